@@ -1,0 +1,119 @@
+"""Labels, weights and author groups of the training rows, and splits that respect them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mbtikit._labels import TRAITS, TYPES_HINT, Target
+from mbtikit._params import NON_NEGATIVE
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Integer labels with a positive weight and an integer author group each."""
+
+    labels: np.ndarray
+    weights: np.ndarray
+    groups: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: np.ndarray) -> Rows:
+        return Rows(self.labels[rows], self.weights[rows], self.groups[rows])
+
+    def relabel(self, labels: np.ndarray) -> Rows:
+        return Rows(labels, self.weights, self.groups)
+
+    def class_weights(self, class_weight: Any) -> np.ndarray:
+        """Return each row's weight times its class's; a dict is keyed by integer label."""
+        if class_weight is None:
+            return self.weights
+        totals = np.bincount(self.labels, self.weights)
+        if isinstance(class_weight, dict):
+            factors = np.array([class_weight.get(label, 1.0) for label in range(len(totals))])
+            return self.weights * factors[self.labels]
+        return self.weights * totals.sum() / (np.count_nonzero(totals) * totals[self.labels])
+
+    def spread(self, rng: np.random.Generator) -> np.ndarray:
+        """Give each row its author's rank, authors being shuffled and then sorted by label.
+
+        Evenly spaced ranks are thus a stratified sample of whole authors, however rare a label.
+        """
+        _, first_rows, author = np.unique(self.groups, return_index=True, return_inverse=True)
+        order = np.lexsort((rng.random(len(first_rows)), self.labels[first_rows]))
+        return np.argsort(order)[author]
+
+    def folds(self, n_folds: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return stratified (train, test) rows, less the folds whose training part lacks a label."""
+        fold = self.spread(rng) % n_folds
+        splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
+        n_labels = len(np.unique(self.labels))
+        return [
+            (train, test)
+            for train, test in splits
+            if len(test) and len(np.unique(self.labels[train])) == n_labels
+        ]
+
+    def hold_out(self, fraction: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return (train, validation) rows; every label keeps a row in training."""
+        rank = self.spread(rng)
+        held = np.floor((rank + 1) * fraction) > np.floor(rank * fraction)
+        lost_labels = np.setdiff1d(self.labels, self.labels[~held])
+        held &= ~np.isin(self.groups, self.groups[np.isin(self.labels, lost_labels)])
+        return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def check_rows(
+    n_users: int, target: Target, sample_weight: Any, groups: Any
+) -> tuple[Rows, np.ndarray]:
+    """Check the per-user arguments of `fit`. Return the rows that weigh anything, and where."""
+    weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_users, weights)
+    authors = np.arange(n_users) if groups is None else np.asarray(groups)
+    for name, values in {"y": target.codes, "sample_weight": weights, "groups": authors}.items():
+        if values.shape != (n_users,):
+            raise ValueError(f"X has {n_users} users, but {name} has shape {values.shape}.")
+    if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must be finite, not negative, and not all zero.")
+    if groups is not None:
+        authors = np.unique(authors.astype(str), return_inverse=True)[1]
+    kept = np.flatnonzero(weights)
+    return Rows(target.codes, weights, authors).take(kept), kept
+
+
+def weights_by_code(class_weight: Any, classes: np.ndarray) -> Any:
+    """Key a `class_weight` dict by position in `classes`; pass other values through."""
+    if not isinstance(class_weight, dict):
+        return class_weight
+    codes = {label: code for code, label in enumerate(classes.tolist())}
+    _check_weight_values(class_weight)
+    # As in scikit-learn, a fold may lack a weighted class if it has a weight for all the others.
+    if (unknown := class_weight.keys() - codes) and codes.keys() - class_weight.keys():
+        raise ValueError(f"class_weight names {sorted(unknown)}, but the labels are {list(codes)}.")
+    return {codes[label]: weight for label, weight in class_weight.items() if label in codes}
+
+
+def weights_by_pole(class_weight: Any, trait: int, target: Target) -> Any:
+    """Key a `class_weight` dict of letters by one trait's poles; pass other values through."""
+    if not isinstance(class_weight, dict):
+        return class_weight
+    if target.guessed:
+        raise ValueError(f"class_weight names letters, but y holds integers. {TYPES_HINT}")
+    _check_weight_values(class_weight)
+    by_letter = {str(key).upper(): weight for key, weight in class_weight.items()}
+    if unknown := by_letter.keys() - set("".join(TRAITS)):
+        raise ValueError(
+            f"class_weight's keys must be trait letters, as in {{'E': 3}}; got {sorted(unknown)}."
+        )
+    first, second = TRAITS[trait][0], TRAITS[trait][1]
+    return {1: by_letter.get(first, 1.0), 0: by_letter.get(second, 1.0)}
+
+
+def _check_weight_values(class_weight: dict[Any, Any]) -> None:
+    for label, weight in class_weight.items():
+        NON_NEGATIVE.check(f"class_weight[{label!r}]", weight)

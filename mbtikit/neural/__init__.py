@@ -1,0 +1,1 @@
+"""Neural estimators. Their files import torch only when they fit or predict."""

@@ -1,0 +1,147 @@
+"""The scikit-learn side of every neural estimator."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from mbtikit import _params as rules
+from mbtikit._base import fit_method, random_generator
+from mbtikit._classifier import CERTAIN, TraitClassifier
+from mbtikit._labels import TYPES_HINT, Target
+from mbtikit._training_set import Rows, check_rows
+from mbtikit._users import Users, check_users
+from mbtikit.neural._corpus import Corpus
+from mbtikit.neural._heads import Head, label_head, trait_heads
+from mbtikit.text._transformer import MasksText
+
+if TYPE_CHECKING:
+    from mbtikit.neural._devices import Hardware
+    from mbtikit.neural._network import Network
+    from mbtikit.neural._weights import Arrays
+
+DEVICE = rules.Rule(
+    "'auto', 'cpu', 'mps', 'cuda' or a numbered GPU such as 'cuda:1'",
+    lambda value: isinstance(value, str) and bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value)),
+)
+PRECISION = rules.one_of("auto", "float32", "bfloat16")
+
+
+class NeuralClassifier(TraitClassifier, MasksText):
+    """Four heads trained jointly if the labels are types, else one head.
+
+    A subclass supplies the starting weights, the tokens and the network.
+    """
+
+    _rules = {
+        "max_posts": rules.integer(1) | rules.NONE,
+        "max_length": rules.integer(3),
+        "truncate": rules.BOOLEAN,
+        "max_epochs": rules.integer(0),
+        "patience": rules.integer(1) | rules.NONE,
+        "batch_size": rules.integer(1),
+        "sampled_posts": rules.integer(1) | rules.NONE,
+        "learning_rate": rules.POSITIVE,
+        "schedule": rules.one_of("linear", "constant"),
+        "dropout": rules.FRACTION,
+        "head_init": rules.one_of("probe", "random"),
+        "class_weight": rules.CLASS_WEIGHT,
+        "validation_fraction": rules.FRACTION | rules.NONE,
+        "device": DEVICE,
+        "precision": PRECISION,
+        "random_state": rules.RANDOM_STATE,
+        "verbose": rules.VERBOSE,
+    }
+    max_epochs: int
+    head_init: str
+    class_weight: Any
+    validation_fraction: float | None
+    device: str
+    precision: str
+    random_state: int | np.random.RandomState | None
+    verbose: int
+
+    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
+        """Store, as plain data, what `_corpus` and `_network` need; return the first weights."""
+        raise NotImplementedError
+
+    def _corpus(self, users: Users) -> Corpus:
+        raise NotImplementedError
+
+    def _network(self, arrays: Arrays) -> Network:
+        raise NotImplementedError
+
+    def _hardware(self) -> Hardware:
+        from mbtikit.neural._devices import Hardware
+
+        DEVICE.check("device", self.device)
+        PRECISION.check("precision", self.precision)
+        return Hardware.choose(self.device, self.precision)
+
+    @fit_method
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train on users X with labels y.
+
+        Rows with the same value in `groups` stay on one side of the validation split.
+        """
+        from mbtikit.neural._training import Plan, Trainer
+
+        if self.max_epochs == 0 and self.head_init != "probe":
+            raise ValueError("max_epochs=0 trains nothing unless head_init='probe'.")
+        self._hardware()
+        users = self._read(X)
+        target = Target.read(y, self.types, guess=True)
+        rows, kept = check_rows(len(users), target, sample_weight, groups)
+        users, target = users.take(kept), target.take(kept)
+        heads = self._heads(target, rows)
+        rng = random_generator(self.random_state)
+        split = rows.hold_out(self.validation_fraction or 0, rng)
+        network = self._network(self._start(users.take(split[0]), heads, rng))
+        plan = Plan(**{field.name: getattr(self, field.name) for field in fields(Plan)})
+        trainer = Trainer(network, self._corpus(users), heads, split, plan, rng)
+        trainer.run()
+        self._store_classes(target)
+        self.weights_ = network.arrays()
+        self.history_ = trainer.history
+        self.best_epoch_ = trainer.best_epoch
+        return self
+
+    def _heads(self, target: Target, rows: Rows) -> list[Head]:
+        if target.class_types is not None:
+            self._constant_poles = target.constant_poles()
+            return trait_heads(target, rows, self.class_weight)
+        target.require_two_classes()
+        if target.classes.dtype.kind != "U" and len(target.classes) > 2:
+            warnings.warn(
+                f"y holds {len(target.classes)} integer labels, so one head is fitted. If they "
+                f"stand for MBTI types, four trait heads do better. {TYPES_HINT}",
+                stacklevel=4,
+            )
+        return [label_head(target, rows, self.class_weight)]
+
+    def _logits(self, X: Any) -> np.ndarray:
+        from mbtikit.neural._network import progress_bar
+
+        users, network, logits = check_users(X), self._network(self.weights_), []
+        with progress_bar("predict" if self.verbose else None, len(users)) as bar:
+            for chunk in users.chunks(1_000_000):
+                corpus = self._corpus(self._read(chunk))
+                logits.append(network.user_logits(corpus, np.arange(len(chunk))))
+                bar.update(len(chunk))
+        return np.concatenate(logits)
+
+    def _trait_margins(self, X: Any) -> np.ndarray:
+        logits = self._logits(X)
+        margins = logits[..., 1] - logits[..., 0]
+        for trait, pole in self._constant_poles.items():
+            margins[:, trait] = CERTAIN if pole else -CERTAIN
+        return margins
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        if self._class_types is None:
+            return self._logits(X)[:, 0]
+        return super()._class_scores(X)

@@ -1,0 +1,128 @@
+"""Users as token ids: posts chosen and ordered, cut into windows, and grouped into bags.
+
+A *window* is a post, or a part of a long one. A *bag* is the windows of one user that the
+network reads together; a very prolific user has several, which keeps the cost linear.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from mbtikit._users import Users, offsets_of, ranges
+
+MOST_WINDOWS_A_BAG = 128
+
+# Takes posts; returns all their token ids, end to end, and each post's count.
+Tokenize = Callable[[list[str]], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """User ``u`` owns windows ``user_offsets[u]:user_offsets[u + 1]``, at least one."""
+
+    token_ids: np.ndarray
+    window_offsets: np.ndarray
+    user_offsets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.user_offsets) - 1
+
+    @functools.cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.window_offsets)
+
+    def windows(self, user: int) -> np.ndarray:
+        return np.arange(self.user_offsets[user], self.user_offsets[user + 1])
+
+    def bags(self, user: int) -> list[np.ndarray]:
+        windows = self.windows(user)
+        return np.array_split(windows, -(-len(windows) // MOST_WINDOWS_A_BAG))
+
+    def sample(self, user: int, most: int | None, rng: np.random.Generator) -> np.ndarray:
+        """Return one bag of at most `most` random windows, in their stored order."""
+        windows = self.windows(user)
+        size = min(len(windows), most or MOST_WINDOWS_A_BAG, MOST_WINDOWS_A_BAG)
+        return np.sort(rng.choice(windows, size, replace=False))
+
+    def sizes(self, bags: list[np.ndarray]) -> np.ndarray:
+        return np.array([self.lengths[bag].sum() for bag in bags])
+
+
+def select_posts(users: Users, max_posts: int | None, *, keep_order: bool) -> Users:
+    """Keep `max_posts` a user: the first, or else by a hash, so that order has no effect."""
+    return Users.from_lists(
+        [
+            (posts if keep_order else sorted(posts, key=_digest))[:max_posts] or [""]
+            for posts in users
+        ]
+    )
+
+
+def _digest(post: str) -> bytes:
+    return hashlib.blake2b(post.encode(), digest_size=8).digest()
+
+
+def build_corpus(
+    users: Users,
+    tokenize: Tokenize,
+    *,
+    prefix: list[int],
+    suffix: list[int],
+    max_length: int,
+    truncate: bool,
+) -> Corpus:
+    """Tokenise posts into windows of at most `max_length`, `prefix` and `suffix` included."""
+    room = max_length - len(prefix) - len(suffix)
+    ids, lengths, windows_a_post = [], [], []
+    for chunk in users.chunks(1_000_000):
+        tokens, counts = tokenize(chunk.posts)
+        if truncate:
+            starts, counts = offsets_of(counts)[:-1], np.minimum(counts, room)
+            tokens = tokens[ranges(starts, counts)]
+        parts = np.maximum(-(-counts // room), 1)
+        # Even windows: a post of 70 tokens becomes 35 + 35, not 68 + 2.
+        size, spare = np.divmod(counts, parts)
+        part = ranges(np.zeros_like(parts), parts)
+        sizes = np.repeat(size, parts) + (part < np.repeat(spare, parts))
+        ids.append(_framed(tokens, sizes, prefix, suffix))
+        lengths.append(sizes + len(prefix) + len(suffix))
+        windows_a_post.append(parts)
+    return Corpus(
+        np.concatenate(ids),
+        offsets_of(np.concatenate(lengths)),
+        offsets_of(np.concatenate(windows_a_post))[users.offsets],
+    )
+
+
+def _framed(
+    tokens: np.ndarray, sizes: np.ndarray, prefix: list[int], suffix: list[int]
+) -> np.ndarray:
+    offsets = offsets_of(sizes + len(prefix) + len(suffix))
+    framed = np.empty(offsets[-1], np.int32)
+    framed[ranges(offsets[:-1] + len(prefix), sizes)] = tokens
+    framed[offsets[:-1, None] + np.arange(len(prefix))] = prefix
+    framed[offsets[1:, None] + np.arange(-len(suffix), 0)] = suffix
+    return framed
+
+
+@functools.lru_cache(maxsize=4)
+def subword_tokenizer(serialized: str) -> Tokenize:
+    """Return the `Tokenize` of a Hugging Face tokeniser's JSON."""
+    tokenizer = Tokenizer.from_str(serialized)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    # A post that says "[SEP]" is text, not a separator.
+    tokenizer.encode_special_tokens = True
+
+    def tokenize(posts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        ids = [post.ids for post in tokenizer.encode_batch_fast(posts, add_special_tokens=False)]
+        return np.fromiter(chain.from_iterable(ids), np.int32), np.fromiter(map(len, ids), np.int64)
+
+    return tokenize

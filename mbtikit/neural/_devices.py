@@ -1,0 +1,64 @@
+"""Choose the device and the precision."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+# A CPU is fastest while a batch fits its cache; a GPU wants large batches.
+_CPU_TOKENS = 3072
+_GPU_TOKENS = 65536
+# Peak bytes of training for one token, hidden unit and trained layer, with room to spare.
+_BYTES_AN_ACTIVATION = 192
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    bfloat16: bool
+
+    @classmethod
+    def choose(cls, device: str, precision: str) -> Hardware:
+        available = {
+            "cuda": torch.cuda.is_available(),
+            "mps": torch.mps.is_available(),
+            "cpu": True,
+        }
+        if device == "auto":
+            device = next(name for name, present in available.items() if present)
+        chosen = torch.device(device)
+        if not available[chosen.type] or (
+            chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count()
+        ):
+            raise ValueError(
+                f"device={device!r} is not available to torch {torch.__version__} on this "
+                "machine. Use device='auto' or device='cpu', as in set_params(device='cpu')."
+            )
+        fast = chosen.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        return cls(chosen, precision == "bfloat16" or (precision == "auto" and fast))
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def tensor(self, array: np.ndarray) -> torch.Tensor:
+        # Models loaded with joblib's mmap_mode hold read-only arrays, which torch cannot share.
+        tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
+        return tensor.to(self.device, non_blocking=self.device.type == "cuda")
+
+    def token_budget(self, activations_a_token: int) -> int:
+        """Return how many tokens one pass may hold."""
+        if self.is_cpu:
+            return _CPU_TOKENS
+        # Total, not free, memory: the batches must not depend on what else is running.
+        memory = (
+            torch.cuda.get_device_properties(self.device).total_memory
+            if self.device.type == "cuda"
+            else torch.mps.recommended_max_memory()
+        )
+        return min(_GPU_TOKENS, memory // (2 * _BYTES_AN_ACTIVATION * activations_a_token))

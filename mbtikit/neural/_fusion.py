@@ -1,0 +1,64 @@
+"""Which keys each window attends to: its own tokens and, with fusion, the other posts' CLS."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from mbtikit._users import offsets_of
+from mbtikit.neural._packing import PackedBatch, split_blocks
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """How the top `layers` layers see a user's other posts."""
+
+    layers: int = 0
+    shared_position: bool = True
+    segment_embedding: bool = True
+    damp_memory: bool = False
+
+
+class KeyLayout:
+    """For each bucket, the keys of each window: its token slots, then its memory slots."""
+
+    def __init__(self, batch: PackedBatch, fusion: Fusion | None) -> None:
+        self.batch = batch
+        self.fusion = fusion
+        #: How many other windows each window remembers.
+        self.memory_sizes = batch.bag_sizes[batch.bag] - 1 if fusion else np.zeros_like(batch.bag)
+        self.memory_slots = int(self.memory_sizes.max())
+        memory_windows, memory_bias = self._memory()
+        self.shapes = [(b.size, b.length + self.memory_slots) for b in batch.buckets]
+        rows, biases = [], []
+        for bucket in batch.buckets:
+            own_rows, real = batch.slot_rows(bucket)
+            rows.append(np.hstack([own_rows, batch.offsets[-1] + memory_windows[bucket.windows]]))
+            biases.append(np.hstack([np.where(real, 0, -np.inf), memory_bias[bucket.windows]]))
+        self._rows = batch.hardware.tensor(np.concatenate(rows, axis=None))
+        bias = batch.hardware.tensor(np.concatenate(biases, axis=None, dtype=np.float32))
+        #: What to add to the attention logits, (windows, 1, 1, keys) a bucket.
+        self.biases = [
+            block[:, None, None] if values.any() else None
+            for block, values in zip(split_blocks(bias, self.shapes), biases, strict=True)
+        ]
+
+    def _memory(self) -> tuple[np.ndarray, np.ndarray]:
+        batch, sizes = self.batch, self.memory_sizes[:, None]
+        steps = np.arange(self.memory_slots)
+        other_slots = np.minimum(steps + (steps >= batch.slot[:, None]), sizes)
+        windows = np.argsort(batch.order)[
+            offsets_of(batch.bag_sizes)[batch.bag, None] + other_slots
+        ]
+        # Damped, the whole memory weighs as much as one token, however many posts there are.
+        damped = self.fusion is not None and self.fusion.damp_memory
+        bias = -np.log(np.maximum(sizes, 1)) if damped else 0.0
+        return windows, np.where(steps < sizes, bias, -np.inf)
+
+    def to_buckets(self, tokens: torch.Tensor, memory: torch.Tensor | None) -> list[torch.Tensor]:
+        """Lay out the keys and values of the tokens, and of each window's CLS as `memory`."""
+        if memory is None:
+            return self.batch.to_buckets(tokens)
+        return split_blocks(torch.cat([tokens, memory]).index_select(0, self._rows), self.shapes)

@@ -1,0 +1,46 @@
+"""Base of the transformers that read users."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+
+from mbtikit._base import Estimator, fit_method
+from mbtikit._params import MASK
+from mbtikit._users import Users, check_users
+from mbtikit.text._masking import read_users
+
+
+class MasksText(Estimator):
+    """An estimator that reads users and masks their posts itself."""
+
+    _rules = {"mask": MASK}
+    mask: str | None
+
+    def _read(self, X: Any) -> Users:
+        return read_users(X, self.mask)
+
+
+class TextRewriter(TransformerMixin, MasksText):
+    """A transformer from users to users that learns nothing."""
+
+    def _rewrite(self, users: Users) -> Users:
+        return users
+
+    @fit_method
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters and X; there is nothing to learn."""
+        check_users(X)
+        return self
+
+    def transform(self, X: Any) -> list[str]:
+        """Return one string for each user, with ``|||`` between posts."""
+        self._check_params()
+        return self._rewrite(self._read(X)).as_strings()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
