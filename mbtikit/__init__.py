@@ -2,14 +2,22 @@
 
 from mbtikit import datasets, metrics
 from mbtikit._labels import TRAITS, TYPES
+from mbtikit._multitrait import MultiTraitWrapper
+from mbtikit.classical._svm import TfidfSVMClassifier
 from mbtikit.neural._transformer_md import TransformerMDClassifier
+from mbtikit.text._normalizer import PostNormalizer
 from mbtikit.text._type_masker import TypeMasker
+from mbtikit.text._vectorizer import PostVectorizer
 
 __version__ = "0.1.0"
 
 __all__ = [
     "TRAITS",
     "TYPES",
+    "MultiTraitWrapper",
+    "PostNormalizer",
+    "PostVectorizer",
+    "TfidfSVMClassifier",
     "TransformerMDClassifier",
     "TypeMasker",
     "datasets",

@@ -9,6 +9,10 @@ from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mbtikit._ragged import flatten, join, offsets_of, ranges, runs_within, strings
 
 POST_SEPARATOR = "|||"
 
@@ -17,68 +21,59 @@ _POST_EDGES = "|" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _USER_FORMS = f"A user is a list of strings, or one string with {POST_SEPARATOR!r} between posts."
 
 
-def offsets_of(sizes: Iterable[int] | np.ndarray) -> np.ndarray:
-    """Return where each of several consecutive runs starts, and where the last one ends."""
-    counts = sizes if isinstance(sizes, np.ndarray) else np.fromiter(sizes, np.int64)
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
-
-
-def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Concatenate ``arange(start, start + size)`` for every pair."""
-    offsets = offsets_of(sizes)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
-
-
-def runs_within(sizes: np.ndarray, budget: int, most: int | None = None) -> Iterator[slice]:
-    """Cut items into runs whose sizes add up to at most `budget`, or of one larger item."""
-    offsets = offsets_of(sizes)
-    start = 0
-    while start < len(sizes):
-        stop = int(np.searchsorted(offsets, offsets[start] + budget, side="right")) - 1
-        stop = min(max(stop, start + 1), start + (most or len(sizes)))
-        yield slice(start, stop)
-        start = stop
-
-
 @dataclass(frozen=True)
 class Users:
     """Checked users: user ``i`` wrote ``posts[offsets[i]:offsets[i + 1]]``."""
 
-    posts: list[str]
+    posts: pa.Array
     offsets: np.ndarray
 
     @classmethod
     def from_lists(cls, users: list[list[str]]) -> Users:
-        return cls(list(chain.from_iterable(users)), offsets_of(map(len, users)))
+        return cls(strings(list(chain.from_iterable(users))), offsets_of(map(len, users)))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def __iter__(self) -> Iterator[list[str]]:
-        return (self.posts[start:stop] for start, stop in pairwise(self.offsets.tolist()))
+        posts = self.posts.to_pylist()
+        return (posts[start:stop] for start, stop in pairwise(self.offsets.tolist()))
 
     def take(self, rows: np.ndarray) -> Users:
-        return Users.from_lists([self.posts[self.offsets[i] : self.offsets[i + 1]] for i in rows])
+        sizes = np.diff(self.offsets)[rows]
+        return Users(self.posts.take(ranges(self.offsets[rows], sizes)), offsets_of(sizes))
 
-    def chunks(self, characters: int = 4_000_000) -> Iterator[Users]:
-        """Yield consecutive users, a bounded amount of text at a time."""
-        sizes = np.diff(offsets_of(map(len, self.posts))[self.offsets])
-        for run in runs_within(sizes, characters):
+    def chunks(self, size: int = 4_000_000) -> Iterator[Users]:
+        """Yield consecutive users, about `size` bytes of text at a time."""
+        sizes = np.diff(offsets_of(pc.binary_length(self.posts).to_numpy())[self.offsets])
+        for run in runs_within(sizes, size):
             offsets = self.offsets[run.start : run.stop + 1]
             yield Users(self.posts[offsets[0] : offsets[-1]], offsets - offsets[0])
 
+    def tidied(self) -> Users:
+        """Trim the posts, and leave out the blank ones."""
+        posts = pc.utf8_trim(self.posts, _POST_EDGES)
+        filled = pc.binary_length(posts).to_numpy() > 0
+        return Users(
+            posts if filled.all() else posts.filter(filled), offsets_of(filled)[self.offsets]
+        )
+
+    def sorted(self) -> Users:
+        """Put each user's posts in an order that depends on their text alone."""
+        return Users.from_lists([sorted(posts) for posts in self])
+
     def as_strings(self) -> list[str]:
-        return [f" {POST_SEPARATOR} ".join(posts) for posts in self]
+        return join(self.posts, self.offsets, f" {POST_SEPARATOR} ").to_pylist()
 
 
 def check_users(X: Any) -> Users:
-    """Check X and split it into posts, without changing it. Blank posts are left out."""
+    """Check X and split it into posts, without changing it."""
     if isinstance(X, Users):
         return X
-    users = [_posts_of(user, row) for row, user in enumerate(_rows_of(X))]
-    if not users:
+    texts = [_text_of(user, row) for row, user in enumerate(_rows_of(X))]
+    if not texts:
         raise ValueError("X holds no users; at least one is needed.")
-    return Users.from_lists(users)
+    return Users(*flatten(pc.split_pattern(strings(texts), POST_SEPARATOR))).tidied()
 
 
 def _is_sequence(value: Any) -> bool:
@@ -109,7 +104,7 @@ def _rows_of(X: Any) -> Iterable[Any]:
     return X
 
 
-def _posts_of(user: Any, row: int) -> list[str]:
+def _text_of(user: Any, row: int) -> bytes:
     if not isinstance(user, str):
         if not _is_sequence(user):
             raise ValueError(f"Row {row} of X is {_fault(user)}")
@@ -118,10 +113,8 @@ def _posts_of(user: Any, row: int) -> list[str]:
         except TypeError:
             place, post = next((i, p) for i, p in enumerate(user) if not isinstance(p, str))
             raise ValueError(f"Post {place} in row {row} of X is {_fault(post)}") from None
-    if not user.isascii():
-        # Half an emoji (a lone surrogate) is a valid str that no tokeniser accepts.
-        user = user.encode(errors="replace").decode()
-    return [post for part in user.split(POST_SEPARATOR) if (post := part.strip(_POST_EDGES))]
+    # Half an emoji (a lone surrogate) is a valid str that no tokeniser accepts.
+    return user.encode(errors="replace")
 
 
 def _fault(value: Any) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from mbtikit import _params as rules
 from mbtikit._base import random_generator
 from mbtikit._labels import letters_of
-from mbtikit._users import offsets_of
+from mbtikit._ragged import offsets_of
 
 # The shares of E, S, T and J among the 8,675 users of the full forum data set.
 _FIRST_LETTER_SHARES = (0.23, 0.14, 0.46, 0.40)

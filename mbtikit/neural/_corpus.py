@@ -15,7 +15,8 @@ from itertools import chain
 import numpy as np
 from tokenizers import Tokenizer
 
-from mbtikit._users import Users, offsets_of, ranges
+from mbtikit._ragged import offsets_of, ranges
+from mbtikit._users import Users
 
 MOST_WINDOWS_A_BAG = 128
 
@@ -82,7 +83,7 @@ def build_corpus(
     room = max_length - len(prefix) - len(suffix)
     ids, lengths, windows_a_post = [], [], []
     for chunk in users.chunks(1_000_000):
-        tokens, counts = tokenize(chunk.posts)
+        tokens, counts = tokenize(chunk.posts.to_pylist())
         if truncate:
             starts, counts = offsets_of(counts)[:-1], np.minimum(counts, room)
             tokens = tokens[ranges(starts, counts)]

@@ -11,7 +11,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mbtikit.neural._backbones import Backbone
 from mbtikit.neural._fusion import Fusion, KeyLayout
-
 from mbtikit.neural._packing import PackedBatch
 from mbtikit.neural._relative import RelativeGeometry
 from mbtikit.neural._weights import Dropout, Tensors, linear, with_prefix

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from mbtikit._users import offsets_of
+from mbtikit._ragged import offsets_of
 from mbtikit.neural._packing import PackedBatch, split_blocks
 
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from mbtikit._cutoffs import fit_cutoff
+from mbtikit._cutoffs import fit_cutoff, log_loss
 from mbtikit._labels import TRAITS, Target
 from mbtikit._training_set import Rows, weights_by_code, weights_by_pole
 
@@ -43,8 +42,7 @@ class Head:
         return float(f1_score(rows.labels, predicted, average="macro", sample_weight=rows.weights))
 
     def loss(self, logits: np.ndarray, users: np.ndarray) -> float:
-        losses = -log_softmax(logits, axis=1)[np.arange(len(users)), self.rows.labels[users]]
-        return float(np.mean(losses * self.loss_weights(users)))
+        return log_loss(logits, self.rows.labels[users], self.loss_weights(users))
 
     def probe(
         self, vectors: np.ndarray, users: np.ndarray, rng: np.random.Generator

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from mbtikit._users import runs_within
+from mbtikit._ragged import runs_within
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._devices import Hardware
 from mbtikit.neural._packing import PackedBatch

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from mbtikit._users import offsets_of, ranges
+from mbtikit._ragged import offsets_of, ranges
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._devices import Hardware
 

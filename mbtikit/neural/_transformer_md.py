@@ -59,7 +59,7 @@ class TransformerMDClassifier(NeuralClassifier):
         types: Sequence[str] | None = None,
         device: str = "auto",
         precision: str = "auto",
-        random_state: int | np.random.RandomState | None = None,
+        random_state: int | np.random.RandomState | None = 0,
         verbose: int = 1,
     ) -> None:
         self.model_name = model_name

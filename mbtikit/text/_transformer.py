@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._base import Estimator, fit_method
 from mbtikit._params import MASK
@@ -44,3 +45,29 @@ class TextRewriter(TransformerMixin, MasksText):
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         return tags
+
+
+class FeatureExtractor(TransformerMixin, MasksText):
+    """A transformer from users to a matrix that never looks at labels."""
+
+    def _fit_transform(self, users: Users) -> Any:
+        """Learn from masked users and return their features."""
+        raise NotImplementedError
+
+    def _transform(self, users: Users) -> Any:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from users X; y is ignored."""
+        self.fit_transform(X)
+        return self
+
+    @fit_method
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Learn from users X and return a row of features for each; y is ignored."""
+        return self._fit_transform(self._read(X))
+
+    def transform(self, X: Any) -> Any:
+        """Return a row of features for each user."""
+        check_is_fitted(self)
+        return self._transform(self._read(X))

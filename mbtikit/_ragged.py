@@ -1,0 +1,56 @@
+"""Many runs of different lengths, held as one flat array and offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def offsets_of(sizes: Iterable[int] | np.ndarray) -> np.ndarray:
+    """Return where each of several consecutive runs starts, and where the last one ends."""
+    counts = sizes if isinstance(sizes, np.ndarray) else np.fromiter(sizes, np.int64)
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Concatenate ``arange(start, start + size)`` for every pair."""
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
+
+
+def runs_within(sizes: np.ndarray, budget: int, most: int | None = None) -> Iterator[slice]:
+    """Cut items into runs whose sizes add up to at most `budget`, or of one larger item."""
+    offsets = offsets_of(sizes)
+    start = 0
+    while start < len(sizes):
+        stop = int(np.searchsorted(offsets, offsets[start] + budget, side="right")) - 1
+        stop = min(max(stop, start + 1), start + (most or len(sizes)))
+        yield slice(start, stop)
+        start = stop
+
+
+def strings(values: Iterable[str | bytes]) -> pa.Array:
+    return pa.array(values, pa.large_string())
+
+
+def text(value: str) -> pa.Scalar:
+    return pa.scalar(value, pa.large_string())
+
+
+def flatten(lists: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Return the items of Arrow lists, and the lists' offsets."""
+    return lists.flatten(), offsets_of(pc.list_value_length(lists).to_numpy())
+
+
+def join(items: pa.Array, offsets: np.ndarray, glue: str) -> pa.Array:
+    """Join each run of strings into one."""
+    return pc.binary_join(pa.LargeListArray.from_arrays(offsets, items), text(glue))
+
+
+def factorize(values: pa.Array | np.ndarray) -> tuple[np.ndarray, pa.Array]:
+    """Return each value's index among the distinct values, and those."""
+    encoded = pc.dictionary_encode(values)
+    return encoded.indices.to_numpy(), encoded.dictionary

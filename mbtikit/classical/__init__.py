@@ -1,0 +1,1 @@
+"""Features from `mbtikit.text` under a scikit-learn or xgboost head."""

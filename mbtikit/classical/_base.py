@@ -1,0 +1,77 @@
+"""A label-free feature extractor, then a head. `MultiTraitWrapper` shares the first half."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from mbtikit import _params as rules
+from mbtikit._base import fit_method
+from mbtikit._classifier import Classifier
+from mbtikit._labels import Target
+from mbtikit._training_set import Rows, check_rows, weights_by_code
+from mbtikit._users import Users, check_users
+from mbtikit.text._transformer import FeatureExtractor, MasksText
+from mbtikit.text._vectorizer import PostVectorizer
+
+_MASKS_BY_REACH = (None, "types", "jargon")
+VECTORIZER = rules.instance_of("a PostVectorizer", PostVectorizer) | rules.NONE
+
+
+def default_min_df(n_users: int) -> int:
+    """Rare words are noise, unless there are so few users that every word is rare."""
+    return min(1 + n_users // 100, 3)
+
+
+class ClassicalClassifier(Classifier, MasksText):
+    _rules = {"class_weight": rules.CLASS_WEIGHT}
+    class_weight: Any
+
+    def _extractor(self, n_users: int) -> FeatureExtractor:
+        """Return the extractor to clone and fit."""
+        raise NotImplementedError
+
+    def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
+        """Fit on labels 0..k-1, which all occur; a `class_weight` dict has those as keys."""
+        raise NotImplementedError
+
+    def _head_scores(self, features: Any) -> np.ndarray:
+        """Return (n_users, k) log-probabilities, up to a constant a row."""
+        raise NotImplementedError
+
+    @fit_method
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn features and a classifier from users X with labels y.
+
+        Rows with the same value in `groups` stay together in any inner split.
+        """
+        users, target = check_users(X), Target.read(y)
+        rows, kept = check_rows(len(users), target, sample_weight, groups)
+        target = target.take(kept)
+        target.require_two_classes()
+        self.features_, features = self._extract(users.take(kept))
+        self._fit_on_features(features, target, rows)
+        return self
+
+    def _extract(self, users: Users) -> tuple[FeatureExtractor, Any]:
+        extractor = clone(self._extractor(len(users)))
+        extractor._check_params()
+        extractor.set_params(mask=max(self.mask, extractor.mask, key=_MASKS_BY_REACH.index))
+        return extractor, extractor.fit_transform(users)
+
+    def _fit_on_features(self, features: Any, target: Target, rows: Rows) -> None:
+        # A class whose rows all weigh nothing stays in classes_, but the head never sees it.
+        self._head_classes, labels = np.unique(rows.labels, return_inverse=True)
+        class_weight = weights_by_code(self.class_weight, target.classes[self._head_classes])
+        self._fit_head(features, rows.relabel(labels), class_weight)
+        self._store_classes(target)
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        users = check_users(X)
+        scores = np.full((len(users), len(self.classes_)), -np.inf)
+        scores[:, self._head_classes] = np.concatenate(
+            [self._head_scores(self.features_.transform(c)) for c in users.chunks(16_000_000)]
+        )
+        return scores

@@ -1,0 +1,128 @@
+from __future__ import annotations
+
+import pyarrow.compute as pc
+import regex
+
+from mbtikit import _params as rules
+from mbtikit._base import public
+from mbtikit._ragged import join
+from mbtikit._users import Users
+from mbtikit.text._nltk import lemma
+from mbtikit.text._tokens import Tokens
+from mbtikit.text._transformer import TextRewriter
+
+# The regex package, unlike re, counts Arabic vowel marks and combining accents as part of a word.
+_WORD = r"\w+(?:['’]\w+)*"
+WORDS_AND_PUNCTUATION = regex.compile(rf"{_WORD}|\X")
+_WORDS = regex.compile(_WORD)
+
+# Dates can hold spaces, so they are found in whole posts, by RE2.
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_MES = "(?:enero|febrero|marzo|abril|mayo|junio|julio|agosto|(?:sept|nov|dic)iembre|octubre)"
+_DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
+_WRITTEN_DATE = (
+    rf"(?i)(^|[\s(])(?:{_MONTH}\.? {_DAY}(?:,? \d{{4}})?|{_DAY} (?:of )?{_MONTH},? \d{{4}}"
+    rf"|{_DAY} de {_MES}(?: del? \d{{4}})?)\b"
+)
+# In this order: a URL can hold a date, a date holds numbers, and a keycap emoji holds a digit.
+_PLACEHOLDERS = {
+    "urls": ("_url_", r"(?i)(?:https?://|\bwww\.)\S*[^\s.,;:!?)\]\"'’”»،؟]"),
+    "dates": (
+        "_date_",
+        r"(?<![\w./-])(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d{4}|\d\d))(?!\w|[./-]\d)",
+    ),
+    "emoji": (
+        "_emoji_",
+        r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*0-9]\ufe0f?\u20e3)(?![©®™])\X"
+        r"|(?<![\w:;=])(?:[:;=]['-]?(?:\)+|\(+|[DPp/])|<3+|\^_*\^|[xX]D+)(?![\w/])",
+    ),
+    "numbers": ("_number_", r"(?<!\w|\d[.,:٫٬])\d++(?:[.,:٫٬]\d++)*+(?!\w)"),
+}
+_PATTERNS = {step: regex.compile(pattern) for step, (_, pattern) in _PLACEHOLDERS.items()}
+
+
+@public
+class PostNormalizer(TextRewriter):
+    """Standardise posts as the MBTI survey does. Each step can be switched off.
+
+    Accents and Arabic vowel marks stay with their letters. The output is one string for each
+    user, with ``|||`` between posts and single spaces between tokens.
+
+    Parameters
+    ----------
+    lowercase : bool, default=True
+        Convert to lower case.
+    lemmatize : bool, default=False
+        Reduce English words to their base forms. Needs nltk's `wordnet` and
+        `averaged_perceptron_tagger_eng` data.
+    urls : bool, default=True
+        Replace web addresses with ``_url_``.
+    dates : bool, default=True
+        Replace numeric dates, and English and Spanish written ones, with ``_date_``.
+    emoji : bool, default=True
+        Replace emoji and common emoticons with ``_emoji_``.
+    numbers : bool, default=True
+        Replace numbers, in any script's digits, with ``_number_``.
+    split_punctuation : bool, default=True
+        Make each punctuation mark a token. An apostrophe inside a word stays.
+    mask : {"types", "jargon"} or None, default="types"
+        What to remove first; see `TypeMasker`.
+
+    Examples
+    --------
+    >>> from mbtikit import PostNormalizer
+    >>> PostNormalizer().fit_transform([["¿Qué? 3 INTJs at www.example.org :)"]])
+    ['¿ qué ? _number_ at _url_ _emoji_']
+    """
+
+    _rules = dict.fromkeys(
+        ["lowercase", "lemmatize", *_PLACEHOLDERS, "split_punctuation"], rules.BOOLEAN
+    )
+
+    def __init__(
+        self,
+        *,
+        lowercase: bool = True,
+        lemmatize: bool = False,
+        urls: bool = True,
+        dates: bool = True,
+        emoji: bool = True,
+        numbers: bool = True,
+        split_punctuation: bool = True,
+        mask: str | None = "types",
+    ) -> None:
+        self.lowercase = lowercase
+        self.lemmatize = lemmatize
+        self.urls = urls
+        self.dates = dates
+        self.emoji = emoji
+        self.numbers = numbers
+        self.split_punctuation = split_punctuation
+        self.mask = mask
+
+    def _rewrite(self, users: Users) -> Users:
+        tokens = self._tokens(users)
+        posts = join(tokens.vocabulary.take(tokens.ids), tokens.post_offsets, " ")
+        return Users(posts, users.offsets)
+
+    def _tokens(self, users: Users) -> Tokens:
+        if self.dates:
+            posts = pc.replace_substring_regex(users.posts, _WRITTEN_DATE, r"\1 _date_ ")
+            users = Users(posts, users.offsets)
+        return Tokens.between_spaces(users).split_each(self._normalize)
+
+    def _normalize(self, text: str) -> list[str]:
+        if not text.isalpha() or text[0] in "xX":
+            for step, (placeholder, _) in _PLACEHOLDERS.items():
+                if getattr(self, step):
+                    text = _PATTERNS[step].sub(f" {placeholder} ", text)
+        if self.lowercase:
+            text = text.lower()
+        if self.lemmatize:
+            text = _WORDS.sub(lambda word: lemma(word[0]), text)
+        if not self.split_punctuation:
+            return text.split()
+        return [token for part in text.split() for token in WORDS_AND_PUNCTUATION.findall(part)]

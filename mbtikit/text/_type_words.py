@@ -1,0 +1,102 @@
+"""Which words give a type away."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+_SLOTS = ("ei", "sn", "tf", "jp")
+_FLAGS = re.IGNORECASE | re.VERBOSE | re.ASCII
+
+# Accented, full-width, bold and circled letters, which tokenisers turn back into plain ones.
+_LOOKALIKES = (
+    "\u00c0-\u024f\u02b0-\u02e4\u1d2c-\u1eff\u2071\u207f-\u209c\u2102-\u217f\u24b6-\u24e9"
+    "\ufb00-\ufb06\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d6a5\U0001f130-\U0001f149"
+)
+# Control, combining and zero-width characters, which tokenisers drop.
+_INVISIBLES = (
+    "\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u00ad\u0300-\u036f\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\ufe00-\ufe0f\ufeff\ufffd"
+)
+_DISGUISED = re.compile(f"[{_LOOKALIKES}{_INVISIBLES}]")
+_INVISIBLE = re.compile(f"[{_INVISIBLES}]")
+
+# INTJ and xNTP; I-N-T-J, IN_J and INTJ/P; I N T J.
+_CODE = "".join(f"[{slot}x]" for slot in _SLOTS)
+_PUNCTUATED = r"(?:\\?[-./_*|]|[()]{1,2})?".join(
+    rf"(?:[{slot}](?:/[{slot}])?|x|\\?[*_?])" for slot in _SLOTS
+)
+_SPACED = r"\.?[ ]".join(f"[{slot}x]" for slot in _SLOTS)
+
+#: In RE2's syntax, and so fast: matches somewhere in whatever `code_spans` could find.
+MAY_HOLD_CODE = f"(?i:{_PUNCTUATED}|{_SPACED})|{_DISGUISED.pattern}"
+
+# A match never ends inside a word, so removing one cannot uncover another.
+_WORD_EDGE = "(?!(?<=[a-z])[a-z])"
+_CANDIDATE = re.compile(
+    rf"""(?: {_WORD_EDGE} (?P<spelt> (?:{_PUNCTUATED}|{_SPACED}) s? ) {_WORD_EDGE}
+           | (?<![a-z]) (?P<word> [a-z]*? {_CODE} [a-z]*+ ) )
+         (?: (?:['’`´]s|-[at]) (?![a-z]) )?""",
+    _FLAGS,
+)
+_EACH_CODE = re.compile(f"(?=({_CODE}))", _FLAGS)
+# Ordinary words hold a code by accident where -ent, -est, -ist, -int or -ext meets one of these:
+# commitmentphobe, chestplate, nextpage.
+_COMPOUND_ENDING = re.compile(
+    r"""(?<=[a-z]{3}t)
+        (?: ph(?:ob|il|on|ot|al|as) | pa(?:ge|ck|per|th|w|y) | pi(?:c|ece|pe) | pla(?:ce|te|y|n)
+          | po(?:int|st|rt|cket|wer) | pr(?:ess|int|ice|act|oce|oof) | job )""",
+    _FLAGS,
+)
+_ORDINARY_PUNCTUATION = re.compile(r"[IiEe][sn][*_?\\]+|[A-Za-z][a-z]{2}\?|xxxx")
+
+_JARGON = re.compile(
+    r"""(?<![a-z]) (?<!sci[ -]) (?<![wh]i[ -]) (?<!lo[ -])
+        (?: [nstf][ie] (?:-?(?:dom|aux|tert|inf)s?)?
+          | (?-i: (?:[NSTF][ie]){2,4} )
+          | (?: [sn][tf][jp] | n[tfjp] | s[jp] | [tf][jp] ) s?
+          | (?-i: (?: S[TF] | [EI][SN][TFJP] | [EI][TF][JP] ) s? )
+          | [a-z]*? (?:intr[oa]|extr[oa]|ambi) ver[ts] [a-z]*+
+        ) (?![a-z])""",
+    _FLAGS,
+)
+
+
+def code_spans(text: str, *, jargon: bool = False) -> list[tuple[int, int]]:
+    """Return the sorted spans of the words that hold a type code, and of jargon if asked."""
+    plain, origins = _undisguise(text)
+    spans = [match.span() for match in _CANDIDATE.finditer(plain) if _is_code(match)]
+    if jargon:
+        spans = sorted(spans + [match.span() for match in _JARGON.finditer(plain)])
+    if origins is None:
+        return spans
+    return [(origins[start], max(origins[stop], origins[stop - 1] + 1)) for start, stop in spans]
+
+
+def _undisguise(text: str) -> tuple[str, list[int] | None]:
+    """Return the text in plain letters, and where in `text` each of its characters starts."""
+    plain = {
+        char: _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).replace("ı", "i")
+        for char in set(_DISGUISED.findall(text))
+    }
+    if not plain:
+        return text, None
+    pieces = [plain.get(char, char) for char in text]
+    origins = [index for index, piece in enumerate(pieces) for _ in piece]
+    return "".join(pieces), [*origins, len(text)]
+
+
+def _is_code(match: re.Match[str]) -> bool:
+    if word := match["word"]:
+        return any(_names_a_type(word, hit.start(), hit[1]) for hit in _EACH_CODE.finditer(word))
+    spelt = match["spelt"]
+    return sum(map(str.isalpha, spelt)) >= 2 and not _ORDINARY_PUNCTUATION.fullmatch(spelt)
+
+
+def _names_a_type(word: str, start: int, code: str) -> bool:
+    # Capitals set a code apart from the rest of its word, as in "myINTPage".
+    stands_out = not code.islower() and not word.isupper()
+    wildcards = code.lower().count("x")
+    if wildcards >= 3:
+        return wildcards == 3 and stands_out
+    return stands_out or not _COMPOUND_ENDING.match(word, start + 3)

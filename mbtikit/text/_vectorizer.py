@@ -1,0 +1,262 @@
+from __future__ import annotations
+
+import re
+import string
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.validation import check_is_fitted
+
+from mbtikit import _params as rules
+from mbtikit._base import public
+from mbtikit._ragged import factorize, offsets_of, strings
+from mbtikit._users import Users
+from mbtikit.text import _counts
+from mbtikit.text._counts import Counts
+from mbtikit.text._nltk import part_of_speech_tags
+from mbtikit.text._normalizer import WORDS_AND_PUNCTUATION, PostNormalizer
+from mbtikit.text._tokens import Tokens, pack, positions_in, translate_ascii, unpack
+from mbtikit.text._transformer import FeatureExtractor
+from mbtikit.text._vocabulary import choose_terms, in_columns
+
+_BYTES_A_CHUNK = 16_000_000
+_DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
+_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_PUNCTUATION_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+
+
+def _is_range(value: Any) -> bool:
+    pair = isinstance(value, tuple | list) and len(value) == 2
+    return pair and all(map(rules.integer(1).accepts, value)) and value[0] <= value[1]
+
+
+def _is_pattern(value: Any) -> bool:
+    try:
+        return isinstance(value, str) and re.compile(value).groups <= 1
+    except re.error:
+        return False
+
+
+_USER_COUNT = rules.integer(1) | rules.Rule(
+    "a share from 0.0 to 1.0", lambda value: isinstance(value, float) and 0 <= value <= 1
+)
+
+
+class _Chunk(NamedTuple):
+    """Some users' words, and their counts that do not depend on the vocabulary of words."""
+
+    words: Tokens
+    extras: list[Counts]
+
+
+@public
+class PostVectorizer(FeatureExtractor):
+    """TF-IDF or counts of each user's words, n-grams and more, as sparse float32.
+
+    Where the options coincide, the result is `TfidfVectorizer`'s or `CountVectorizer`'s, except
+    that no n-gram spans two posts.
+
+    Parameters
+    ----------
+    analyzer : {"word", "char_wb"}, default="word"
+        Count n-grams of words, or of the characters between white space.
+    ngram_range : (int, int), default=(1, 1)
+        Shortest and longest n-gram.
+    skip_grams : int, default=0
+        Also count pairs of words with up to this many words, and at least one, between them.
+    pos_tags : bool, default=False
+        Also count English part-of-speech tags. Needs nltk's `averaged_perceptron_tagger_eng`
+        data, and is about a hundred times slower than counting words.
+    capitals : bool, default=False
+        Also count capital letters, before any change of case.
+    lowercase : bool, default=True
+        Convert to lower case.
+    token_pattern : str or None, default=r"(?u)\\b\\w\\w+\\b"
+        What a word is; it cannot hold white space. None takes words of any length, in any
+        script, and each punctuation mark and emoji.
+    normalizer : PostNormalizer or None, default=None
+        Makes the words, in place of `lowercase` and `token_pattern`. Its `mask` is not used.
+    max_words : int or None, default=None
+        Keep this many most frequent words; every other word becomes ``<unk>``.
+    min_df : int or float, default=1
+        Drop terms that fewer users, or a smaller share of users, write.
+    max_df : int or float, default=1.0
+        Drop terms that more users, or a larger share of users, write.
+    max_features : int or None, default=None
+        Keep this many most frequent terms.
+    weighting : {"tfidf", "count"}, default="tfidf"
+        TF-IDF rows have unit length.
+    sublinear_tf : bool, default=True
+        With TF-IDF, replace each count with 1 + log(count).
+    mask : {"types", "jargon"} or None, default="types"
+        What to remove first; see `TypeMasker`.
+
+    Attributes
+    ----------
+    idf_ : ndarray of shape (n_terms,)
+        Smoothed inverse document frequency of each term, a user being a document.
+
+    Examples
+    --------
+    >>> from mbtikit import PostVectorizer
+    >>> vectorizer = PostVectorizer(ngram_range=(1, 2)).fit([["INFP here", "rainy day"]])
+    >>> vectorizer.get_feature_names_out().tolist()
+    ['day', 'here', 'rainy', 'rainy day']
+    """
+
+    _rules = {
+        "analyzer": rules.one_of("word", "char_wb"),
+        "ngram_range": rules.Rule("(shortest, longest) with 1 <= shortest <= longest", _is_range),
+        "skip_grams": rules.integer(0),
+        **dict.fromkeys(["pos_tags", "capitals", "lowercase", "sublinear_tf"], rules.BOOLEAN),
+        "token_pattern": rules.Rule("a regex with at most one group", _is_pattern) | rules.NONE,
+        "normalizer": rules.instance_of("a PostNormalizer", PostNormalizer) | rules.NONE,
+        "max_words": rules.integer(1) | rules.NONE,
+        "min_df": _USER_COUNT,
+        "max_df": _USER_COUNT,
+        "max_features": rules.integer(1) | rules.NONE,
+        "weighting": rules.one_of("tfidf", "count"),
+    }
+
+    def __init__(
+        self,
+        *,
+        analyzer: str = "word",
+        ngram_range: tuple[int, int] = (1, 1),
+        skip_grams: int = 0,
+        pos_tags: bool = False,
+        capitals: bool = False,
+        lowercase: bool = True,
+        token_pattern: str | None = _DEFAULT_PATTERN,
+        normalizer: PostNormalizer | None = None,
+        max_words: int | None = None,
+        min_df: float = 1,
+        max_df: float = 1.0,
+        max_features: int | None = None,
+        weighting: str = "tfidf",
+        sublinear_tf: bool = True,
+        mask: str | None = "types",
+    ) -> None:
+        self.analyzer = analyzer
+        self.ngram_range = ngram_range
+        self.skip_grams = skip_grams
+        self.pos_tags = pos_tags
+        self.capitals = capitals
+        self.lowercase = lowercase
+        self.token_pattern = token_pattern
+        self.normalizer = normalizer
+        self.max_words = max_words
+        self.min_df = min_df
+        self.max_df = max_df
+        self.max_features = max_features
+        self.weighting = weighting
+        self.sublinear_tf = sublinear_tf
+        self.mask = mask
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the term of each column."""
+        check_is_fitted(self)
+        return unpack(self._terms).to_numpy(zero_copy_only=False)
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        if self.normalizer is not None:
+            self.normalizer._check_params()
+        if self.analyzer == "char_wb" and (self.skip_grams or self.pos_tags or self.max_words):
+            raise ValueError("skip_grams, pos_tags and max_words need analyzer='word'.")
+
+    def _fit_transform(self, users: Users) -> sparse.csr_matrix:
+        chunks = [self._tokenize(chunk) for chunk in users.chunks(_BYTES_A_CHUNK)]
+        self._known_words = None
+        if self.max_words is not None:
+            word_counts = [_counts.count_tokens(chunk.words) for chunk in chunks]
+            self._known_words = pack(choose_terms(word_counts, most=self.max_words)[0])
+        # Popping frees each chunk's intermediate form as soon as the next one exists.
+        counts = [self._count(chunks.pop(0)) for _ in range(len(chunks))]
+        min_df, max_df = (
+            limit if isinstance(limit, Integral) else limit * len(users)
+            for limit in (self.min_df, self.max_df)
+        )
+        terms, columns = choose_terms(counts, min_df=min_df, max_df=max_df, most=self.max_features)
+        if not len(terms):
+            raise ValueError(
+                f"No terms are left in the {len(users)} users' masked posts with "
+                f"min_df={self.min_df} and max_df={self.max_df}. Give more text, or relax those."
+            )
+        matrix = _stack([in_columns(counts.pop(0), chunk, len(terms)) for chunk in columns])
+        self._terms = pack(terms)
+        users_a_term = np.bincount(matrix.indices, minlength=len(terms))
+        self.idf_ = (np.log((1 + len(users)) / (1 + users_a_term)) + 1).astype(np.float32)
+        return self._weigh(matrix)
+
+    def _transform(self, users: Users) -> sparse.csr_matrix:
+        terms, parts = unpack(self._terms), []
+        for chunk in users.chunks(_BYTES_A_CHUNK):
+            counts = self._count(self._tokenize(chunk))
+            parts.append(in_columns(counts, positions_in(counts.terms, terms), len(terms)))
+        return self._weigh(_stack(parts))
+
+    def _tokenize(self, users: Users) -> _Chunk:
+        if self.normalizer is not None:
+            words = self.normalizer._tokens(users)
+        elif self.analyzer == "word":
+            words = self._words(users)
+        else:
+            words = Tokens.between_spaces(users)
+            if self.lowercase:
+                words = words.respell(strings(list(map(str.lower, words.vocabulary.to_pylist()))))
+        extras = [_count_capitals(users)] if self.capitals else []
+        return _Chunk(words, [*extras, _count_tags(words)] if self.pos_tags else extras)
+
+    def _words(self, users: Users) -> Tokens:
+        # These two shortcuts change no word, but leave far fewer distinct ones to split.
+        if self.lowercase:
+            users = Users(pc.ascii_lower(users.posts), users.offsets)
+        if self.token_pattern == _DEFAULT_PATTERN:
+            users = translate_ascii(users, _PUNCTUATION_TO_SPACE)
+        pattern = re.compile(self.token_pattern) if self.token_pattern else WORDS_AND_PUNCTUATION
+        split = (lambda text: pattern.findall(text.lower())) if self.lowercase else pattern.findall
+        return Tokens.between_spaces(users).split_each(split)
+
+    def _count(self, chunk: _Chunk) -> Counts:
+        words = chunk.words
+        if self._known_words is not None:
+            known = positions_in(words.vocabulary, unpack(self._known_words)) >= 0
+            words = words.respell(pc.if_else(known, words.vocabulary, "<unk>"))
+        count = _counts.count_ngrams if self.analyzer == "word" else _counts.count_character_ngrams
+        blocks = [count(words, *self.ngram_range), *chunk.extras]
+        if self.skip_grams:
+            blocks.append(_counts.count_skip_grams(words, self.skip_grams))
+        return _counts.join_counts(blocks)
+
+    def _weigh(self, matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+        if self.weighting == "count":
+            return matrix
+        if self.sublinear_tf:
+            np.log(matrix.data, out=matrix.data)
+            matrix.data += 1
+        matrix.data *= self.idf_[matrix.indices]
+        return normalize(matrix, copy=False)
+
+
+def _stack(parts: list[sparse.csr_matrix]) -> sparse.csr_matrix:
+    return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+
+
+def _count_capitals(users: Users) -> Counts:
+    by_post = pc.count_substring_regex(users.posts, r"\p{Lu}").to_numpy()
+    by_user = np.diff(offsets_of(by_post)[users.offsets]).astype(np.float32)
+    return Counts(sparse.csc_matrix(by_user[:, None]), strings(["<capitals>"]))
+
+
+def _count_tags(words: Tokens) -> Counts:
+    tags = [
+        f"<pos {tag}>" for post in words.posts().to_pylist() for tag in part_of_speech_tags(post)
+    ]
+    ids, vocabulary = factorize(strings(tags))
+    return _counts.count_tokens(replace(words, vocabulary=vocabulary, ids=ids))
