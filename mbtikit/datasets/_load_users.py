@@ -55,7 +55,9 @@ def _read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
         rows = pd.read_csv(path, header=None, dtype=object, na_filter=False, skip_blank_lines=False)
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
-    except (pd.errors.ParserError, pd.errors.EmptyDataError) as error:
+    except pd.errors.EmptyDataError:
+        raise ValueError(f"{path} is empty.") from None
+    except pd.errors.ParserError as error:
         raise ValueError(
             f"{path} is not a CSV file of {_LAYOUTS}: {str(error).strip()}. Text that holds "
             "commas must be in double quotes."

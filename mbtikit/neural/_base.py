@@ -75,12 +75,12 @@ class NeuralClassifier(TraitClassifier, MasksText):
     def _network(self, arrays: Arrays) -> Network:
         raise NotImplementedError
 
-    def _hardware(self) -> Hardware:
+    def _hardware(self, *, required: bool = False) -> Hardware:
         from mbtikit.neural._devices import Hardware
 
         DEVICE.check("device", self.device)
         PRECISION.check("precision", self.precision)
-        return Hardware.choose(self.device, self.precision)
+        return Hardware.choose(self.device, self.precision, required=required)
 
     @fit_method
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -92,7 +92,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
 
         if self.max_epochs == 0 and self.head_init != "probe":
             raise ValueError("max_epochs=0 trains nothing unless head_init='probe'.")
-        self._hardware()
+        self._hardware(required=True)
         users = self._read(X)
         target = Target.read(y, self.types, guess=True)
         rows, kept = check_rows(len(users), target, sample_weight, groups)

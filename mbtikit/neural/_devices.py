@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 # A CPU is fastest while a batch fits its cache; a GPU wants large batches.
-_CPU_TOKENS = 3072
+_CPU_TOKENS = 4096
 _GPU_TOKENS = 65536
 # Peak bytes of training for one token, hidden unit and trained layer, with room to spare.
 _BYTES_AN_ACTIVATION = 192
@@ -20,22 +21,16 @@ class Hardware:
     bfloat16: bool
 
     @classmethod
-    def choose(cls, device: str, precision: str) -> Hardware:
-        available = {
-            "cuda": torch.cuda.is_available(),
-            "mps": torch.mps.is_available(),
-            "cpu": True,
-        }
-        if device == "auto":
-            device = next(name for name, present in available.items() if present)
-        chosen = torch.device(device)
-        if not available[chosen.type] or (
-            chosen.type == "cuda" and (chosen.index or 0) >= torch.cuda.device_count()
-        ):
-            raise ValueError(
-                f"device={device!r} is not available to torch {torch.__version__} on this "
-                "machine. Use device='auto' or device='cpu', as in set_params(device='cpu')."
-            )
+    def choose(cls, device: str, precision: str, *, required: bool = True) -> Hardware:
+        """An absent `device` is an error if `required`; else the best present one stands in."""
+        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        present = ["cuda", *gpus] * bool(gpus) + ["mps"] * torch.mps.is_available() + ["cpu"]
+        if device not in ("auto", *present):
+            problem = f"device={device!r} is not available to torch {torch.__version__} here"
+            if required:
+                raise ValueError(f"{problem}. Use device='auto' or device='cpu'.")
+            warnings.warn(f"{problem}, so {present[0]!r} is used.", stacklevel=2)
+        chosen = torch.device(device if device in present else present[0])
         fast = chosen.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         return cls(chosen, precision == "bfloat16" or (precision == "auto" and fast))
 

@@ -13,6 +13,7 @@ from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._devices import Hardware
 
 # On a GPU each attention call costs more than some padding, so near lengths share one.
+_CPU_LENGTH_STEP = 1
 _GPU_LENGTH_STEP = 24
 
 
@@ -67,7 +68,7 @@ class PackedBatch:
 
     @cached_property
     def buckets(self) -> list[Bucket]:
-        step = 1 if self.hardware.is_cpu else _GPU_LENGTH_STEP
+        step = _CPU_LENGTH_STEP if self.hardware.is_cpu else _GPU_LENGTH_STEP
         counts = np.unique((self.lengths - 1) // step, return_counts=True)[1]
         stops = np.cumsum(counts).tolist()
         return [

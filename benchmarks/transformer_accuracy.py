@@ -1,0 +1,49 @@
+"""Score the default Transformer-MD beside the tuned peer, or measure one fit on a whole file.
+
+python -m benchmarks.transformer_accuracy forum.csv.gz --folds 4
+python -m benchmarks.transformer_accuracy forum.csv.gz --folds 0
+"""
+
+import argparse
+import resource
+
+import numpy as np
+from sklearn.base import clone
+
+from benchmarks.common import TUNED_PEER, folds, header, row, take, timed, trait_scores
+from mbtikit import TRAITS, TransformerMDClassifier
+from mbtikit.datasets import load_users
+
+
+def compare(model, X, y, n_folds):
+    header("users", "model", *TRAITS, "mean", "fit")
+    splits = folds(y)[:n_folds]
+    for name, estimator in {"tuned peer": TUNED_PEER, "Transformer-MD": model}.items():
+        predicted = []
+        for fold, (train, test) in enumerate(splits):
+            seconds, fitted = timed(lambda: clone(estimator).fit(take(X, train), y[train]))  # noqa: B023
+            predicted.append(fitted.predict(take(X, test)))
+            row(f"fold {fold}", name, *trait_scores(y[test], predicted[-1]), f"{seconds:.0f} s")
+        tested = np.concatenate([test for _, test in splits])
+        row("pooled", name, *trait_scores(y[tested], np.concatenate(predicted)), "")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file")
+    parser.add_argument("--folds", type=int, default=1, help="of 4; 0 times a fit on all users")
+    parser.add_argument("--model", default=TransformerMDClassifier().model_name)
+    args = parser.parse_args()
+    X, y = load_users(args.file, return_X_y=True)
+    model = TransformerMDClassifier(model_name=args.model)
+    if args.folds:
+        compare(model, X, y, args.folds)
+        return
+    seconds, _ = timed(lambda: model.fit(X, y))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts KiB
+    epochs = model.history_[-1]["epoch"]
+    print(f"{len(X)} users, {epochs} epochs: {seconds / 60:.1f} min, peak {peak / 1e9:.2f} GB")
+
+
+if __name__ == "__main__":
+    main()

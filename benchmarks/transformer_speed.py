@@ -1,0 +1,183 @@
+"""Time Transformer-MD beside the plain padded implementation, on random users of real files.
+
+    python -m benchmarks.transformer_speed forum.csv.gz reddit.csv.gz
+    python -m benchmarks.transformer_speed forum.csv.gz --device cuda --base-size bert --users 480
+
+Both sides have the same weights and precision, and read 50 posts of at most 70 tokens.
+"""
+
+import argparse
+import tempfile
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers as hf
+from sklearn.base import clone
+from torch.nn import functional as F
+
+from benchmarks.common import header, race, row, take, timed
+from benchmarks.padded import pad, twin
+from mbtikit import TransformerMDClassifier
+from mbtikit._labels import Target, poles_of
+from mbtikit._training_set import check_rows
+from mbtikit.datasets import load_users
+from mbtikit.neural._corpus import select_posts
+from mbtikit.neural._training import Plan, Trainer
+
+POSTS, LENGTH = 50, 70
+
+
+class Baseline:
+    """The padded network, with the tokenising and training code that goes with it."""
+
+    def __init__(self, model, frozen_layers=None):
+        self.model, self.hardware = model, model._hardware()
+        self.tokenizer = hf.AutoTokenizer.from_pretrained(model.model_name)
+        stock = hf.AutoModel.from_pretrained(model.model_name, dtype=torch.float32)
+        self.network = twin(model, stock).to(self.hardware.device)
+        if frozen_layers:
+            self.network.freeze(frozen_layers)
+        trained = [weight for weight in self.network.parameters() if weight.requires_grad]
+        self.optimizer = torch.optim.Adam(trained, model.learning_rate, fused=True)
+        # The fastest for the baseline: a CPU's cache holds one padded user, a GPU wants many.
+        self.users_a_pass = 1 if self.hardware.is_cpu else 12
+
+    def tokenize(self, X, n_posts=POSTS):
+        users = select_posts(self.model._read(X), n_posts, keep_order=False)
+        posts = self.tokenizer(users.posts.to_pylist(), truncation=True, max_length=LENGTH)
+        ids = iter(posts.input_ids)
+        return pad([[next(ids) for _ in user] for user in users], n_posts, LENGTH)
+
+    def passes(self, *tensors):
+        for parts in zip(*(tensor.split(self.users_a_pass) for tensor in tensors), strict=True):
+            ids, real, *rest = (part.to(self.hardware.device) for part in parts)
+            with self.hardware.autocast():
+                logits = self.network(ids, real)
+            yield logits, *rest
+
+    @torch.no_grad()
+    def forward(self, ids, real):
+        logits = torch.cat([logits for (logits,) in self.passes(ids, real)])
+        return logits.softmax(2)[..., 1].cpu().numpy()
+
+    def step(self, ids, real, poles):
+        total = 0
+        for logits, labels in self.passes(ids, real, poles):
+            loss = F.cross_entropy(logits.transpose(1, 2), labels, reduction="sum") / poles.numel()
+            loss.backward()
+            total += loss.detach()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return total.item()
+
+
+def matmul_rate():
+    matrix = torch.randn(2048, 2048)
+    return 2 * 2048**3 / race(lambda: matrix @ matrix, repeats=10)[0]
+
+
+def report(file, work, ours, baseline, note=""):
+    row(file, work, f"{ours:.3g} s", f"{baseline:.3g} s", f"{baseline / ours:.2f}x", note)
+
+
+def time_prediction(file, model, X):
+    baseline = Baseline(model)
+    padded, corpus = baseline.tokenize(X), model._corpus(model._read(X))
+    gap = np.abs(model.predict_trait_proba(X) - baseline.forward(*padded)).max()
+    ours, theirs = race(
+        lambda: model.predict_trait_proba(X), lambda: baseline.forward(*baseline.tokenize(X))
+    )
+    note = f"{len(corpus.token_ids) / len(X):.0f} tokens a user; largest difference {gap:.0e}"
+    if baseline.hardware.is_cpu:
+        matrices = [w for n, w in model.weights_.items() if n.startswith(("layer", "attention"))]
+        flops = 2 * len(corpus.token_ids) * sum(w.size for w in matrices if w.ndim == 2)
+        rate = matmul_rate()
+        note += f"; {flops / ours / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
+    report(file, "predict, from text", ours, theirs, note)
+    if not baseline.hardware.is_cpu:
+        network, everyone = model._network(model.weights_), np.arange(len(X))
+        times = race(
+            lambda: network.user_logits(corpus, everyone), lambda: baseline.forward(*padded)
+        )
+        report(file, "predict, from tokens", *times)
+
+
+def time_step(file, model, X, y, frozen_layers):
+    """Time one step on every post of X, with no cache of frozen layers on either side."""
+    model = clone(model).set_params(frozen_layers=frozen_layers).fit(X[:4], y[:4])
+    target = Target.read(y)
+    heads = model._heads(target, check_rows(len(X), target, None, None)[0])
+    settings = {field.name: getattr(model, field.name) for field in fields(Plan)}
+    plan = Plan(**settings | {"sampled_posts": None, "dropout": 0.0, "schedule": "constant"})
+    everyone, network = np.arange(len(X)), model._network(model.weights_)
+    corpus, rng = model._corpus(model._read(X)), np.random.default_rng(0)
+    trainer = Trainer(network, corpus, heads, (everyone, everyone[:0]), plan, rng)
+    baseline = Baseline(model, model.frozen_layers_)
+    padded = (*baseline.tokenize(X), torch.from_numpy(poles_of(y)))
+    times = race(lambda: trainer.step(everyone), lambda: baseline.step(*padded))
+    trained = model.backbone_["layers"] - model.frozen_layers_
+    report(file, f"step of {len(X)} users, {trained} layers trained", *times)
+
+
+def time_fit(file, default, X, y, step_users):
+    """Time a real default fit, and as many of the baseline's epochs from a sample of its steps."""
+    ours, model = timed(lambda: clone(default).fit(X, y))
+    epochs, held = model.history_[-1]["epoch"], model.validation_fraction
+    baseline = Baseline(model, model.frozen_layers_)
+    poles = torch.from_numpy(poles_of(y[:step_users]))
+    for n_posts in (POSTS, model.sampled_posts):
+        padded, whole = (baseline.tokenize(X[:step_users], n) for n in (n_posts, POSTS))
+        step, forward = race(
+            lambda padded=padded: baseline.step(*padded, poles),
+            lambda whole=whole: baseline.forward(*whole),
+            repeats=2,
+        )
+        theirs = epochs * len(X) / step_users * ((1 - held) * step + held * forward)
+        note = f"baseline trains on {n_posts} x {LENGTH} slots"
+        report(file, f"fit of {len(X)} users, {epochs} epochs", ours, theirs, note)
+
+
+def random_base_model(kind, tokenizer_name, folder):
+    """Save a 12-layer, 768-wide model with random weights; speed does not depend on them."""
+    sizes = {"d_model": 768, "n_layer": 12, "n_head": 12, "d_head": 64, "d_inner": 3072}
+    config = hf.BertConfig() if kind == "bert" else hf.XLNetConfig(**sizes)
+    hf.AutoModel.from_config(config).save_pretrained(folder)
+    hf.AutoTokenizer.from_pretrained(tokenizer_name).save_pretrained(folder)
+    return folder
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="+", type=Path)
+    parser.add_argument("--model", default=TransformerMDClassifier().model_name)
+    parser.add_argument("--base-size", choices=["bert", "xlnet"], help="use random weights")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--users", type=int, default=16, help="users to predict")
+    parser.add_argument("--step-users", type=int, default=8)
+    parser.add_argument("--fit-users", type=int, default=0, help="also time a whole fit")
+    args = parser.parse_args()
+    hf.logging.disable_progress_bar()
+    with tempfile.TemporaryDirectory() as folder:
+        default = TransformerMDClassifier(model_name=args.model, device=args.device, verbose=0)
+        if args.base_size:
+            name = random_base_model(args.base_size, args.model, folder)
+            default.set_params(model_name=name, fusion_layers=3)
+        cut = clone(default).set_params(max_posts=POSTS, max_length=LENGTH, truncate=True)
+        header("file", "work", "mbtikit", "padded", "ratio", "note")
+        for path in args.files:
+            X, y = load_users(path, return_X_y=True)
+            order = np.random.default_rng(0).permutation(len(X))
+            X, y, file = take(X, order), y[order], path.name
+            model = clone(cut).set_params(max_epochs=0).fit(X[-8:], y[-8:])
+            time_prediction(file, model, X[: args.users])
+            for frozen_layers in (0, "auto"):
+                time_step(file, model, X[: args.step_users], y[: args.step_users], frozen_layers)
+            if args.fit_users:
+                time_fit(file, cut, X[: args.fit_users], y[: args.fit_users], args.step_users)
+
+
+if __name__ == "__main__":
+    main()

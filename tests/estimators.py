@@ -1,0 +1,66 @@
+"""Every public estimator, found by discovery, in a form that fits quickly."""
+
+import inspect
+
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import mbtikit
+from tests.tiny_models import DEVICES
+
+PUBLIC = {
+    name: cls
+    for name, cls in inspect.getmembers(mbtikit, inspect.isclass)
+    if issubclass(cls, BaseEstimator)
+}
+
+# A new estimator needs a line here only if its defaults are too slow for tests.
+_SMALL = {
+    "MultiTraitWrapper": {"estimator": mbtikit.TfidfSVMClassifier()},
+    "TransformerMDClassifier": {"max_epochs": 1},
+}
+_FOREIGN = make_pipeline(
+    TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression(class_weight="balanced")
+)
+
+
+def _cases():
+    for name, cls in PUBLIC.items():
+        if "device" in inspect.signature(cls).parameters:
+            yield from (f"{name}-{device}" for device in DEVICES)
+        else:
+            yield name
+    yield "MultiTraitWrapper-foreign"
+
+
+CASES = list(_cases())
+
+
+def class_of(case):
+    return PUBLIC[case.partition("-")[0]]
+
+
+CLASSIFIERS = [case for case in CASES if issubclass(class_of(case), ClassifierMixin)]
+TRANSFORMERS = [case for case in CASES if case not in CLASSIFIERS]
+TRAIT_MODELS = [case for case in CLASSIFIERS if hasattr(class_of(case), "predict_traits")]
+ANY_LABELS = [case for case in CLASSIFIERS if not case.startswith("MultiTraitWrapper")]
+
+
+def build(case, backbone):
+    name, _, variant = case.partition("-")
+    cls = PUBLIC[name]
+    if variant == "foreign":
+        return mbtikit.MultiTraitWrapper(_FOREIGN)
+    accepted = inspect.signature(cls).parameters
+    common = {"model_name": backbone(), "device": variant, "precision": "float32", "verbose": 0}
+    params = {key: value for key, value in common.items() if key in accepted}
+    return cls(**params, **_SMALL.get(name, {}))
+
+
+def with_param(estimator, name, value):
+    """Set `name` on the estimator and on everything inside it."""
+    keys = [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
+    assert keys, name
+    return estimator.set_params(**dict.fromkeys(keys, value))

@@ -1,0 +1,139 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pytest
+import torch
+from transformers import GPT2Config
+
+from mbtikit import TransformerMDClassifier
+from mbtikit._users import check_users
+from mbtikit.datasets import make_users
+from tests.tiny_models import DEVICES, KINDS, needs_cuda
+
+FEW = make_users(12, n_posts=2, random_state=0)
+
+
+def quick(folder, **params):
+    return TransformerMDClassifier(model_name=folder, verbose=0, **{"max_epochs": 1, **params})
+
+
+def windows(model, user):
+    corpus = model._corpus(check_users([user]))
+    return [ids.tolist() for ids in np.split(corpus.token_ids, corpus.window_offsets[1:-1])]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_architecture_learns_the_signal(backbone, users, kind, device):
+    model = quick(backbone(kind), device=device).fit(*users[:2])
+    assert model.score(*users[2:]) > (0.65 if kind == "roberta" else 0.75)  # it only has letters
+
+
+def test_real_minilm_weights_with_default_settings(users):
+    model = TransformerMDClassifier(max_epochs=1).fit(users[0][:50], users[1][:50])
+    assert model.score(users[2][:40], users[3][:40]) > 0.7
+
+
+@pytest.mark.parametrize("kind", ["bert", "xlnet"])
+def test_a_long_post_becomes_even_windows_unless_cut(backbone, kind):
+    model = quick(backbone(kind), max_length=12).fit(*FEW)
+    essay = " ".join(["the quiet party"] * 7)
+    start = len(model.backbone_["prefix"])
+    parts = windows(model, [essay])
+    assert [len(part) for part in parts] == [9, 9, 9]
+    whole = windows(model.set_params(max_length=99), [essay])[0][start : start + 21]
+    assert [token for part in parts for token in part[start : start + 7]] == whole
+    (cut,) = windows(model.set_params(max_length=12, truncate=True), [essay])
+    assert (len(cut), cut[start : start + 10]) == (12, whole[:10])
+
+
+def test_max_posts_chooses_by_content_before_windowing(backbone):
+    model = quick(backbone(), max_posts=3, max_length=5).fit(*FEW)
+    posts = [f"the time {number} of day to go" for number in range(10)]
+    assert len(windows(model, posts)) == 9
+    assert windows(model, posts) == windows(model, posts[::-1])
+
+
+def test_special_token_names_in_a_post_are_text(backbone):
+    model = quick(backbone()).fit(*FEW)
+    assert windows(model, ["a [SEP] b"])[0].count(model.backbone_["suffix"][0]) == 1
+
+
+def test_attention_cost_is_bounded_however_many_posts(backbone):
+    model = quick(backbone()).fit(*FEW)
+    bags = model._corpus(check_users([[f"post {n}" for n in range(1000)]])).bags(0)
+    assert [len(bag) for bag in bags] == [125] * 8
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"fusion_layers": 4}, "fusion_layers can be at most 3"),
+        ({"frozen_layers": 4}, "frozen_layers can be at most 3"),
+        ({"max_length": 513}, "max_length can be at most 512"),
+        ({"device": "cuda:99"}, "not available.*device='cpu'"),
+        ({"max_epochs": 0, "head_init": "random"}, "trains nothing"),
+    ],
+)
+def test_impossible_settings_are_refused(backbone, params, message):
+    with pytest.raises(ValueError, match=message):
+        quick(backbone(), **params).fit(*FEW)
+
+
+def test_unusable_models_are_refused_by_name(backbone, tmp_path):
+    GPT2Config().save_pretrained(tmp_path / "other")
+    with pytest.raises(ValueError, match="'gpt2' model, which is not supported"):
+        quick(tmp_path / "other").fit(*FEW)
+    with pytest.raises(OSError, match=r"missing.*could not be loaded"):
+        quick(tmp_path / "missing").fit(*FEW)
+    shutil.copytree(backbone(), tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    with pytest.raises(ValueError, match="no tokeniser"):
+        quick(tmp_path / "bare").fit(*FEW)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_loads_on_a_cpu_without_the_backbone_or_transformers(backbone, users, tmp_path, device):
+    folder = shutil.copytree(backbone(), tmp_path / "backbone")
+    model = quick(str(folder), device=device).fit(*users[:2])
+    joblib.dump((model, users[2]), tmp_path / "saved.joblib")
+    expected = model.set_params(precision="float32").predict_trait_proba(users[2])
+    shutil.rmtree(folder)
+    code = (
+        "import sys, joblib; model, X = joblib.load(sys.argv[1]);"
+        "joblib.dump(model.predict_trait_proba(X), sys.argv[1]);"
+        "assert 'transformers' not in sys.modules"
+    )
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "HF_HUB_OFFLINE": "1"}
+    subprocess.run(
+        [sys.executable, "-c", code, tmp_path / "saved.joblib"], env=environment, check=True
+    )
+    np.testing.assert_allclose(joblib.load(tmp_path / "saved.joblib"), expected, atol=1e-4)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_model_set_to_an_absent_gpu_predicts_on_the_cpu(backbone):
+    model = quick(backbone()).fit(*FEW)
+    expected = model.predict_proba(FEW[0])
+    with pytest.warns(UserWarning, match="cuda.*not available"):
+        np.testing.assert_array_equal(
+            model.set_params(device="cuda").predict_proba(FEW[0]), expected
+        )
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", ["bert", "xlnet"])
+def test_bfloat16_trains_and_stays_close_to_float32(backbone, users, kind, device):
+    model = quick(backbone(kind), device=device, precision="bfloat16", dropout=0.1)
+    rough = model.fit(users[0][:40], users[1][:40]).predict_trait_proba(users[2])
+    exact = model.set_params(precision="float32").predict_trait_proba(users[2])
+    assert 0 < np.abs(rough - exact).mean() < 0.02
+
+
+@needs_cuda
+def test_a_gpu_is_used_with_bfloat16_by_default(backbone):
+    hardware = quick(backbone())._hardware()
+    assert (hardware.device.type, hardware.bfloat16) == ("cuda", True)

@@ -1,0 +1,195 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    KFold,
+    TunedThresholdClassifierCV,
+    cross_val_score,
+)
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from mbtikit import TYPES, MultiTraitWrapper, PostVectorizer, TfidfSVMClassifier
+from mbtikit._labels import letters_of, poles_of
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    y = rng.choice(TYPES, 240, p=np.arange(1, 17) / 136)
+    return poles_of(y) + rng.normal(0, 0.5, (240, 4)), y
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y, sample_weight=None):
+        self.X_, self.weights_, self.classes_ = X, sample_weight, np.unique(y)
+        return self
+
+    def predict(self, X):
+        return np.ones(len(X), int)
+
+
+class Fussy(LogisticRegression):
+    def predict(self, X):
+        return (self.predict_proba(X)[:, 1] > 0.8).astype(int)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, pd.DataFrame, np.ndarray.tolist])
+def test_numeric_input(table, form):
+    X, y = table
+    weights = np.arange(len(y)) % 3
+    model = MultiTraitWrapper(LogisticRegression(tol=1e-8)).fit(form(X), y, weights)
+    by_hand = [
+        LogisticRegression(tol=1e-8).fit(X, poles, weights).predict_proba(X)[:, 1]
+        for poles in poles_of(y).T
+    ]
+    np.testing.assert_allclose(model.predict_trait_proba(form(X)).T, by_hand, atol=1e-5)
+    with pytest.raises(ValueError, match="numeric matrix"):
+        model.predict(["some text"])
+
+
+@pytest.mark.parametrize(
+    "member",
+    [
+        LinearSVC(),
+        DecisionTreeClassifier(),
+        KNeighborsClassifier(2),
+        Fussy(),
+        GridSearchCV(LogisticRegression(), {"C": [0.01, 1]}),
+        TunedThresholdClassifierCV(LogisticRegression(), cv=3),
+        TunedThresholdClassifierCV(LinearSVC(), cv=3),
+        FixedThresholdClassifier(
+            LogisticRegression(), threshold=1.5, response_method="decision_function"
+        ),
+        make_pipeline(
+            StandardScaler(),
+            "passthrough",
+            FixedThresholdClassifier(LogisticRegression(), threshold=0.9),
+        ),
+    ],
+    ids=lambda member: type(member).__name__,
+)
+def test_letters_are_the_members_own_predictions(table, member):
+    X, y = table
+    model = MultiTraitWrapper(member).fit(X, y)
+    poles = np.column_stack([fitted.predict(X) for fitted in model.estimators_])
+    np.testing.assert_array_equal(model.predict_traits(X), letters_of(poles))
+    np.testing.assert_array_equal(
+        model.classes_[model.decision_function(X).argmax(1)], model.predict(X)
+    )
+    assert hasattr(model, "predict_proba") == hasattr(member, "predict_proba")
+    assert hasattr(model, "predict_trait_proba") == hasattr(member, "predict_proba")
+    if hasattr(model, "predict_proba"):
+        np.testing.assert_array_equal(model.predict_trait_proba(X) > 0.5, poles)
+
+
+def test_a_cut_off_shifts_the_odds(table):
+    plain = MultiTraitWrapper(LogisticRegression()).fit(*table).predict_trait_proba(table[0])
+    member = FixedThresholdClassifier(LogisticRegression(), threshold=0.8)
+    shifted = MultiTraitWrapper(member).fit(*table).predict_trait_proba(table[0])
+    np.testing.assert_allclose(shifted / (1 - shifted), plain / (1 - plain) / 4, rtol=1e-6)
+
+
+def test_a_member_with_only_predict(table):
+    assert set(MultiTraitWrapper(Spy()).fit(*table).predict(table[0])) == {"ESTJ"}
+
+
+def test_each_trait_is_tuned_alone(table):
+    search = GridSearchCV(DecisionTreeClassifier(max_depth=1), {"max_depth": [1, 6]})
+    X, y = table[0].copy(), table[1]
+    noise = np.random.default_rng(0).integers(2, size=len(y))
+    X[:, 0], X[:, 1], X[:, 2] = poles_of(y)[:, 0], poles_of(y)[:, 1] ^ noise, noise
+    members = MultiTraitWrapper(search).fit(X[:, :3], y).estimators_
+    assert [member.best_params_["max_depth"] for member in members[:2]] == [1, 6]
+
+
+@pytest.mark.parametrize(
+    ("mask", "expected"),
+    [("auto", "Ni ||| b"), ("jargon", "b"), (None, "Ni ||| b INTJ")],
+)
+def test_other_estimators_get_one_masked_string_a_user(mask, expected):
+    model = MultiTraitWrapper(Spy(), mask=mask).fit([["b INTJ", "Ni"], "c"], ["INTJ", "ESFP"])
+    assert model.estimators_[0].X_ == [expected, "c"]
+
+
+def test_a_union_with_a_foreign_vectorizer_is_masked():
+    union = make_union(PostVectorizer(), TfidfVectorizer())
+    model = MultiTraitWrapper(make_pipeline(union, LinearSVC()))
+    model.fit(["an intj", "an esfp"], ["INTJ", "ESFP"])
+    assert len(model.estimators_[0][0].get_feature_names_out()) == 2
+
+
+@pytest.mark.parametrize(
+    "member", [TfidfSVMClassifier(), make_pipeline(PostVectorizer(), LogisticRegression())]
+)
+def test_features_are_extracted_once_and_members_stand_alone(users, member, monkeypatch):
+    calls = []
+    tokenize = PostVectorizer._tokenize
+    monkeypatch.setattr(PostVectorizer, "_tokenize", lambda *a: calls.append(1) or tokenize(*a))
+    model = MultiTraitWrapper(member).fit(*users[:2])
+    probabilities = model.predict_trait_proba(users[2])
+    assert len(calls) == 2
+    alone = clone(member).fit(users[0], poles_of(users[1])[:, 2])
+    for third in (alone, model.estimators_[2]):
+        np.testing.assert_allclose(third.predict_proba(users[2])[:, 1], probabilities[:, 2], 1e-5)
+
+
+def test_a_search_over_our_estimator_as_the_member(users):
+    search = GridSearchCV(TfidfSVMClassifier(), {"C": [0.1, 1]}, cv=2)
+    assert MultiTraitWrapper(search).fit(*users[:2]).score(*users[2:]) > 0.9
+
+
+def test_two_jobs_give_the_same_model(users):
+    one, two = (
+        MultiTraitWrapper(TfidfSVMClassifier(), n_jobs=n).fit(*users[:2]).predict_proba(users[2])
+        for n in (1, 2)
+    )
+    np.testing.assert_array_equal(one, two)
+
+
+def test_sample_weight_reaches_the_classifier(table):
+    weights = np.arange(1.0, 241)
+    pipeline = make_pipeline(StandardScaler(), Spy())
+    search = GridSearchCV(pipeline, {}, scoring="accuracy")
+    fitted = MultiTraitWrapper(search).fit(*table, weights).estimators_[0].best_estimator_
+    np.testing.assert_array_equal(fitted[-1].weights_, weights)
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(Spy().set_fit_request(sample_weight=True))
+        fitted = MultiTraitWrapper(routed).fit(*table, weights).estimators_[0]
+    np.testing.assert_array_equal(fitted[-1].weights_, weights)
+    with pytest.raises(ValueError, match=r"KNeighborsClassifier\.fit takes none"):
+        MultiTraitWrapper(KNeighborsClassifier()).fit(*table, weights)
+
+
+def test_groups_stay_together_in_a_members_search(table):
+    # Each author appears three times with random features, so only a leak can beat chance.
+    X = np.repeat(np.random.default_rng(0).normal(size=(80, 4)), 3, axis=0)
+    order = np.random.default_rng(1).permutation(240)
+    X, y, groups = X[order], np.repeat(table[1][:80], 3)[order], np.arange(240)[order] // 3
+    search = GridSearchCV(KNeighborsClassifier(1), {})
+    assert MultiTraitWrapper(search).fit(X, y).estimators_[2].best_score_ > 0.9
+    assert MultiTraitWrapper(search).fit(X, y, groups=groups).estimators_[2].best_score_ < 0.7
+    with pytest.raises(ValueError, match="both sides"), pytest.warns(UserWarning, match="ignored"):
+        MultiTraitWrapper(search.set_params(cv=KFold(3))).fit(X, y, groups=groups)
+
+
+def test_cross_val_score_never_rewards_the_majority(table):
+    scores = cross_val_score(MultiTraitWrapper(Spy()), *table, cv=KFold(3))
+    assert scores.max() < 0.5
+
+
+def test_refuses_a_regressor_and_labels_that_are_not_types(table):
+    with pytest.raises(ValueError, match="classifier"):
+        MultiTraitWrapper(LinearRegression()).fit(*table)
+    with pytest.raises(ValueError, match="MBTI types"):
+        MultiTraitWrapper(LinearSVC()).fit(table[0], ["cat", "dog"] * 120)

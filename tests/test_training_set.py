@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from mbtikit._cutoffs import fit_cutoff
+from mbtikit._training_set import Rows
+
+
+@pytest.fixture
+def rows():
+    authors = np.random.default_rng(0).permutation(np.repeat(np.arange(101), 3))
+    return Rows(np.digitize(authors, [80, 100]), np.ones(303), authors)
+
+
+def test_splits_are_stratified_and_keep_authors_whole(rows):
+    rng = np.random.default_rng(0)
+    folds = rows.folds(4, rng)
+    assert len(folds) == 3  # one fold would have taken the only author of label 2
+    for train, test in [*folds, rows.hold_out(0.25, rng)]:
+        assert not set(rows.groups[train]) & set(rows.groups[test])
+        assert np.bincount(rows.labels[test]).tolist() == [60, 15]
+
+
+def test_balanced_weights_equalise_the_classes(rows):
+    np.testing.assert_allclose(np.bincount(rows.labels, rows.class_weights("balanced")), 101)
+
+
+def test_the_cut_off_is_about_the_best_one():
+    rng = np.random.default_rng(0)
+    positive = rng.random(40_000) < 0.14
+    scores = rng.normal(size=len(positive)) + positive
+    cutoff, scale = fit_cutoff(scores, positive, np.ones(len(scores)))
+    best = max(f1_score(positive, scores > c, average="macro") for c in np.linspace(0, 2, 21))
+    assert f1_score(positive, scores > cutoff, average="macro") > best - 0.003
+    assert scale == pytest.approx(1, abs=0.05)
