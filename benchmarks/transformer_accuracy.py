@@ -6,6 +6,7 @@ python -m benchmarks.transformer_accuracy forum.csv.gz --folds 0
 
 import argparse
 import resource
+import sys
 
 import numpy as np
 from sklearn.base import clone
@@ -24,6 +25,8 @@ def compare(model, X, y, n_folds):
             seconds, fitted = timed(lambda: clone(estimator).fit(take(X, train), y[train]))  # noqa: B023
             predicted.append(fitted.predict(take(X, test)))
             row(f"fold {fold}", name, *trait_scores(y[test], predicted[-1]), f"{seconds:.0f} s")
+            for record in getattr(fitted, "history_", []):
+                print({key: round(value, 3) for key, value in record.items()}, file=sys.stderr)
         tested = np.concatenate([test for _, test in splits])
         row("pooled", name, *trait_scores(y[tested], np.concatenate(predicted)), "")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -10,6 +10,7 @@ from scipy.special import log_softmax, ndtr
 
 from mbtikit._training_set import Rows
 
+_INNER_FOLDS = 3
 _FEWEST_ROWS_A_CLASS = 5
 
 
@@ -23,20 +24,30 @@ def log_loss(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> flo
     return float(losses @ weights / (weights.sum() or 1))
 
 
-def fit_adjustment(scores: np.ndarray, rows: Rows, class_weight: Any) -> tuple[float, np.ndarray]:
-    """Return `scale` and `shift` that make log-odds of ``scale * (scores - shift)``.
+def fit_adjustment(
+    score_fold: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    rows: Rows,
+    rng: np.random.Generator,
+    *,
+    tune: bool,
+) -> tuple[float, float]:
+    """Return the `scale` and `cutoff` that make log-odds of ``scale * (scores - cutoff)``.
 
-    The shift is zero unless `class_weight` is "auto" and there are two classes (one column).
+    ``score_fold(train, test)`` fits on some rows and scores others: one column for two classes.
+    The cut-off is zero unless `tune` is set and there are two classes.
     """
+    if not (folds := rows.folds(_INNER_FOLDS, rng)):
+        return 1.0, 0.0
+    scores = np.concatenate([score_fold(train, test) for train, test in folds])
+    tested = rows.take(np.concatenate([test for _, test in folds]))
     if scores.shape[1] == 1:
-        fitted = fit_cutoff(scores[:, 0], rows.labels == 1, rows.weights)
-        cutoff, scale = fitted or (0.0, 1.0)
-        return scale, np.array([cutoff if class_weight == "auto" else 0.0])
-    weights = rows.class_weights(class_weight)
+        cutoff, scale = fit_cutoff(scores[:, 0], tested.labels == 1, tested.weights) or (0.0, 1.0)
+        return scale, cutoff if tune else 0.0
+    weights = tested.class_weights("balanced" if tune else None)
     best = minimize_scalar(
-        lambda power: log_loss(scores * np.exp(power), rows.labels, weights), bounds=(-7, 4)
+        lambda power: log_loss(scores * np.exp(power), tested.labels, weights), bounds=(-7, 4)
     )
-    return float(np.exp(best.x)), np.zeros(1)
+    return float(np.exp(best.x)), 0.0
 
 
 def fit_cutoff(

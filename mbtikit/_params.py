@@ -51,7 +51,13 @@ def _is_number(value: Any, kind: type = Real) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool) and math.isfinite(value)  # type: ignore[arg-type]
 
 
+def _is_range(value: Any) -> bool:
+    pair = isinstance(value, tuple | list) and len(value) == 2
+    return pair and all(map(integer(1).accepts, value)) and value[0] <= value[1]
+
+
 NONE = one_of(None)
+RANGE = Rule("(shortest, longest) with 1 <= shortest <= longest", _is_range)
 BOOLEAN = instance_of("True or False", bool, np.bool_)
 POSITIVE = Rule("a positive number", lambda value: _is_number(value) and value > 0)
 NON_NEGATIVE = Rule("a number of at least 0", lambda value: _is_number(value) and value >= 0)

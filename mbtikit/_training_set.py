@@ -28,15 +28,32 @@ class Rows:
     def relabel(self, labels: np.ndarray) -> Rows:
         return Rows(labels, self.weights, self.groups)
 
-    def class_weights(self, class_weight: Any) -> np.ndarray:
-        """Return each row's weight times its class's; a dict is keyed by integer label."""
+    def class_weights(self, class_weight: Any, totals: np.ndarray | None = None) -> np.ndarray:
+        """Return each row's weight times its class's; a dict is keyed by integer label.
+
+        Balancing goes by `totals`, each class's total weight, which default to these rows'.
+        """
         if class_weight is None:
             return self.weights
-        totals = np.bincount(self.labels, self.weights)
+        totals = np.bincount(self.labels, self.weights) if totals is None else totals
         if isinstance(class_weight, dict):
             factors = np.array([class_weight.get(label, 1.0) for label in range(len(totals))])
             return self.weights * factors[self.labels]
         return self.weights * totals.sum() / (np.count_nonzero(totals) * totals[self.labels])
+
+    def equalized(self, rng: np.random.Generator) -> np.ndarray:
+        """Halve the largest class and double the smallest until none is twice another."""
+        classes = [
+            rng.permutation(np.flatnonzero(self.labels == c)) for c in np.unique(self.labels)
+        ]
+        sizes, halve = np.array([len(members) for members in classes]), True
+        while sizes.max() >= 2 * sizes.min():
+            if halve:
+                sizes[sizes.argmax()] -= sizes.max() // 2
+            else:
+                sizes[sizes.argmin()] *= 2
+            halve = not halve
+        return np.concatenate(list(map(np.resize, classes, sizes)))
 
     def spread(self, rng: np.random.Generator) -> np.ndarray:
         """Give each row its author's rank, authors being shuffled and then sorted by label.
@@ -48,7 +65,7 @@ class Rows:
         return np.argsort(order)[author]
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return stratified (train, test) rows, less the folds whose training part lacks a label."""
+        """Return stratified (train, test) rows, less any fold that trains without a label."""
         fold = self.spread(rng) % n_folds
         splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
         n_labels = len(np.unique(self.labels))

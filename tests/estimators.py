@@ -16,9 +16,13 @@ PUBLIC = {
     if issubclass(cls, BaseEstimator)
 }
 
+_SMALL_EMBEDDER = {"dim": 30, "epochs": 20, "learning_rate": 0.2, "buckets": 5000}
 # A new estimator needs a line here only if its defaults are too slow for tests.
 _SMALL = {
     "MultiTraitWrapper": {"estimator": mbtikit.TfidfSVMClassifier()},
+    "SubwordEmbedder": _SMALL_EMBEDDER,
+    "SubwordLogisticClassifier": {"embedder": mbtikit.SubwordEmbedder(**_SMALL_EMBEDDER)},
+    "TfidfXGBClassifier": {"n_estimators": 30, "learning_rate": 0.3, "colsample_bytree": 0.5},
     "TransformerMDClassifier": {"max_epochs": 1},
 }
 _FOREIGN = make_pipeline(

@@ -119,7 +119,7 @@ def test_each_trait_is_tuned_alone(table):
 )
 def test_other_estimators_get_one_masked_string_a_user(mask, expected):
     model = MultiTraitWrapper(Spy(), mask=mask).fit([["b INTJ", "Ni"], "c"], ["INTJ", "ESFP"])
-    assert model.estimators_[0].X_ == [expected, "c"]
+    assert [expected, "c"] == model.estimators_[0].X_
 
 
 def test_a_union_with_a_foreign_vectorizer_is_masked():

@@ -20,9 +20,9 @@ _MASKS_BY_REACH = (None, "types", "jargon")
 VECTORIZER = rules.instance_of("a PostVectorizer", PostVectorizer) | rules.NONE
 
 
-def default_min_df(n_users: int) -> int:
-    """Rare words are noise, unless there are so few users that every word is rare."""
-    return min(1 + n_users // 100, 3)
+def default_vectorizer(n_users: int) -> PostVectorizer:
+    # Rare words are noise, unless there are so few users that every word is rare.
+    return PostVectorizer(min_df=min(1 + n_users // 100, 3), mask=None)
 
 
 class ClassicalClassifier(Classifier, MasksText):

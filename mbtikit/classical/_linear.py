@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,33 +11,44 @@ from mbtikit._cutoffs import class_scores, fit_adjustment
 from mbtikit._training_set import Rows
 from mbtikit.classical._base import ClassicalClassifier
 
-# Takes features, rows and their weights; returns coefficients and intercepts.
-Solver = Callable[[Any, Rows, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-_CALIBRATION_FOLDS = 3
+class Linear(NamedTuple):
+    """As in scikit-learn, two classes share one row, which is positive for the second."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    def scores(self, features: Any) -> np.ndarray:
+        return features @ self.coef.T + self.intercept
 
 
 class LinearClassifier(ClassicalClassifier):
-    """As in scikit-learn, two classes share one row of `coef_`, positive for the second."""
-
     coef_: np.ndarray
     intercept_: np.ndarray
 
     def _head_scores(self, features: Any) -> np.ndarray:
-        return class_scores(features @ self.coef_.T + self.intercept_)
+        return class_scores(Linear(self.coef_, self.intercept_).scores(features))
 
-    def _fit_calibrated(
-        self, solve: Solver, features: Any, rows: Rows, class_weight: Any, rng: np.random.Generator
+    def _fit_linear(
+        self,
+        solve: Callable[[Any, Rows], Linear],
+        features: Any,
+        rows: Rows,
+        rng: np.random.Generator,
+        *,
+        calibrate: bool,
     ) -> None:
-        """Solve, then rescale to log-odds, and move the cut-off, by out-of-fold scores."""
-        coef, intercept = solve(features, rows, rows.class_weights(class_weight))
-        scale, shift = 1.0, np.zeros(1)
-        if folds := rows.folds(_CALIBRATION_FOLDS, rng):
-            scores = []
-            for train, test in folds:
-                part = rows.take(train)
-                weight, bias = solve(features[train], part, part.class_weights(class_weight))
-                scores.append(features[test] @ weight.T + bias)
-            tested = rows.take(np.concatenate([test for _, test in folds]))
-            scale, shift = fit_adjustment(np.concatenate(scores), tested, class_weight)
-        self.coef_, self.intercept_ = scale * coef, scale * (intercept - shift)
+        model = solve(features, rows)
+        self._adjustment = (1.0, 0.0)
+        if calibrate:
+            self._adjustment = fit_adjustment(
+                lambda train, test: solve(features[train], rows.take(train)).scores(features[test]),
+                rows,
+                rng,
+                tune=self.class_weight == "auto",
+            )
+        self._store(model)
+
+    def _store(self, model: Linear) -> None:
+        scale, cutoff = self._adjustment
+        self.coef_, self.intercept_ = scale * model.coef, scale * (model.intercept - cutoff)

@@ -8,8 +8,8 @@ from sklearn.svm import LinearSVC
 from mbtikit import _params as rules
 from mbtikit._base import draw_seed, public, random_generator
 from mbtikit._training_set import Rows
-from mbtikit.classical._base import VECTORIZER, default_min_df
-from mbtikit.classical._linear import LinearClassifier
+from mbtikit.classical._base import VECTORIZER, default_vectorizer
+from mbtikit.classical._linear import Linear, LinearClassifier
 from mbtikit.text._vectorizer import PostVectorizer
 
 
@@ -71,15 +71,15 @@ class TfidfSVMClassifier(LinearClassifier):
         self.random_state = random_state
 
     def _extractor(self, n_users: int) -> PostVectorizer:
-        return self.vectorizer or PostVectorizer(min_df=default_min_df(n_users), mask=None)
+        return self.vectorizer or default_vectorizer(n_users)
 
     def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
         rng = random_generator(self.random_state)
         # Tighter tolerances cost time and change no score.
         svm = LinearSVC(C=self.C, tol=0.1, dual=True, random_state=draw_seed(rng))
 
-        def solve(features: Any, rows: Rows, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            svm.fit(features, rows.labels, weights)
-            return svm.coef_, svm.intercept_
+        def solve(features: Any, rows: Rows) -> Linear:
+            svm.fit(features, rows.labels, rows.class_weights(class_weight))
+            return Linear(svm.coef_, svm.intercept_)
 
-        self._fit_calibrated(solve, features.astype(np.float64), rows, class_weight, rng)
+        self._fit_linear(solve, features.astype(np.float64), rows, rng, calibrate=True)

@@ -13,7 +13,11 @@ from mbtikit.text._transformer import TextRewriter
 
 # The regex package, unlike re, counts Arabic vowel marks and combining accents as part of a word.
 _WORD = r"\w+(?:['’]\w+)*"
-WORDS_AND_PUNCTUATION = regex.compile(rf"{_WORD}|\X")
+# A flag, or a character with its modifiers. Not \X, which is quadratic on a run of flags.
+_SYMBOL = (
+    r"(?:\p{Regional_Indicator}{2}|\S(?:[\p{M}\p{Emoji_Modifier}\U000e0020-\U000e007f]|\u200d\S)*)"
+)
+WORDS_AND_PUNCTUATION = regex.compile(f"{_WORD}|{_SYMBOL}")
 _WORDS = regex.compile(_WORD)
 
 # Dates can hold spaces, so they are found in whole posts, by RE2.
@@ -36,10 +40,11 @@ _PLACEHOLDERS = {
     ),
     "emoji": (
         "_emoji_",
-        r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*0-9]\ufe0f?\u20e3)(?![©®™])\X"
-        r"|(?<![\w:;=])(?:[:;=]['-]?(?:\)+|\(+|[DPp/])|<3+|\^_*\^|[xX]D+)(?![\w/])",
+        r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*0-9]\ufe0f?\u20e3)(?![©®™])"
+        + _SYMBOL
+        + r"|(?<![\w:;=])(?:[:;=]['-]?(?:\)+|\(+|[DPp/])|<3+|\^_*\^|[xX]D+)(?![\w/])",
     ),
-    "numbers": ("_number_", r"(?<!\w|\d[.,:٫٬])\d++(?:[.,:٫٬]\d++)*+(?!\w)"),
+    "numbers": ("_number_", r"(?<!\w)\d++(?!\w)(?:[.,:٫٬]\d++(?!\w))*+"),
 }
 _PATTERNS = {step: regex.compile(pattern) for step, (_, pattern) in _PLACEHOLDERS.items()}
 

@@ -30,11 +30,6 @@ _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _PUNCTUATION_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 
-def _is_range(value: Any) -> bool:
-    pair = isinstance(value, tuple | list) and len(value) == 2
-    return pair and all(map(rules.integer(1).accepts, value)) and value[0] <= value[1]
-
-
 def _is_pattern(value: Any) -> bool:
     try:
         return isinstance(value, str) and re.compile(value).groups <= 1
@@ -111,7 +106,7 @@ class PostVectorizer(FeatureExtractor):
 
     _rules = {
         "analyzer": rules.one_of("word", "char_wb"),
-        "ngram_range": rules.Rule("(shortest, longest) with 1 <= shortest <= longest", _is_range),
+        "ngram_range": rules.RANGE,
         "skip_grams": rules.integer(0),
         **dict.fromkeys(["pos_tags", "capitals", "lowercase", "sublinear_tf"], rules.BOOLEAN),
         "token_pattern": rules.Rule("a regex with at most one group", _is_pattern) | rules.NONE,

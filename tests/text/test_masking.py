@@ -21,8 +21,26 @@ def words(text):
 @pytest.mark.parametrize("case", [str.upper, str.lower, str.title])
 @pytest.mark.parametrize(
     "form",
-    "{} {}s {}'s {}’s {}-A {}-t {}ness {}ish ({}) _{}_ {}/{} {}x{} #{}problems #proud{} "
-    "#just{}things #an{}andproud @the{}guy @{}lady".split(),
+    [
+        "{}",
+        "{}s",
+        "{}'s",
+        "{}’s",
+        "{}-A",
+        "{}-t",
+        "{}ness",
+        "{}ish",
+        "({})",
+        "_{}_",
+        "{}/{}",
+        "{}x{}",
+        "#{}problems",
+        "#proud{}",
+        "#just{}things",
+        "#an{}andproud",
+        "@the{}guy",
+        "@{}lady",
+    ],
 )
 def test_every_written_form_of_a_code_is_removed(code, case, form):
     assert words(masked(f"so {form.replace('{}', case(code))} here")) == ["so", "here"]
@@ -31,8 +49,22 @@ def test_every_written_form_of_a_code_is_removed(code, case, form):
 @pytest.mark.parametrize(
     "form",
     [
-        *"xNTP xntps INxJ ExxP Ixxx xxTJs #xntplife @ExxxGirl myINTPage *NFP IN_J I?TJ E**J".split(),
-        *r"INTJ/P I/ENFP IS/NTP INT(P) I-N-T-J i.n.f.p. E\_FP".split(),
+        *[
+            "xNTP",
+            "xntps",
+            "INxJ",
+            "ExxP",
+            "Ixxx",
+            "xxTJs",
+            "#xntplife",
+            "@ExxxGirl",
+            "myINTPage",
+            "*NFP",
+            "IN_J",
+            "I?TJ",
+            "E**J",
+        ],
+        *[r"INTJ/P", r"I/ENFP", r"IS/NTP", r"INT(P)", r"I-N-T-J", r"i.n.f.p.", r"E\_FP"],
         *["I N T J", "ＩＮＴＪ", "𝐈𝐍𝐓𝐉", "ÍNTJ", "İNTJ", "ıntj", "IN\u200bTJ", "I\u0301NTJ"],
     ],
 )

@@ -1,0 +1,91 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.naive_bayes import MultinomialNB
+
+from mbtikit import _params as rules
+from mbtikit._base import public, random_generator
+from mbtikit._training_set import Rows
+from mbtikit.classical._base import VECTORIZER, default_vectorizer
+from mbtikit.classical._linear import Linear, LinearClassifier
+from mbtikit.text._vectorizer import PostVectorizer
+
+
+@public
+class NaiveBayesClassifier(LinearClassifier):
+    """Multinomial Naive Bayes.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        Added to every count.
+    vectorizer : PostVectorizer or None, default=None
+        The features. None is as in `TfidfSVMClassifier`, which scores better than raw counts.
+    class_weight : {"auto", "balanced"}, dict or None, default="auto"
+        As in scikit-learn. "auto" is "balanced", and on three inner folds also tempers the
+        probabilities and, with two classes, moves the cut-off to where macro-F1 is best. None
+        gives textbook Naive Bayes.
+    equalize : bool, default=False
+        Double and halve classes' training rows until no class is twice another.
+    mask : {"types", "jargon"} or None, default="types"
+        What to remove first; see `TypeMasker`. A `vectorizer` that masks more prevails.
+    random_state : int, RandomState or None, default=0
+        Seed of the inner folds and of `equalize`.
+
+    Attributes
+    ----------
+    classes_, features_, coef_, intercept_
+        As in `TfidfSVMClassifier`.
+
+    Examples
+    --------
+    >>> from mbtikit import NaiveBayesClassifier
+    >>> model = NaiveBayesClassifier().fit(["tea tea", "coffee tea"], ["calm", "busy"])
+    >>> model.predict(["tea", "coffee"]).tolist()
+    ['calm', 'busy']
+    """
+
+    _rules = {
+        "alpha": rules.POSITIVE,
+        "vectorizer": VECTORIZER,
+        "equalize": rules.BOOLEAN,
+        "random_state": rules.RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        vectorizer: PostVectorizer | None = None,
+        class_weight: Any = "auto",
+        equalize: bool = False,
+        mask: str | None = "types",
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.vectorizer = vectorizer
+        self.class_weight = class_weight
+        self.equalize = equalize
+        self.mask = mask
+        self.random_state = random_state
+
+    def _extractor(self, n_users: int) -> PostVectorizer:
+        return self.vectorizer or default_vectorizer(n_users)
+
+    def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
+        rng = random_generator(self.random_state)
+
+        def solve(features: Any, rows: Rows) -> Linear:
+            if self.equalize:
+                drawn = rows.equalized(rng)
+                features, rows = features[drawn], rows.take(drawn)
+            bayes = MultinomialNB(alpha=self.alpha)
+            bayes.fit(features, rows.labels, rows.class_weights(class_weight))
+            coef, intercept = bayes.feature_log_prob_, bayes.class_log_prior_
+            if len(coef) == 2:
+                return Linear(np.diff(coef, axis=0), np.diff(intercept))
+            return Linear(coef, intercept)
+
+        self._fit_linear(solve, features, rows, rng, calibrate=class_weight == "auto")

@@ -1,0 +1,79 @@
+"""Minibatch stochastic gradient descent on sparse features."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, softmax
+
+from mbtikit.classical._linear import Linear
+
+# The intercept's feature is 1 for everyone, so it oscillates at rates that suit sparse words.
+_FASTEST_INTERCEPT = 0.2
+
+
+def _softmax_gradient(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return (expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)) - targets
+
+
+def _hinge_gradient(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    signs = 2 * targets - 1
+    return -signs * (signs * scores < 1)
+
+
+GRADIENTS = {"softmax": _softmax_gradient, "hinge": _hinge_gradient}
+
+
+class Descent:
+    """A linear model in training on `features`; `steps` counts its minibatches so far.
+
+    Steps are taken as if the features were centred. The optimum is the same, but the words that
+    everyone writes no longer force a tiny learning rate.
+    """
+
+    def __init__(
+        self, start: Linear, features: sparse.csr_matrix, loss: str, alpha: float, steps: int
+    ) -> None:
+        self._features, self._gradient, self._alpha = features, GRADIENTS[loss], alpha
+        self._mean = features.mean(axis=0, dtype=np.float64).A1
+        self._overlaps = features @ self._mean
+        self._mean_overlap = self._mean @ self._mean
+        # The coefficients are _shrinkage * (_sparse - outer(_mean, _dense)), so that neither the
+        # penalty nor the centring has to touch every one of them at every step.
+        self._sparse = np.array(start.coef.T, np.float64, order="C")
+        self._dense = np.zeros(len(start.intercept))
+        self._shrinkage = 1.0
+        self._mean_score = self._mean @ self._sparse
+        self._centred_intercept = start.intercept + self._mean_score
+        self.steps = steps
+
+    def model(self) -> Linear:
+        coef = self._shrinkage * (self._sparse - np.outer(self._mean, self._dense))
+        return Linear(coef.T, self._centred_intercept - self._mean_score)
+
+    def step(self, batch: np.ndarray, labels: np.ndarray, weights: np.ndarray, rate: float) -> None:
+        features, overlaps = self._features[batch], self._overlaps[batch]
+        outputs = np.arange(len(self._dense))
+        targets = labels[:, None] == (outputs if len(outputs) > 1 else 1)
+        scores = self._shrinkage * (features @ self._sparse - np.outer(overlaps, self._dense))
+        scores += self._centred_intercept - self._mean_score
+        slopes = self._gradient(scores, targets) * (weights[:, None] / len(batch))
+        self._shrink(max(1 - rate * self._alpha, 0))
+        moves = -rate / self._shrinkage * slopes
+        np.add.at(
+            self._sparse.reshape(-1),
+            (features.indices[:, None].astype(np.int64) * len(outputs) + outputs).ravel(),
+            (features.data[:, None] * np.repeat(moves, np.diff(features.indptr), axis=0)).ravel(),
+        )
+        self._dense += moves.sum(axis=0)
+        self._mean_score -= rate * (overlaps - self._mean_overlap) @ slopes
+        self._centred_intercept -= min(rate, _FASTEST_INTERCEPT) * slopes.sum(axis=0)
+        self.steps += 1
+
+    def _shrink(self, factor: float) -> None:
+        self._mean_score *= factor
+        self._shrinkage *= factor
+        if self._shrinkage < 1e-6:
+            self._sparse *= self._shrinkage
+            self._dense *= self._shrinkage
+            self._shrinkage = 1.0

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from mbtikit._labels import check_labels
+from mbtikit._users import check_users
+
+
+def split_posts(X: Any, y: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Make each post a user of its own, for the task of predicting from one post.
+
+    Pass `groups` to the splitter and to `fit`. Without it, a model is tested on authors that it
+    trained on, and scores too well.
+
+    Parameters
+    ----------
+    X : sequence of users
+        The users.
+    y : array-like of shape (n_users,)
+        Their labels.
+
+    Returns
+    -------
+    posts : list of str
+        Every post that is not blank.
+    labels : ndarray of shape (n_posts,)
+        The label of each post's author.
+    groups : ndarray of shape (n_posts,)
+        The author's position in X.
+
+    Examples
+    --------
+    >>> split_posts(["a|||b", ["c"]], ["INFP", "ESTJ"])
+    (['a', 'b', 'c'], array(['INFP', 'INFP', 'ESTJ'], dtype='<U4'), array([0, 0, 1]))
+    """
+    users, labels = check_users(X), check_labels(y)
+    if len(labels) != len(users):
+        raise ValueError(f"X has {len(users)} users, but y has {len(labels)} labels.")
+    groups = np.repeat(np.arange(len(users)), np.diff(users.offsets))
+    return users.posts.to_pylist(), labels[groups], groups

@@ -1,0 +1,171 @@
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import joblib
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from mbtikit import _params as rules
+from mbtikit._base import public, random_generator
+from mbtikit._ragged import join
+from mbtikit._users import Users
+from mbtikit.text._normalizer import PostNormalizer
+from mbtikit.text._skipgram import train_skipgram
+from mbtikit.text._tokens import Tokens
+from mbtikit.text._transformer import FeatureExtractor
+from mbtikit.text._vector_files import read_vectors
+from mbtikit.text._word_vectors import WordVectors, weighted_sums
+
+VECTORS = rules.instance_of("a file or a hub repository", str, os.PathLike) | rules.NONE
+
+
+@public
+class SubwordEmbedder(FeatureExtractor):
+    """Embed each user as the mean over posts of the mean fastText word vector.
+
+    Training, and reading a .bin file, need the `fasttext` extra; a fitted embedder does not.
+
+    Parameters
+    ----------
+    vectors : str, path-like or None, default=None
+        A fastText .bin or .vec file, a GloVe file, or a hub repository with a `model.bin`. None
+        trains a skip-gram model on the training posts, with the parameters below.
+    unknown : {"subwords", "zeros"}, default="subwords"
+        The vector of a word outside the vocabulary. Only .bin and trained models have subwords;
+        with other files it is always zeros.
+    normalizer : "auto", PostNormalizer or None, default="auto"
+        Makes the words; its `mask` is not used. "auto" splits off punctuation, and when training
+        also lowers the case and replaces URLs, dates and numbers. None splits at white space.
+    dim : int, default=100
+        Size of the vectors.
+    epochs : int, default=5
+        Passes over the posts.
+    learning_rate : float, default=0.05
+        Starting learning rate.
+    window : int, default=5
+        Most words on each side that count as context.
+    min_count : int, default=5
+        Words that occur less often stay outside the vocabulary.
+    subword_range : (int, int), default=(3, 6)
+        Shortest and longest character n-gram.
+    buckets : int, default=200000
+        Number of vectors that the character n-grams share.
+    mask : {"types", "jargon"} or None, default="types"
+        What to remove first; see `TypeMasker`.
+    n_jobs : int, default=None
+        Training threads. With more than one, the result differs from run to run.
+    random_state : int, RandomState or None, default=0
+        Seed of the order in which posts are trained on.
+
+    Examples
+    --------
+    >>> from mbtikit import SubwordEmbedder
+    >>> from mbtikit.datasets import make_users
+    >>> X, _ = make_users(20, random_state=0)
+    >>> SubwordEmbedder(dim=10, epochs=1).fit_transform(X).shape
+    (20, 10)
+    """
+
+    _rules = {
+        "vectors": VECTORS,
+        "unknown": rules.one_of("subwords", "zeros"),
+        "normalizer": rules.one_of("auto", None)
+        | rules.instance_of("a PostNormalizer", PostNormalizer),
+        **dict.fromkeys(["dim", "epochs", "window", "min_count", "buckets"], rules.integer(1)),
+        "learning_rate": rules.POSITIVE,
+        "subword_range": rules.RANGE,
+        "n_jobs": rules.N_JOBS,
+        "random_state": rules.RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        *,
+        vectors: str | os.PathLike[str] | None = None,
+        unknown: str = "subwords",
+        normalizer: str | PostNormalizer | None = "auto",
+        dim: int = 100,
+        epochs: int = 5,
+        learning_rate: float = 0.05,
+        window: int = 5,
+        min_count: int = 5,
+        subword_range: tuple[int, int] = (3, 6),
+        buckets: int = 200_000,
+        mask: str | None = "types",
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.vectors = vectors
+        self.unknown = unknown
+        self.normalizer = normalizer
+        self.dim = dim
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.window = window
+        self.min_count = min_count
+        self.subword_range = subword_range
+        self.buckets = buckets
+        self.mask = mask
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return a name for each dimension."""
+        check_is_fitted(self)
+        return np.array([f"subwordembedder{i}" for i in range(self.n_features_out_)], dtype=object)
+
+    def _fit_transform(self, users: Users) -> np.ndarray:
+        subwords = self.unknown == "subwords"
+        if self.vectors is None:
+            self._table = self._train(users, subwords)
+        else:
+            self._table = read_vectors(self.vectors, subwords=subwords)
+        self.n_features_out_ = self._table["vectors"].shape[1]
+        return self._transform(users)
+
+    def _train(self, users: Users, subwords: bool) -> WordVectors:
+        tokens = self._tokenize(users.sorted())
+        if not len(tokens.ids):
+            raise ValueError(f"The {len(users)} users' masked posts hold no words to train on.")
+        lines = join(tokens.vocabulary.take(tokens.ids), tokens.post_offsets, " ")
+        order = random_generator(self.random_state).permutation(len(lines))
+        settings = {
+            "dim": self.dim,
+            "epoch": self.epochs,
+            "lr": float(self.learning_rate),
+            "ws": self.window,
+            # On a tiny corpus no word may reach min_count, and fastText hangs on a single word.
+            "minCount": self.min_count
+            if np.sort(np.bincount(tokens.ids))[-2:][0] >= self.min_count
+            else 1,
+            "minn": self.subword_range[0],
+            "maxn": self.subword_range[1],
+            "bucket": self.buckets,
+            "thread": joblib.effective_n_jobs(self.n_jobs),
+        }
+        return train_skipgram(lines.take(order).to_pylist(), settings, subwords=subwords)
+
+    def _tokenize(self, users: Users) -> Tokens:
+        if self.normalizer is None:
+            return Tokens.between_spaces(users)
+        if isinstance(self.normalizer, PostNormalizer):
+            return self.normalizer._tokens(users)
+        # Published vectors have case and digits, and know none of our placeholders.
+        steps = dict.fromkeys(["lowercase", "urls", "dates", "numbers"], self.vectors is None)
+        return PostNormalizer(emoji=False).set_params(**steps)._tokens(users)
+
+    def _transform(self, users: Users) -> np.ndarray:
+        return np.vstack([self._embed(self._tokenize(chunk)) for chunk in users.chunks(16_000_000)])
+
+    def _embed(self, tokens: Tokens) -> np.ndarray:
+        words_a_post, posts_a_user = np.diff(tokens.post_offsets), np.diff(tokens.user_offsets)
+        shares = 1 / np.maximum(words_a_post * np.repeat(posts_a_user, posts_a_user), 1)
+        weights = sparse.csr_matrix(
+            (np.repeat(shares, words_a_post), tokens.ids, tokens.post_offsets[tokens.user_offsets]),
+            shape=(len(posts_a_user), len(tokens.vocabulary)),
+        ).tocsc()
+        weights.sum_duplicates()
+        return weighted_sums(weights, tokens.vocabulary, self._table)

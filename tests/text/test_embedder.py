@@ -1,0 +1,99 @@
+import sys
+import tempfile
+
+import numpy as np
+import pytest
+
+from mbtikit import SubwordEmbedder
+from mbtikit.datasets import make_users
+
+fasttext = pytest.importorskip("fasttext")
+
+X = [*make_users(20, n_posts=4, random_state=0)[0], ["año مرحبا 🎉 " * 9]]
+SMALL = {"dim": 8, "epochs": 2, "buckets": 500}
+
+
+@pytest.fixture(scope="module", params=[(3, 6), (1, 2)])
+def trained(request, tmp_path_factory):
+    """fastText's own model and its file. Twelve threads initialise the whole matrix."""
+    folder = tmp_path_factory.mktemp("fasttext")
+    (folder / "posts.txt").write_text("\n".join(p for posts in X for p in posts), encoding="utf-8")
+    minn, maxn = request.param
+    model = fasttext.train_unsupervised(
+        str(folder / "posts.txt"), dim=10, bucket=500, minn=minn, maxn=maxn, epoch=1, thread=12
+    )
+    model.save_model(str(folder / "model.bin"))
+    return model, folder / "model.bin"
+
+
+def test_vectors_equal_fasttexts_own(trained):
+    model, path = trained
+    words = ["the", "año", "مرحبا", "unseen", "añejo", "كتاب", "🎉🎉é", "q", "오늘은", "x" * 300]
+    embedder = SubwordEmbedder(vectors=path, normalizer=None).fit(X)
+    expected = [model.get_word_vector(word) for word in words]
+    np.testing.assert_allclose(embedder.transform(words), expected, atol=1e-6)
+
+
+def test_a_user_is_the_mean_of_the_post_means(trained):
+    model, path = trained
+    the, to = model.get_word_vector("the"), model.get_word_vector("to")
+    embedder = SubwordEmbedder(vectors=path, unknown="zeros", normalizer=None).fit(X)
+    actual = embedder.transform([["the the unseen to", "to"], []])
+    np.testing.assert_allclose(actual, [((2 * the + to) / 4 + to) / 2, 0 * to], atol=1e-6)
+
+
+def test_a_hub_repository(trained, monkeypatch):
+    files = {("someone/vectors", "model.bin"): trained[1]}
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *name: files[name])
+    embedded = SubwordEmbedder(vectors="someone/vectors").fit_transform(["the"])
+    np.testing.assert_allclose(embedded[0], trained[0].get_word_vector("the"), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "4 2\nTea 1 2 \nNA 3 4 \n. . . 5 6 \nTea 7 8 \n",
+        "\ufeffTea 1 2\r\nNA 3 4\r\n\r\n",
+    ],
+)
+def test_vec_and_glove_files_need_no_fasttext(content, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fasttext", None)
+    (tmp_path / "words.vec").write_bytes(content.encode())
+    embedded = SubwordEmbedder(vectors=tmp_path / "words.vec").fit_transform(["Tea", "NA, other"])
+    np.testing.assert_allclose(embedded, [[1, 2], [1, 4 / 3]], rtol=1e-6)
+    with pytest.raises(ImportError, match=r'pip install "mbtikit\[fasttext\]"'):
+        SubwordEmbedder().fit(X)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [("a 1 2\nb 3\n", "line 2"), ("a 1 x\n", "line 1"), ("", "line 1"), ("3 1\na 1\n", "says 3")],
+)
+def test_a_broken_file_is_refused(content, message, tmp_path):
+    (tmp_path / "words.vec").write_text(content)
+    with pytest.raises(ValueError, match=message):
+        SubwordEmbedder(vectors=tmp_path / "words.vec").fit(X)
+
+
+def test_a_missing_file_is_not_taken_for_a_repository():
+    with pytest.raises(FileNotFoundError, match=r"data/cc\.en\.bin"):
+        SubwordEmbedder(vectors="data/cc.en.bin").fit(X)
+
+
+def test_reproducible_after_freeing_nan_filled_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    results = []
+    for seed, filler in [(0, np.nan), (0, 1e30), (1, np.nan)]:
+        litter = [np.full(size, filler, np.float32) for size in range(1000, 30_000, 100)]
+        del litter
+        embedder = SubwordEmbedder(random_state=seed, **SMALL).fit(X)
+        results.append(embedder.transform([*X, "unseen words"]))
+    assert np.abs(results).max() < 10
+    np.testing.assert_array_equal(results[0], results[1])
+    assert not np.array_equal(results[0], results[2])
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("users", [["one"], ["same " * 50], ["a b", "c"]])
+def test_a_tiny_corpus_trains(users):
+    assert np.isfinite(SubwordEmbedder(**SMALL).fit_transform(users)).all()
