@@ -1,9 +1,11 @@
 """Time Transformer-MD beside the plain padded implementation, on random users of real files.
 
     python -m benchmarks.transformer_speed forum.csv.gz reddit.csv.gz
-    python -m benchmarks.transformer_speed forum.csv.gz --device cuda --base-size bert --users 480
+    python -m benchmarks.transformer_speed forum.csv.gz --device cuda --base-size bert \\
+        --users 240 --step-users 24 --pass-users 12
 
-Both sides have the same weights and precision, and read 50 posts of at most 70 tokens.
+Both sides have the same weights and precision, and read 50 posts of at most 70 tokens. On a
+CPU the baseline is fastest at one user a pass, the default.
 """
 
 import argparse
@@ -32,7 +34,7 @@ POSTS, LENGTH = 50, 70
 class Baseline:
     """The padded network, with the tokenising and training code that goes with it."""
 
-    def __init__(self, model, frozen_layers=None):
+    def __init__(self, model, users_a_pass, frozen_layers=None):
         self.model, self.hardware = model, model._hardware()
         self.tokenizer = hf.AutoTokenizer.from_pretrained(model.model_name)
         stock = hf.AutoModel.from_pretrained(model.model_name, dtype=torch.float32)
@@ -41,8 +43,7 @@ class Baseline:
             self.network.freeze(frozen_layers)
         trained = [weight for weight in self.network.parameters() if weight.requires_grad]
         self.optimizer = torch.optim.Adam(trained, model.learning_rate, fused=True)
-        # The fastest for the baseline: a CPU's cache holds one padded user, a GPU wants many.
-        self.users_a_pass = 1 if self.hardware.is_cpu else 12
+        self.users_a_pass = users_a_pass
 
     def tokenize(self, X, n_posts=POSTS):
         users = select_posts(self.model._read(X), n_posts, keep_order=False)
@@ -83,8 +84,8 @@ def report(file, work, ours, baseline, note=""):
     row(file, work, f"{ours:.3g} s", f"{baseline:.3g} s", f"{baseline / ours:.2f}x", note)
 
 
-def time_prediction(file, model, X):
-    baseline = Baseline(model)
+def time_prediction(file, model, X, users_a_pass):
+    baseline = Baseline(model, users_a_pass)
     padded, corpus = baseline.tokenize(X), model._corpus(model._read(X))
     gap = np.abs(model.predict_trait_proba(X) - baseline.forward(*padded)).max()
     ours, theirs = race(
@@ -105,8 +106,8 @@ def time_prediction(file, model, X):
         report(file, "predict, from tokens", *times)
 
 
-def time_step(file, model, X, y, frozen_layers):
-    """Time one step on every post of X, with no cache of frozen layers on either side."""
+def time_step(file, model, X, y, frozen_layers, users_a_pass):
+    """Time one step on every post of X: as `fit` takes it, and rerunning any frozen layers."""
     model = clone(model).set_params(frozen_layers=frozen_layers).fit(X[:4], y[:4])
     target = Target.read(y)
     heads = model._heads(target, check_rows(len(X), target, None, None)[0])
@@ -115,18 +116,22 @@ def time_step(file, model, X, y, frozen_layers):
     everyone, network = np.arange(len(X)), model._network(model.weights_)
     corpus, rng = model._corpus(model._read(X)), np.random.default_rng(0)
     trainer = Trainer(network, corpus, heads, (everyone, everyone[:0]), plan, rng)
-    baseline = Baseline(model, model.frozen_layers_)
+    baseline = Baseline(model, users_a_pass, model.frozen_layers_)
     padded = (*baseline.tokenize(X), torch.from_numpy(poles_of(y)))
-    times = race(lambda: trainer.step(everyone), lambda: baseline.step(*padded))
+    ours, theirs = race(lambda: trainer.step(everyone), lambda: baseline.step(*padded), repeats=2)
     trained = model.backbone_["layers"] - model.frozen_layers_
-    report(file, f"step of {len(X)} users, {trained} layers trained", *times)
+    work = f"step of {len(X)} users, {trained} layers trained"
+    report(file, work, ours, theirs, "no cache")
+    if model.frozen_layers_:
+        with network.training_on(corpus, verbose=False):
+            report(file, work, race(lambda: trainer.step(everyone))[0], theirs, "as in fit")
 
 
-def time_fit(file, default, X, y, step_users):
+def time_fit(file, default, X, y, step_users, users_a_pass):
     """Time a real default fit, and as many of the baseline's epochs from a sample of its steps."""
     ours, model = timed(lambda: clone(default).fit(X, y))
     epochs, held = model.history_[-1]["epoch"], model.validation_fraction
-    baseline = Baseline(model, model.frozen_layers_)
+    baseline = Baseline(model, users_a_pass, model.frozen_layers_)
     poles = torch.from_numpy(poles_of(y[:step_users]))
     for n_posts in (POSTS, model.sampled_posts):
         padded, whole = (baseline.tokenize(X[:step_users], n) for n in (n_posts, POSTS))
@@ -157,6 +162,7 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--users", type=int, default=16, help="users to predict")
     parser.add_argument("--step-users", type=int, default=8)
+    parser.add_argument("--pass-users", type=int, default=1, help="users in a baseline pass")
     parser.add_argument("--fit-users", type=int, default=0, help="also time a whole fit")
     args = parser.parse_args()
     hf.logging.disable_progress_bar()
@@ -172,11 +178,25 @@ def main():
             order = np.random.default_rng(0).permutation(len(X))
             X, y, file = take(X, order), y[order], path.name
             model = clone(cut).set_params(max_epochs=0).fit(X[-8:], y[-8:])
-            time_prediction(file, model, X[: args.users])
+            time_prediction(file, model, X[: args.users], args.pass_users)
             for frozen_layers in (0, "auto"):
-                time_step(file, model, X[: args.step_users], y[: args.step_users], frozen_layers)
+                time_step(
+                    file,
+                    model,
+                    X[: args.step_users],
+                    y[: args.step_users],
+                    frozen_layers,
+                    args.pass_users,
+                )
             if args.fit_users:
-                time_fit(file, cut, X[: args.fit_users], y[: args.fit_users], args.step_users)
+                time_fit(
+                    file,
+                    cut,
+                    X[: args.fit_users],
+                    y[: args.fit_users],
+                    args.step_users,
+                    args.pass_users,
+                )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,101 @@ if TYPE_CHECKING:
 
 @public
 class TransformerMDClassifier(NeuralClassifier):
-    """DOC"""
+    """Transformer-MD (Yang et al., 2021): a pretrained encoder that reads a user's posts as a set.
+
+    The lower layers encode each post alone. In the top `fusion_layers`, each post also attends
+    to the CLS states of the user's other posts. Dimension attention then pools all tokens into a
+    vector for each trait. Given other labels than types, it has one head.
+
+    On two CPU cores a default fit takes about 13 minutes for each 1,000 users of 50 posts, and
+    a five-fold run four times that.
+
+    Parameters
+    ----------
+    model_name : str or path-like, default="sentence-transformers/all-MiniLM-L6-v2"
+        A hub name or a folder: an XLNet, BERT, RoBERTa, XLM-R, DistilBERT or MiniLM model.
+    fusion_layers : int, default=2
+        Top layers in which posts see each other; 0 turns fusion off.
+    pooling : {"dimension_attention", "cls_attention", "cls_mean"}, default="dimension_attention"
+        Each trait's attention over all tokens, its attention over the posts' CLS states, or the
+        mean of those.
+    shared_position : bool, default=True
+        Give the other posts one position. If False, the order of posts matters.
+    segment_embedding : bool, default=True
+        Mark the other posts as another segment.
+    damp_memory : bool, default=True
+        Let all the other posts together weigh as one token, however many there are. False is
+        as published.
+    frozen_layers : int or "auto", default="auto"
+        Lower layers that are not trained, nor then are the embeddings. They run once for each
+        post. "auto" trains the fusion layers, and at least the top two.
+    max_posts : int or None, default=None
+        Read only this many posts of a user, chosen by their content.
+    max_length : int, default=70
+        Most tokens in a window, special ones included. A longer post becomes several windows.
+    truncate : bool, default=False
+        Cut a longer post to one window instead, as published.
+    max_epochs : int, default=4
+        Most passes over the training users.
+    patience : int or None, default=3
+        Stop after this many epochs without a better validation macro-F1.
+    batch_size : int, default=16
+        Users in each step. Gradients are accumulated, so memory does not depend on it.
+    sampled_posts : int or None, default=16
+        Windows of each user drawn for a training step; None means all, up to 128. Validation
+        and prediction read every window.
+    learning_rate : float, default=2e-5
+        Adam's highest rate.
+    schedule : {"linear", "constant"}, default="linear"
+        "linear" warms up over a tenth of the steps, then falls to zero.
+    dropout : float, default=0.0
+        Dropout on the trained layers' outputs.
+    head_init : {"probe", "random"}, default="probe"
+        "probe" starts the heads from logistic regressions on the untrained network. That model
+        is epoch 0, and is kept if no later epoch is as good.
+    class_weight : {"auto", "balanced"}, dict or None, default="auto"
+        As in scikit-learn, for each trait, with letters as keys. "auto" is "balanced", and also
+        moves each cut-off to where macro-F1 is best on the validation users.
+    validation_fraction : float or None, default=0.1
+        Share of the users held out to choose the epoch. With none, the last epoch is kept.
+    mask : {"types", "jargon"} or None, default="types"
+        What to remove first; see `TypeMasker`.
+    types : sequence of str, default=None
+        For integer labels, the type that each integer stands for.
+    device : str, default="auto"
+        "cpu", "mps", "cuda" or "cuda:N". "auto" takes CUDA, else MPS, else the CPU.
+    precision : {"auto", "float32", "bfloat16"}, default="auto"
+        "auto" is bfloat16 on CUDA GPUs that support it, else float32.
+    random_state : int, RandomState or None, default=0
+        Seed of the split, the sampling, dropout and the new weights.
+    verbose : int, default=1
+        Show progress bars for steps that take over two seconds.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels seen in `fit`.
+    history_ : list of dict
+        For each epoch: `epoch`, `train_loss` and, with validation users, `validation_loss`,
+        `validation_f1` and each trait's, as in `validation_f1_EI`.
+    best_epoch_ : int
+        The epoch that was kept.
+    frozen_layers_ : int
+        The number of frozen layers.
+    backbone_ : dict
+        The encoder's sizes and tokeniser.
+    weights_ : dict of ndarray
+        Every weight.
+
+    Examples
+    --------
+    >>> from mbtikit import TransformerMDClassifier
+    >>> from mbtikit.datasets import make_users
+    >>> X, y = make_users(12, n_posts=2, random_state=0)
+    >>> model = TransformerMDClassifier(max_epochs=1).fit(X, y)
+    >>> model.predict_trait_proba([["first post", "second post"]]).shape
+    (1, 4)
+    """
 
     _rules = {
         "model_name": rules.instance_of("a model's name or folder", str, os.PathLike),
