@@ -34,8 +34,8 @@ def fit_method(fit: _Method) -> _Method:
         try:
             return fit(self, *args, **kwargs)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     return cast(_Method, checked_fit)
@@ -82,4 +82,4 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was saved in format {version}, and this mbtikit "
                 f"reads formats up to {FORMAT_VERSION}. Upgrade mbtikit to load it."
             )
-        vars(self).update(state)
+        self.__dict__.update(state)

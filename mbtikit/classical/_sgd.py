@@ -103,7 +103,7 @@ class BagOfWordsSGDClassifier(LinearClassifier):
 
     def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
         rng, steps = random_generator(self.random_state), []
-        self._class_totals = np.bincount(rows.labels, rows.weights)
+        self._class_totals: np.ndarray = np.bincount(rows.labels, rows.weights)
         blank = _blank(len(self._class_totals), features.shape[1])
 
         def solve(features: Any, rows: Rows) -> Linear:

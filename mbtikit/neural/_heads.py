@@ -12,6 +12,7 @@ from sklearn.metrics import f1_score
 from mbtikit._cutoffs import fit_cutoff, log_loss
 from mbtikit._labels import TRAITS, Target
 from mbtikit._training_set import Rows, weights_by_code, weights_by_pole
+from mbtikit.classical._linear import Linear
 
 _PROBE_STRENGTHS = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
 
@@ -46,12 +47,12 @@ class Head:
 
     def probe(
         self, vectors: np.ndarray, users: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> Linear:
         """Fit a logistic regression on `users`' vectors; return its weight and bias a class."""
         rows, weights = self.rows.take(users), self.loss_weights(users)
         everyone = np.arange(len(users))
 
-        def fit(part: np.ndarray, strengths: tuple[float, ...]) -> list[tuple[np.ndarray, ...]]:
+        def fit(part: np.ndarray, strengths: tuple[float, ...]) -> list[Linear]:
             model, fits = LogisticRegression(warm_start=True, max_iter=1000, tol=1e-3), []
             for strength in strengths:
                 model.set_params(C=strength).fit(vectors[part], rows.labels[part], weights[part])
@@ -60,24 +61,23 @@ class Head:
 
         if len(np.unique(rows.labels)) < 2:
             bias = np.eye(self.n_classes)[rows.labels[0]] * 10
-            return np.zeros((self.n_classes, vectors.shape[1])), bias
+            return Linear(np.zeros((self.n_classes, vectors.shape[1])), bias)
         # The ramp keeps a tie, as when there are too few users for folds, from the weakest fit.
         losses = np.linspace(1e-9, 0, len(_PROBE_STRENGTHS))
         for train, test in rows.folds(4, rng):
             losses += [
-                self.loss(vectors[test] @ weight.T + bias, users[test])
-                for weight, bias in fit(train, _PROBE_STRENGTHS)
+                self.loss(model.scores(vectors[test]), users[test])
+                for model in fit(train, _PROBE_STRENGTHS)
             ]
-        weight, bias = fit(everyone, (_PROBE_STRENGTHS[losses.argmin()],))[0]
-        return weight, bias
+        return fit(everyone, (_PROBE_STRENGTHS[losses.argmin()],))[0]
 
-    def _per_class(self, model: LogisticRegression) -> tuple[np.ndarray, np.ndarray]:
+    def _per_class(self, model: LogisticRegression) -> Linear:
         weight = np.zeros((self.n_classes, model.coef_.shape[1]))
         bias = np.full(self.n_classes, -10.0)
         halves = np.array([-0.5, 0.5]) if len(model.classes_) == 2 else np.ones(1)
         weight[model.classes_] = halves[:, None] * model.coef_
         bias[model.classes_] = halves * model.intercept_
-        return weight, bias
+        return Linear(weight, bias)
 
 
 def trait_heads(target: Target, rows: Rows, class_weight: Any) -> list[Head]:

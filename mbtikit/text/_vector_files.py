@@ -70,7 +70,7 @@ def _read_text(path: Path) -> WordVectors:
             try:
                 vector = np.array(values, np.float32)
             except ValueError:
-                vector = np.empty(0)
+                vector = np.empty(0, np.float32)
             if not size or len(vector) != size or not np.isfinite(vector).all():
                 raise ValueError(
                     f"{path}, line {number}: expected a word and {size or 'some'} numbers."
