@@ -1,11 +1,9 @@
-"""Score the default Transformer-MD beside the tuned peer, or measure one fit on a whole file.
+"""Score the default Transformer-MD beside the tuned peer.
 
 python -m benchmarks.transformer_accuracy forum.csv.gz --folds 4
-python -m benchmarks.transformer_accuracy forum.csv.gz --folds 0
 """
 
 import argparse
-import resource
 import sys
 
 import numpy as np
@@ -34,18 +32,11 @@ def compare(model, X, y, n_folds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
-    parser.add_argument("--folds", type=int, default=1, help="of 4; 0 times a fit on all users")
+    parser.add_argument("--folds", type=int, default=1, help="how many of the 4")
     parser.add_argument("--model", default=TransformerMDClassifier().model_name)
     args = parser.parse_args()
     X, y = load_users(args.file, return_X_y=True)
-    model = TransformerMDClassifier(model_name=args.model)
-    if args.folds:
-        compare(model, X, y, args.folds)
-        return
-    seconds, _ = timed(lambda: model.fit(X, y))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts KiB
-    epochs = model.history_[-1]["epoch"]
-    print(f"{len(X)} users, {epochs} epochs: {seconds / 60:.1f} min, peak {peak / 1e9:.2f} GB")
+    compare(TransformerMDClassifier(model_name=args.model), X, y, args.folds)
 
 
 if __name__ == "__main__":

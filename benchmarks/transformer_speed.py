@@ -9,6 +9,7 @@ CPU the baseline is fastest at one user a pass, the default.
 """
 
 import argparse
+import resource
 import tempfile
 from dataclasses import fields
 from pathlib import Path
@@ -130,6 +131,7 @@ def time_step(file, model, X, y, frozen_layers, users_a_pass):
 def time_fit(file, default, X, y, step_users, users_a_pass):
     """Time a real default fit, and as many of the baseline's epochs from a sample of its steps."""
     ours, model = timed(lambda: clone(default).fit(X, y))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts KiB
     epochs, held = model.history_[-1]["epoch"], model.validation_fraction
     baseline = Baseline(model, users_a_pass, model.frozen_layers_)
     poles = torch.from_numpy(poles_of(y[:step_users]))
@@ -141,7 +143,7 @@ def time_fit(file, default, X, y, step_users, users_a_pass):
             repeats=2,
         )
         theirs = epochs * len(X) / step_users * ((1 - held) * step + held * forward)
-        note = f"baseline trains on {n_posts} x {LENGTH} slots"
+        note = f"baseline trains on {n_posts} x {LENGTH} slots; our peak {peak / 1e9:.2f} GB"
         report(file, f"fit of {len(X)} users, {epochs} epochs", ours, theirs, note)
 
 
@@ -164,6 +166,7 @@ def main():
     parser.add_argument("--step-users", type=int, default=8)
     parser.add_argument("--pass-users", type=int, default=1, help="users in a baseline pass")
     parser.add_argument("--fit-users", type=int, default=0, help="also time a whole fit")
+    parser.add_argument("--uncut", action="store_true", help="our fit reads every token")
     args = parser.parse_args()
     hf.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as folder:
@@ -177,26 +180,15 @@ def main():
             X, y = load_users(path, return_X_y=True)
             order = np.random.default_rng(0).permutation(len(X))
             X, y, file = take(X, order), y[order], path.name
+            sample, step = slice(args.fit_users), slice(args.step_users)
+            # First, so that the peak memory is the fit's own.
+            if args.fit_users:
+                model = default if args.uncut else cut
+                time_fit(file, model, X[sample], y[sample], args.step_users, args.pass_users)
             model = clone(cut).set_params(max_epochs=0).fit(X[-8:], y[-8:])
             time_prediction(file, model, X[: args.users], args.pass_users)
             for frozen_layers in (0, "auto"):
-                time_step(
-                    file,
-                    model,
-                    X[: args.step_users],
-                    y[: args.step_users],
-                    frozen_layers,
-                    args.pass_users,
-                )
-            if args.fit_users:
-                time_fit(
-                    file,
-                    cut,
-                    X[: args.fit_users],
-                    y[: args.fit_users],
-                    args.step_users,
-                    args.pass_users,
-                )
+                time_step(file, model, X[step], y[step], frozen_layers, args.pass_users)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._base import Estimator
-from mbtikit._labels import TYPES, TYPES_HINT, Target, letters_of, poles_of
+from mbtikit._labels import TRAITS, TYPES, Target, letters_of, poles_of, types_hint
 from mbtikit.metrics import trait_f1_score
 
 # Log-odds that stand for certainty, and the least that still name a side.
@@ -36,6 +36,8 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _store_classes(self, target: Target) -> None:
         self.classes_ = target.classes
+        # The classes of which some row weighs anything.
+        self._head_classes = np.unique(target.codes)
         self._class_types = target.class_types
         self._types_guessed = target.guessed
 
@@ -81,15 +83,17 @@ class TraitClassifier(Classifier):
 
     def _class_scores(self, X: Any) -> np.ndarray:
         assert self._class_types is not None
-        return self._decisive_margins(X) @ (poles_of(self._class_types) - 0.5).T
+        scores = self._decisive_margins(X) @ (poles_of(self._class_types) - 0.5).T
+        weightless = np.setdiff1d(np.arange(len(self.classes_)), self._head_classes)
+        scores[:, weightless] = -len(TRAITS) * CERTAIN
+        return scores
 
     def _named_margins(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         if self._class_types is None or self._types_guessed:
-            hint = "" if self.classes_.dtype.kind == "U" else f" {TYPES_HINT}"
             raise ValueError(
                 f"This model cannot name trait letters: its labels ({self.classes_[:3].tolist()}"
-                f"...) are not known to be MBTI types.{hint}"
+                f"...) are not known to be MBTI types.{types_hint(self.classes_)}"
             )
         return self._decisive_margins(X)
 

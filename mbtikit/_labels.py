@@ -29,6 +29,11 @@ TYPES_HINT = (
 )
 
 
+def types_hint(labels: np.ndarray) -> str:
+    """Return advice to append to an error about `labels`, if they may stand for types."""
+    return "" if labels.dtype.kind == "U" else f" {TYPES_HINT}"
+
+
 def normalize_type(label: object) -> str | None:
     """Return the type that `label` spells, whatever its case, spaces or -A/-T suffix."""
     match = _WRITTEN_TYPE.fullmatch(label.upper()) if isinstance(label, str) else None
@@ -57,7 +62,7 @@ def check_labels(y: Any, name: str = "y") -> np.ndarray:
             f"{name} must be 1-D, with one label such as 'INFP' for each user; got shape "
             f"{labels.shape}. Join trait columns into type strings first."
         )
-    labels = column_or_1d(labels, warn=True)
+    labels = column_or_1d(labels.astype(object) if labels.dtype.kind == "T" else labels, warn=True)
     if labels.dtype == object:
         values = labels.tolist()
         kinds = str if any(isinstance(v, str) for v in values) else (int, float, np.generic)
@@ -98,6 +103,11 @@ def _check_types_argument(types: Any) -> list[str]:
     return upper
 
 
+def _rank_count(classes: np.ndarray) -> int:
+    """Return k if the sorted classes are exactly 0..k-1, else 0."""
+    return len(classes) if classes.tolist() == list(range(len(classes))) else 0
+
+
 @dataclass(frozen=True)
 class Target:
     """The labels of a training set.
@@ -119,9 +129,15 @@ class Target:
         classes, codes = np.unique(labels, return_inverse=True)
         class_types = types_of(classes, types)
         if class_types is None:
-            if guess and classes.tolist() == list(range(len(TYPES))):
+            if guess and _rank_count(classes) == len(TYPES):
                 return cls(classes, codes, np.array(TYPES), guessed=True)
             return cls(classes, codes, None)
+        if types is not None and len(types) == len(TYPES) > len(classes) == _rank_count(classes):
+            warnings.warn(
+                f"types= names all 16 types, but y holds just 0 to {len(classes) - 1}. If those "
+                f"are ranks, they are read as the wrong types. {TYPES_HINT}",
+                stacklevel=2,
+            )
         for code in class_types:
             if len(spellings := classes[class_types == code].tolist()) > 1:
                 raise ValueError(f"y spells {code} in several ways: {spellings}. Use one case.")

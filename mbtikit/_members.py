@@ -1,75 +1,132 @@
-"""How `MultiTraitWrapper` fits and reads a classifier that it knows nothing about."""
+"""How `MultiTraitWrapper` fits a classifier that it knows nothing about."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
-from sklearn import get_config
-from sklearn.base import clone
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from mbtikit._classifier import BARELY, Classifier
 from mbtikit._labels import Target
 from mbtikit._training_set import Rows, weights_by_pole
-from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.text._transformer import MasksText
 
 
 def masks_itself(estimator: Any) -> bool:
-    """Say whether the first thing to see the text is one of our estimators."""
+    """Say whether the first thing to see the text is always one of our estimators."""
     if isinstance(estimator, MasksText):
         return True
     if isinstance(estimator, Pipeline):
         return masks_itself(estimator.steps[0][1])
     inner = getattr(estimator, "estimator", None)
-    return inner is not None and masks_itself(inner)
+    if inner is None or not masks_itself(inner):
+        return False
+    # A search may put something else in place of the step that masks.
+    current = inner.get_params()
+    return all(
+        masks_itself(value)
+        for name, values in _candidates(estimator)
+        if name.endswith("steps") or masks_itself(current.get(name))
+        for value in values
+    )
+
+
+def reads_in_order(estimator: Any) -> bool:
+    return any(isinstance(p, MasksText) and p._reads_in_order() for p in _parts(estimator))
+
+
+def _grids(estimator: Any) -> list[dict[str, Any]]:
+    grids = getattr(estimator, "param_grid", getattr(estimator, "param_distributions", []))
+    return [grids] if isinstance(grids, dict) else grids
+
+
+def _candidates(estimator: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each parameter that a search lists values for, and those values."""
+    for grid in _grids(estimator):
+        for name, values in grid.items():
+            if isinstance(values, list | tuple):
+                yield name, values
+
+
+def _parts(estimator: Any) -> list[Any]:
+    """Return an estimator, those inside it, and those that a search may put there."""
+    parts = [estimator, *estimator.get_params().values()]
+    parts = [part for part in parts if isinstance(part, BaseEstimator)]
+    listed = [value for part in parts for _, values in _candidates(part) for value in values]
+    return parts + [p for v in listed if isinstance(v, BaseEstimator) for p in _parts(v)]
 
 
 def for_trait(estimator: Any, trait: int, target: Target) -> Any:
     """Clone `estimator`, re-keying any `class_weight` from letters to this trait's 1 and 0."""
+
+    def by_pole(weights: Any) -> Any:
+        by_letter = isinstance(weights, dict) and not set(weights) <= {0, 1}
+        return weights_by_pole(weights, trait, target) if by_letter else weights
+
     member = clone(estimator)
-    by_pole = {
-        name: weights_by_pole(value, trait, target)
-        for name, value in member.get_params().items()
-        if name.rpartition("__")[2] == "class_weight"
-        and isinstance(value, dict)
-        and not set(value) <= {0, 1}
-    }
-    return member.set_params(**by_pole)
+    for part in _parts(member):
+        if isinstance(weights := part.get_params(deep=False).get("class_weight"), dict):
+            part.set_params(class_weight=by_pole(weights))
+        for grid in _grids(part):
+            names = [name for name in grid if name.endswith("class_weight")]
+            grid.update({name: list(map(by_pole, grid[name])) for name in names})
+    return member
 
 
 def fit_member(member: Any, X: Any, rows: Rows, *, weighted: bool, grouped: bool) -> Any:
-    arguments = _weight_argument(member, rows.weights) if weighted else {}
+    last, prefix = member, ""
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    metadata = {"sample_weight": rows.weights} if weighted else {}
+    takers = [part for part in _parts(last) if is_classifier(part)]
+    if weighted and not any(has_fit_parameter(part, "sample_weight") for part in takers):
+        raise ValueError(f"sample_weight was given, but {type(last).__name__}.fit takes none.")
     if grouped:
-        arguments |= _keep_groups_together(member, rows)
-    return member.fit(X, rows.labels, **arguments)
+        _split_by_author(last, rows)
+        if any(has_fit_parameter(part, "groups") for part in takers):
+            metadata["groups"] = rows.groups
+    routed_by_user = get_config()["enable_metadata_routing"]
+    is_direct = all(has_fit_parameter(last, name) for name in metadata) and not routed_by_user
+    if not metadata or (is_direct and not hasattr(last, "estimators")):
+        return member.fit(X, rows.labels, **{prefix + k: v for k, v in metadata.items()})
+    # Only scikit-learn's routing reaches inside searches, ensembles and tuned thresholds.
+    with config_context(enable_metadata_routing=True):
+        for part in _parts(member):
+            if "groups" in metadata and has_fit_parameter(part, "groups"):
+                part.set_fit_request(groups=True)
+            if weighted and not routed_by_user:
+                _request_weights(part)
+        return member.fit(X, rows.labels, **metadata)
 
 
-def _weight_argument(estimator: Any, weights: np.ndarray) -> dict[str, Any]:
-    if get_config()["enable_metadata_routing"] or has_fit_parameter(estimator, "sample_weight"):
-        return {"sample_weight": weights}
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return {f"{name}__{key}": weights for key in _weight_argument(last, weights)}
-    if hasattr(estimator, "estimator"):
-        return _weight_argument(estimator.estimator, weights)
-    if hasattr(estimator, "estimators"):
-        return {"sample_weight": weights}
-    raise ValueError(f"sample_weight was given, but {type(estimator).__name__}.fit takes none.")
+def _request_weights(part: Any) -> None:
+    """Have classifiers and scores use the weights, and transformers ignore them."""
+    if has_fit_parameter(part, "sample_weight"):
+        part.set_fit_request(sample_weight=is_classifier(part))
+    if hasattr(part, "set_score_request"):
+        part.set_score_request(sample_weight=True)
+    scoring = getattr(part, "scoring", None)
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    if isinstance(scoring, dict):
+        part.set_params(scoring={name: _weighted(scorer) for name, scorer in scoring.items()})
+    elif scoring is not None and hasattr(part, "estimator"):
+        part.set_params(scoring=_weighted(scoring))
 
 
-def _keep_groups_together(estimator: Any, rows: Rows) -> dict[str, Any]:
-    """Give the groups to whatever splits the rows, and return the arguments that this needs."""
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return {f"{name}__{k}": value for k, value in _keep_groups_together(last, rows).items()}
-    if has_fit_parameter(estimator, "groups"):
-        return {"groups": rows.groups}
+def _weighted(scoring: Any) -> Any:
+    scorer = get_scorer(scoring)
+    can_ask = hasattr(scorer, "set_score_request")
+    return scorer.set_score_request(sample_weight=True) if can_ask else scorer
+
+
+def _split_by_author(estimator: Any, rows: Rows) -> None:
     cv = estimator.get_params(deep=False).get("cv", "prefit")
     if cv is None or isinstance(cv, Integral):
         estimator.set_params(cv=rows.folds(int(cv or 5), np.random.default_rng(0)))
@@ -83,67 +140,3 @@ def _keep_groups_together(estimator: Any, rows: Rows) -> dict[str, Any]:
                 "Use an integer or StratifiedGroupKFold."
             )
         estimator.set_params(cv=splits)
-    return {}
-
-
-class MarginReader:
-    """Reads fitted members' scores for one X, running each transformer they share only once."""
-
-    def __init__(self, X: Any) -> None:
-        self._X = X
-        self._outputs: dict[tuple[int, int], Any] = {}
-
-    def margins(self, member: Any) -> np.ndarray:
-        """Return log-odds, or else decision scores, positive just where `member` predicts 1."""
-        X = self._X
-        while True:
-            if hasattr(member, "best_estimator_"):
-                member = member.best_estimator_
-            elif isinstance(member, Pipeline):
-                for _, step in member.steps[:-1]:
-                    X = self._transform(step, X)
-                member = member.steps[-1][1]
-            else:
-                break
-        if isinstance(member, ClassicalClassifier):
-            scores = member._head_scores(self._transform(member.features_, X))
-        elif isinstance(member, Classifier):
-            scores = member._class_scores(X)
-        else:
-            return _foreign_margins(member, X)
-        return scores[:, 1] - scores[:, 0]
-
-    def _transform(self, step: Any, X: Any) -> Any:
-        # "passthrough", None and samplers do nothing at prediction time.
-        if not hasattr(step, "transform"):
-            return X
-        key = id(step), id(X)
-        if key not in self._outputs:
-            self._outputs[key] = step.transform(X)
-        return self._outputs[key]
-
-
-def _foreign_margins(member: Any, X: Any) -> np.ndarray:
-    predicted = np.asarray(member.predict(X)) == 1
-    method, cutoff = _response_and_cutoff(member)
-    if method is None:
-        return np.where(predicted, 1.0, -1.0)
-    response = np.asarray(getattr(member, method)(X), dtype=np.float64)
-    if method == "predict_proba":
-        response = logit(np.clip(response[:, 1], 1e-15, 1 - 1e-15))
-        cutoff = logit(np.clip(cutoff, 1e-15, 1 - 1e-15))
-    # `predict` has the last word, since it may follow a rule that we cannot see.
-    return np.where(
-        predicted, np.maximum(response - cutoff, BARELY), np.minimum(response - cutoff, -BARELY)
-    )
-
-
-def _response_and_cutoff(member: Any) -> tuple[str | None, float]:
-    method = next((m for m in ("predict_proba", "decision_function") if hasattr(member, m)), None)
-    cutoff = "auto"
-    if isinstance(member, TunedThresholdClassifierCV | FixedThresholdClassifier):
-        method = method if member.response_method == "auto" else member.response_method
-        cutoff = getattr(member, "best_threshold_", getattr(member, "threshold", cutoff))
-    if cutoff == "auto":
-        return method, 0.5 if method == "predict_proba" else 0.0
-    return method, float(cutoff)

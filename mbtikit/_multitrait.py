@@ -16,12 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from mbtikit import _params as rules
 from mbtikit._base import fit_method, public
 from mbtikit._classifier import CERTAIN, TraitClassifier
-from mbtikit._labels import TRAITS, TYPES_HINT, Target
-from mbtikit._members import MarginReader, fit_member, for_trait, masks_itself
+from mbtikit._labels import TRAITS, Target, types_hint
+from mbtikit._margins import MarginReader
+from mbtikit._members import fit_member, for_trait, masks_itself, reads_in_order
 from mbtikit._training_set import Rows, check_rows
 from mbtikit._users import Users
 from mbtikit.classical._base import ClassicalClassifier
-from mbtikit.text._masking import read_users
+from mbtikit.text._masking import read_users, sorted_blind
 from mbtikit.text._transformer import MasksText
 
 _CLASSIFIER = rules.Rule(
@@ -105,7 +106,7 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         X = self._prepare(X)
         target = Target.read(y, self.types, guess=True)
         if target.class_types is None:
-            hint = "" if target.classes.dtype.kind == "U" else f" {TYPES_HINT}"
+            hint = types_hint(target.classes)
             raise ValueError(f"y must hold MBTI types; got {target.classes[:4].tolist()}.{hint}")
         n_users = X.shape[0] if hasattr(X, "shape") else len(X)
         rows, kept = check_rows(n_users, target, sample_weight, groups)
@@ -142,7 +143,6 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         shared = _label_free_steps(self.estimator)
         for _, step in shared:
             X = step.fit_transform(X)
-        X = list(X) if isinstance(X, Users) else X
         rests = parallel(
             delayed(fit_member)(member[len(shared) :] if shared else member, X, rows, **given)
             for member, rows in members
@@ -154,16 +154,15 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
             if not _is_numeric(X):
                 raise ValueError("This wrapper was fitted on a numeric matrix, but X is not one.")
             return X
-        if masks_itself(self.estimator):
-            return read_users(X, None if self.mask == "auto" else self.mask)
-        users = read_users(X, "types" if self.mask == "auto" else self.mask)
+        automatic = None if masks_itself(self.estimator) else "types"
+        users = read_users(X, automatic if self.mask == "auto" else self.mask)
+        if isinstance(self.estimator, MasksText):
+            return users
         # Sorted, so that not even n-grams across posts depend on the order of the posts.
-        return users.sorted().as_strings()
+        return (users if reads_in_order(self.estimator) else sorted_blind(users)).as_strings()
 
     def _trait_margins(self, X: Any) -> np.ndarray:
         X = self._prepare(X)
-        if isinstance(X, Users) and not isinstance(self.estimator, MasksText):
-            X = list(X)
         reader = MarginReader(X)
         n_users = X.shape[0] if hasattr(X, "shape") else len(X)
         margins = np.empty((n_users, len(TRAITS)))

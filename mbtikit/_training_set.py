@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mbtikit._labels import TRAITS, TYPES_HINT, Target
-from mbtikit._params import NON_NEGATIVE
+from mbtikit._params import POSITIVE
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Rows:
             return self.weights * factors[self.labels]
         return self.weights * totals.sum() / (np.count_nonzero(totals) * totals[self.labels])
 
-    def equalized(self, rng: np.random.Generator) -> np.ndarray:
+    def equalized(self, features: Any, rng: np.random.Generator) -> tuple[Any, Rows]:
         """Halve the largest class and double the smallest until none is twice another."""
         classes = [
             rng.permutation(np.flatnonzero(self.labels == c)) for c in np.unique(self.labels)
@@ -53,7 +53,8 @@ class Rows:
             else:
                 sizes[sizes.argmin()] *= 2
             halve = not halve
-        return np.concatenate(list(map(np.resize, classes, sizes)))
+        drawn = np.concatenate(list(map(np.resize, classes, sizes)))
+        return features[drawn], self.take(drawn)
 
     def spread(self, rng: np.random.Generator) -> np.ndarray:
         """Give each row its author's rank, authors being shuffled and then sorted by label.
@@ -65,22 +66,20 @@ class Rows:
         return np.argsort(order)[author]
 
     def folds(self, n_folds: int, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return stratified (train, test) rows, less any fold that trains without a label."""
+        """Return up to `n_folds` stratified (train, test) rows."""
         fold = self.spread(rng) % n_folds
-        splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
-        n_labels = len(np.unique(self.labels))
-        return [
-            (train, test)
-            for train, test in splits
-            if len(test) and len(np.unique(self.labels[train])) == n_labels
-        ]
+        splits = [self._split(fold == k) for k in range(n_folds)]
+        return [(train, test) for train, test in splits if len(test)]
 
     def hold_out(self, fraction: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return (train, validation) rows; every label keeps a row in training."""
+        """Return stratified (train, validation) rows."""
         rank = self.spread(rng)
-        held = np.floor((rank + 1) * fraction) > np.floor(rank * fraction)
+        return self._split(np.floor((rank + 1) * fraction) > np.floor(rank * fraction))
+
+    def _split(self, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Hold out `held`, but for the authors without whom training would lack a label."""
         lost_labels = np.setdiff1d(self.labels, self.labels[~held])
-        held &= ~np.isin(self.groups, self.groups[np.isin(self.labels, lost_labels)])
+        held = held & ~np.isin(self.groups, self.groups[np.isin(self.labels, lost_labels)])
         return np.flatnonzero(~held), np.flatnonzero(held)
 
 
@@ -133,4 +132,4 @@ def weights_by_pole(class_weight: Any, trait: int, target: Target) -> Any:
 
 def _check_weight_values(class_weight: dict[Any, Any]) -> None:
     for label, weight in class_weight.items():
-        NON_NEGATIVE.check(f"class_weight[{label!r}]", weight)
+        POSITIVE.check(f"class_weight[{label!r}]", weight)

@@ -43,7 +43,7 @@ class Users:
         sizes = np.diff(self.offsets)[rows]
         return Users(self.posts.take(ranges(self.offsets[rows], sizes)), offsets_of(sizes))
 
-    def chunks(self, size: int = 4_000_000) -> Iterator[Users]:
+    def chunks(self, size: int = 16_000_000) -> Iterator[Users]:
         """Yield consecutive users, about `size` bytes of text at a time."""
         sizes = np.diff(offsets_of(pc.binary_length(self.posts).to_numpy())[self.offsets])
         for run in runs_within(sizes, size):
@@ -58,9 +58,12 @@ class Users:
             posts if filled.all() else posts.filter(filled), offsets_of(filled)[self.offsets]
         )
 
-    def sorted(self) -> Users:
-        """Put each user's posts in an order that depends on their text alone."""
-        return Users.from_lists([sorted(posts) for posts in self])
+    def sorted(self, keys: pa.Array | None = None) -> Users:
+        """Order each user's posts by `keys`, and then by their text."""
+        owners = np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        columns = {"owner": owners, "key": self.posts if keys is None else keys, "text": self.posts}
+        order = pc.sort_indices(pa.table(columns), [(name, "ascending") for name in columns])
+        return Users(self.posts.take(order), self.offsets)
 
     def as_strings(self) -> list[str]:
         return join(self.posts, self.offsets, f" {POST_SEPARATOR} ").to_pylist()

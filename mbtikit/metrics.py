@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import f1_score, make_scorer
 
-from mbtikit._labels import TRAITS, TYPES_HINT, check_labels, poles_of, types_of
+from mbtikit._labels import TRAITS, check_labels, poles_of, types_hint, types_of
 from mbtikit._params import one_of
 
 __all__ = ["trait_f1_score", "trait_f1_scorer", "trait_scorers"]
@@ -69,8 +69,9 @@ def _poles(y: Any, types: Sequence[str] | None, name: str) -> np.ndarray:
     labels, codes = np.unique(check_labels(y, name), return_inverse=True)
     label_types = types_of(labels, types, name)
     if label_types is None:
-        hint = "" if labels.dtype.kind == "U" else f" {TYPES_HINT}"
-        raise ValueError(f"{name} must hold MBTI types; got {labels[:4].tolist()}.{hint}")
+        raise ValueError(
+            f"{name} must hold MBTI types; got {labels[:4].tolist()}.{types_hint(labels)}"
+        )
     return poles_of(label_types)[codes]
 
 

@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
@@ -356,6 +357,12 @@ def test_users_of_no_weight_have_no_effect(estimator, few, users):
 
 
 @every_classifier
+def test_a_class_of_no_weight_is_never_predicted(estimator, users):
+    common = max(set(users[1]), key=users[1].tolist().count)
+    assert common not in estimator.fit(*users[:2], users[1] != common).predict(users[2])
+
+
+@every_classifier
 def test_class_weight_favours_its_class(estimator, case):
     X, y = make_users(120, n_posts=2, signal=0.02, random_state=3)
     if case not in TRAIT_MODELS:
@@ -438,6 +445,15 @@ def test_works_inside_meta_estimators(estimator, case, few):
     ]:
         assert set(model.fit(X, y).predict(X[:5])) <= set(y)
     assert cross_val_predict(estimator, X, y, cv=KFold(2), method="predict_proba").shape == (64, 4)
+
+
+@every_classifier
+def test_pandas_output_changes_nothing(estimator, few):
+    pipeline = make_pipeline(TypeMasker(), estimator)
+    expected = pipeline.fit(*few).predict_proba(few[0])
+    with config_context(transform_output="pandas"):
+        pipeline.set_output(transform="pandas").fit(few[0], few[1].astype("T"))
+        np.testing.assert_allclose(pipeline.predict_proba(few[0]), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("case", TRANSFORMERS)

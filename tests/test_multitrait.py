@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import (
@@ -19,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from mbtikit import TYPES, MultiTraitWrapper, PostVectorizer, TfidfSVMClassifier
+from mbtikit import TYPES, MultiTraitWrapper, PostVectorizer, TfidfSVMClassifier, TypeMasker
 from mbtikit._labels import letters_of, poles_of
 
 
@@ -181,6 +182,60 @@ def test_groups_stay_together_in_a_members_search(table):
     assert MultiTraitWrapper(search).fit(X, y, groups=groups).estimators_[2].best_score_ < 0.7
     with pytest.raises(ValueError, match="both sides"), pytest.warns(UserWarning, match="ignored"):
         MultiTraitWrapper(search.set_params(cv=KFold(3))).fit(X, y, groups=groups)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_our_estimator_inside_a_search(users, monkeypatch, routing):
+    authors, fit_head = [], TfidfSVMClassifier._fit_head
+
+    def spy(self, features, rows, class_weight):
+        authors.append(len(set(rows.groups)) / len(rows))
+        fit_head(self, features, rows, class_weight)
+
+    monkeypatch.setattr(TfidfSVMClassifier, "_fit_head", spy)
+    model = MultiTraitWrapper(GridSearchCV(TfidfSVMClassifier(), {}, cv=2))
+    with config_context(enable_metadata_routing=routing):
+        model.fit(*users[:2], groups=np.arange(180) // 2)
+    assert set(authors) == {0.5}
+
+
+def test_sample_weight_reaches_inside_thresholds_and_ensembles(table):
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    weights = np.where(np.char.startswith(table[1], "E"), 50.0, 1.0)
+    for member in [
+        VotingClassifier([("a", pipeline)], voting="soft"),
+        FixedThresholdClassifier(pipeline),
+    ]:
+        plain, weighted = (MultiTraitWrapper(member).fit(*table, w) for w in (None, weights))
+        shift = weighted.predict_trait_proba(table[0]) - plain.predict_trait_proba(table[0])
+        assert shift[:, 0].mean() > 0.1
+    tuned = MultiTraitWrapper(TunedThresholdClassifierCV(pipeline)).fit(*table, weights)
+    assert tuned.estimators_[0].estimator_[-1].intercept_ > 0  # E is the rarer letter
+
+
+def test_letters_in_a_grid_of_class_weights(table):
+    search = GridSearchCV(LogisticRegression(), {"class_weight": ({"E": 9},)})
+    members = MultiTraitWrapper(search).fit(*table).estimators_
+    assert [m.best_estimator_.class_weight for m in members[:2]] == [{0: 1, 1: 9}, {0: 1, 1: 1}]
+
+
+def test_a_search_that_drops_the_masker_is_masked(users):
+    pipeline = make_pipeline(TypeMasker(), TfidfVectorizer(), LinearSVC())
+    search = GridSearchCV(pipeline, {"typemasker": ["passthrough"]}, cv=2)
+    model = MultiTraitWrapper(search).fit([[*posts, "intj"] for posts in users[0]], users[1])
+    assert "intj" not in model.estimators_[0].best_estimator_[1].vocabulary_
+
+
+def test_post_order_has_no_effect_after_our_masker(users):
+    member = make_pipeline(TypeMasker(), TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression())
+    model = MultiTraitWrapper(member).fit(*users[:2])
+    first, second = model.predict_proba([["INTJ quiet", "Ha the"], ["Ha the", "ESFP quiet"]])
+    np.testing.assert_array_equal(first, second)
+
+
+def test_all_sixteen_types_with_fewer_ranks_warns(table):
+    with pytest.warns(UserWarning, match="wrong types"):
+        MultiTraitWrapper(LinearSVC(), types=TYPES).fit(table[0], np.arange(240) % 12)
 
 
 def test_cross_val_score_never_rewards_the_majority(table):

@@ -15,7 +15,7 @@ def rows():
 def test_splits_are_stratified_and_keep_authors_whole(rows):
     rng = np.random.default_rng(0)
     folds = rows.folds(4, rng)
-    assert len(folds) == 3  # one fold would have taken the only author of label 2
+    assert len(folds) == 4  # the only author of label 2 is never tested
     for train, test in [*folds, rows.hold_out(0.25, rng)]:
         assert not set(rows.groups[train]) & set(rows.groups[test])
         assert np.bincount(rows.labels[test]).tolist() == [60, 15]

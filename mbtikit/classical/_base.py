@@ -28,10 +28,11 @@ def default_vectorizer(n_users: int) -> PostVectorizer:
 class ClassicalClassifier(Classifier, MasksText):
     _rules = {"class_weight": rules.CLASS_WEIGHT}
     class_weight: Any
+    vectorizer: PostVectorizer | None
 
     def _extractor(self, n_users: int) -> FeatureExtractor:
         """Return the extractor to clone and fit."""
-        raise NotImplementedError
+        return self.vectorizer or default_vectorizer(n_users)
 
     def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
         """Fit on labels 0..k-1, which all occur; a `class_weight` dict has those as keys."""
@@ -56,22 +57,22 @@ class ClassicalClassifier(Classifier, MasksText):
         return self
 
     def _extract(self, users: Users) -> tuple[FeatureExtractor, Any]:
-        extractor = clone(self._extractor(len(users)))
+        extractor = clone(self._extractor(len(users))).set_output(transform="default")
         extractor._check_params()
         extractor.set_params(mask=max(self.mask, extractor.mask, key=_MASKS_BY_REACH.index))
         return extractor, extractor.fit_transform(users)
 
     def _fit_on_features(self, features: Any, target: Target, rows: Rows) -> None:
         # A class whose rows all weigh nothing stays in classes_, but the head never sees it.
-        self._head_classes, labels = np.unique(rows.labels, return_inverse=True)
+        self._store_classes(target)
+        labels = np.searchsorted(self._head_classes, rows.labels)
         class_weight = weights_by_code(self.class_weight, target.classes[self._head_classes])
         self._fit_head(features, rows.relabel(labels), class_weight)
-        self._store_classes(target)
 
     def _class_scores(self, X: Any) -> np.ndarray:
         users = check_users(X)
         scores = np.full((len(users), len(self.classes_)), -np.inf)
         scores[:, self._head_classes] = np.concatenate(
-            [self._head_scores(self.features_.transform(c)) for c in users.chunks(16_000_000)]
+            [self._head_scores(self.features_.transform(c)) for c in users.chunks()]
         )
         return scores

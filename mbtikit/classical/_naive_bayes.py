@@ -8,7 +8,7 @@ from sklearn.naive_bayes import MultinomialNB
 from mbtikit import _params as rules
 from mbtikit._base import public, random_generator
 from mbtikit._training_set import Rows
-from mbtikit.classical._base import VECTORIZER, default_vectorizer
+from mbtikit.classical._base import VECTORIZER
 from mbtikit.classical._linear import Linear, LinearClassifier
 from mbtikit.text._vectorizer import PostVectorizer
 
@@ -71,16 +71,12 @@ class NaiveBayesClassifier(LinearClassifier):
         self.mask = mask
         self.random_state = random_state
 
-    def _extractor(self, n_users: int) -> PostVectorizer:
-        return self.vectorizer or default_vectorizer(n_users)
-
     def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
         rng = random_generator(self.random_state)
 
         def solve(features: Any, rows: Rows) -> Linear:
             if self.equalize:
-                drawn = rows.equalized(rng)
-                features, rows = features[drawn], rows.take(drawn)
+                features, rows = rows.equalized(features, rng)
             bayes = MultinomialNB(alpha=self.alpha)
             bayes.fit(features, rows.labels, rows.class_weights(class_weight))
             coef, intercept = bayes.feature_log_prob_, bayes.class_log_prior_

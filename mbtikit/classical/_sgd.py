@@ -9,7 +9,7 @@ from mbtikit._base import fit_method, public, random_generator
 from mbtikit._labels import Target
 from mbtikit._training_set import Rows, check_rows, weights_by_code
 from mbtikit._users import check_users
-from mbtikit.classical._base import VECTORIZER, default_vectorizer
+from mbtikit.classical._base import VECTORIZER
 from mbtikit.classical._linear import Linear, LinearClassifier
 from mbtikit.classical._sgd_steps import GRADIENTS, Descent
 from mbtikit.text._vectorizer import PostVectorizer
@@ -98,19 +98,16 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         self.mask = mask
         self.random_state = random_state
 
-    def _extractor(self, n_users: int) -> PostVectorizer:
-        return self.vectorizer or default_vectorizer(n_users)
-
     def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
         rng, steps = random_generator(self.random_state), []
         self._class_totals: np.ndarray = np.bincount(rows.labels, rows.weights)
+        self._feature_mean, self._rows_seen = _mean(features), len(rows)
         blank = _blank(len(self._class_totals), features.shape[1])
 
         def solve(features: Any, rows: Rows) -> Linear:
             if self.equalize:
-                drawn = rows.equalized(rng)
-                features, rows = features[drawn], rows.take(drawn)
-            descent = Descent(blank, features, self.loss, self.alpha, 0)
+                features, rows = rows.equalized(features, rng)
+            descent = Descent(blank, features, _mean(features), self.loss, self.alpha, 0)
             weights = rows.class_weights(class_weight)
             for _ in range(self.max_epochs):
                 self._run_epoch(descent, rows.labels, weights, rng)
@@ -159,11 +156,15 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         weights = rows.class_weights(weights_by_code(self.class_weight, learnable), totals)
         scale, cutoff = self._adjustment
         start = Linear(self.coef_ / scale, self.intercept_ / scale + cutoff)
-        descent = Descent(start, features, self.loss, self.alpha, self.n_steps_)
+        # Centred on its own mean, a call with one user would have no features left.
+        seen = self._rows_seen + len(rows)
+        mean = self._feature_mean + (_mean(features) - self._feature_mean) * len(rows) / seen
+        descent = Descent(start, features, mean, self.loss, self.alpha, self.n_steps_)
         rng = random_generator(self.random_state)
         self._run_epoch(descent, rows.labels, weights, rng)
         self._store(descent.model())
         self._class_totals, self.n_steps_ = totals, descent.steps
+        self._feature_mean, self._rows_seen = mean, seen
         return self
 
     def _start_blank(self, classes: Any, n_features: int) -> None:
@@ -172,10 +173,14 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         target = Target.read(classes)
         target.require_two_classes()
         self._store_classes(target)
-        self._head_classes = np.arange(len(target.classes))
+        self._feature_mean, self._rows_seen = np.zeros(n_features), 0
         self._class_totals = np.zeros(len(target.classes))
         self._adjustment, self.n_steps_ = (1.0, 0.0), 0
         self._store(_blank(len(target.classes), n_features))
+
+
+def _mean(features: Any) -> np.ndarray:
+    return features.mean(axis=0, dtype=np.float64).A1
 
 
 def _blank(n_classes: int, n_features: int) -> Linear:

@@ -27,15 +27,21 @@ GRADIENTS = {"softmax": _softmax_gradient, "hinge": _hinge_gradient}
 class Descent:
     """A linear model in training on `features`; `steps` counts its minibatches so far.
 
-    Steps are taken as if the features were centred. The optimum is the same, but the words that
-    everyone writes no longer force a tiny learning rate.
+    Steps are taken as if the features were centred on `mean`. The optimum is the same, but the
+    words that everyone writes no longer force a tiny learning rate.
     """
 
     def __init__(
-        self, start: Linear, features: sparse.csr_matrix, loss: str, alpha: float, steps: int
+        self,
+        start: Linear,
+        features: sparse.csr_matrix,
+        mean: np.ndarray,
+        loss: str,
+        alpha: float,
+        steps: int,
     ) -> None:
         self._features, self._gradient, self._alpha = features, GRADIENTS[loss], alpha
-        self._mean = features.mean(axis=0, dtype=np.float64).A1
+        self._mean = mean
         self._overlaps = features @ self._mean
         self._mean_overlap = self._mean @ self._mean
         # The coefficients are _shrinkage * (_sparse - outer(_mean, _dense)), so that neither the

@@ -14,7 +14,7 @@ from mbtikit._training_set import Rows
 from mbtikit.classical._linear import Linear, LinearClassifier
 from mbtikit.text._embedder import SubwordEmbedder
 
-_STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+_STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
 
 @public
@@ -31,7 +31,8 @@ class SubwordLogisticClassifier(LinearClassifier):
         Give each dimension unit variance. Users' mean vectors differ so little that an unscaled
         model learns little.
     embedder : SubwordEmbedder or None, default=None
-        The features. None trains a default one on the training posts.
+        The features. None trains one on the training posts, with ``pooling="words"``, 300
+        dimensions and a learning rate of 0.1.
     class_weight : {"auto", "balanced"}, dict or None, default="auto"
         As in `TfidfSVMClassifier`.
     mask : {"types", "jargon"} or None, default="types"
@@ -82,7 +83,9 @@ class SubwordLogisticClassifier(LinearClassifier):
         self.random_state = random_state
 
     def _extractor(self, n_users: int) -> SubwordEmbedder:
-        return self.embedder or SubwordEmbedder(mask=None, random_state=self.random_state)
+        return self.embedder or SubwordEmbedder(
+            pooling="words", dim=300, learning_rate=0.1, mask=None, random_state=self.random_state
+        )
 
     def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
         rng, features = random_generator(self.random_state), features.astype(np.float64)

@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 from mbtikit import _params as rules
 from mbtikit._base import draw_seed, public, random_generator
 from mbtikit._training_set import Rows
-from mbtikit.classical._base import VECTORIZER, default_vectorizer
+from mbtikit.classical._base import VECTORIZER
 from mbtikit.classical._linear import Linear, LinearClassifier
 from mbtikit.text._vectorizer import PostVectorizer
 
@@ -69,9 +69,6 @@ class TfidfSVMClassifier(LinearClassifier):
         self.class_weight = class_weight
         self.mask = mask
         self.random_state = random_state
-
-    def _extractor(self, n_users: int) -> PostVectorizer:
-        return self.vectorizer or default_vectorizer(n_users)
 
     def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
         rng = random_generator(self.random_state)

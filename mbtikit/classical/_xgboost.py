@@ -22,22 +22,22 @@ class TfidfXGBClassifier(ClassicalClassifier):
 
     Parameters
     ----------
-    n_estimators : int, default=200
+    n_estimators : int, default=600
         Boosting rounds.
     max_depth : int, default=2
         Depth of each tree.
-    learning_rate : float, default=0.08
+    learning_rate : float, default=0.05
         Weight of each new tree.
     subsample : float, default=0.7
         Share of the users that each tree sees.
-    colsample_bytree : float, default=0.2
+    colsample_bytree : float, default=0.02
         Share of the terms that each tree sees.
     min_child_weight : float, default=1.0
         Least total curvature in a leaf.
-    max_bin : int, default=8
-        Most thresholds considered for a term.
+    max_bin : int, default=2
+        Most bins for the values of a term.
     vectorizer : PostVectorizer or None, default=None
-        The features. None takes the 2,000 most frequent words.
+        The features. None takes the 5,000 most frequent words.
     class_weight : {"auto", "balanced"}, dict or None, default="auto"
         As in `NaiveBayesClassifier`.
     mask : {"types", "jargon"} or None, default="types"
@@ -78,13 +78,13 @@ class TfidfXGBClassifier(ClassicalClassifier):
     def __init__(
         self,
         *,
-        n_estimators: int = 200,
+        n_estimators: int = 600,
         max_depth: int = 2,
-        learning_rate: float = 0.08,
+        learning_rate: float = 0.05,
         subsample: float = 0.7,
-        colsample_bytree: float = 0.2,
+        colsample_bytree: float = 0.02,
         min_child_weight: float = 1.0,
-        max_bin: int = 8,
+        max_bin: int = 2,
         vectorizer: PostVectorizer | None = None,
         class_weight: Any = "auto",
         mask: str | None = "types",
@@ -106,7 +106,7 @@ class TfidfXGBClassifier(ClassicalClassifier):
 
     def _extractor(self, n_users: int) -> PostVectorizer:
         require("xgboost", "xgboost")
-        return self.vectorizer or default_vectorizer(n_users).set_params(max_features=2000)
+        return self.vectorizer or default_vectorizer(n_users).set_params(max_features=5000)
 
     def _threads(self) -> int:
         return 0 if self.n_jobs is None else joblib.effective_n_jobs(self.n_jobs)

@@ -126,6 +126,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
     def _logits(self, X: Any) -> np.ndarray:
         from mbtikit.neural._network import progress_bar
 
+        self._check_params()
         users, network, logits = check_users(X), self._network(self.weights_), []
         with progress_bar("predict" if self.verbose else None, len(users)) as bar:
             for chunk in users.chunks(1_000_000):

@@ -45,9 +45,7 @@ class Head:
     def loss(self, logits: np.ndarray, users: np.ndarray) -> float:
         return log_loss(logits, self.rows.labels[users], self.loss_weights(users))
 
-    def probe(
-        self, vectors: np.ndarray, users: np.ndarray, rng: np.random.Generator
-    ) -> Linear:
+    def probe(self, vectors: np.ndarray, users: np.ndarray, rng: np.random.Generator) -> Linear:
         """Fit a logistic regression on `users`' vectors; return its weight and bias a class."""
         rows, weights = self.rows.take(users), self.loss_weights(users)
         everyone = np.arange(len(users))

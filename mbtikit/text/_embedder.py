@@ -6,12 +6,14 @@ from typing import Any
 import joblib
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit import _params as rules
 from mbtikit._base import public, random_generator
 from mbtikit._ragged import join
 from mbtikit._users import Users
+from mbtikit.text._counts import count_tokens
 from mbtikit.text._normalizer import PostNormalizer
 from mbtikit.text._skipgram import train_skipgram
 from mbtikit.text._tokens import Tokens
@@ -36,6 +38,9 @@ class SubwordEmbedder(FeatureExtractor):
     unknown : {"subwords", "zeros"}, default="subwords"
         The vector of a word outside the vocabulary. Only .bin and trained models have subwords;
         with other files it is always zeros.
+    pooling : {"posts", "words"}, default="posts"
+        "posts" is the mean of the posts' means, as published. "words" is one mean over a user's
+        distinct words, each weighted 1 + log(count), so that common words do not drown the rest.
     normalizer : "auto", PostNormalizer or None, default="auto"
         Makes the words; its `mask` is not used. "auto" splits off punctuation, and when training
         also lowers the case and replaces URLs, dates and numbers. None splits at white space.
@@ -72,6 +77,7 @@ class SubwordEmbedder(FeatureExtractor):
     _rules = {
         "vectors": VECTORS,
         "unknown": rules.one_of("subwords", "zeros"),
+        "pooling": rules.one_of("posts", "words"),
         "normalizer": rules.one_of("auto", None)
         | rules.instance_of("a PostNormalizer", PostNormalizer),
         **dict.fromkeys(["dim", "epochs", "window", "min_count", "buckets"], rules.integer(1)),
@@ -86,6 +92,7 @@ class SubwordEmbedder(FeatureExtractor):
         *,
         vectors: str | os.PathLike[str] | None = None,
         unknown: str = "subwords",
+        pooling: str = "posts",
         normalizer: str | PostNormalizer | None = "auto",
         dim: int = 100,
         epochs: int = 5,
@@ -100,6 +107,7 @@ class SubwordEmbedder(FeatureExtractor):
     ) -> None:
         self.vectors = vectors
         self.unknown = unknown
+        self.pooling = pooling
         self.normalizer = normalizer
         self.dim = dim
         self.epochs = epochs
@@ -137,7 +145,7 @@ class SubwordEmbedder(FeatureExtractor):
             "epoch": self.epochs,
             "lr": float(self.learning_rate),
             "ws": self.window,
-            # On a tiny corpus no word may reach min_count, and fastText hangs on a single word.
+            # On a tiny corpus fewer than two words may reach min_count, leaving nothing to learn.
             "minCount": self.min_count
             if np.sort(np.bincount(tokens.ids))[-2:][0] >= self.min_count
             else 1,
@@ -158,14 +166,25 @@ class SubwordEmbedder(FeatureExtractor):
         return PostNormalizer(emoji=False).set_params(**steps)._tokens(users)
 
     def _transform(self, users: Users) -> np.ndarray:
-        return np.vstack([self._embed(self._tokenize(chunk)) for chunk in users.chunks(16_000_000)])
+        return np.vstack([self._embed(self._tokenize(chunk)) for chunk in users.chunks()])
 
     def _embed(self, tokens: Tokens) -> np.ndarray:
-        words_a_post, posts_a_user = np.diff(tokens.post_offsets), np.diff(tokens.user_offsets)
-        shares = 1 / np.maximum(words_a_post * np.repeat(posts_a_user, posts_a_user), 1)
-        weights = sparse.csr_matrix(
-            (np.repeat(shares, words_a_post), tokens.ids, tokens.post_offsets[tokens.user_offsets]),
-            shape=(len(posts_a_user), len(tokens.vocabulary)),
-        ).tocsc()
-        weights.sum_duplicates()
+        weights = _post_shares(tokens) if self.pooling == "posts" else _word_shares(tokens)
         return weighted_sums(weights, tokens.vocabulary, self._table)
+
+
+def _post_shares(tokens: Tokens) -> sparse.csc_matrix:
+    words_a_post, posts_a_user = np.diff(tokens.post_offsets), np.diff(tokens.user_offsets)
+    shares = 1 / np.maximum(words_a_post * np.repeat(posts_a_user, posts_a_user), 1)
+    weights = sparse.csr_matrix(
+        (np.repeat(shares, words_a_post), tokens.ids, tokens.post_offsets[tokens.user_offsets]),
+        shape=(len(posts_a_user), len(tokens.vocabulary)),
+    ).tocsc()
+    weights.sum_duplicates()
+    return weights
+
+
+def _word_shares(tokens: Tokens) -> sparse.csr_matrix:
+    counts = count_tokens(tokens).matrix.astype(np.float64)
+    counts.data = 1 + np.log(counts.data)
+    return normalize(counts, "l1") if counts.nnz else counts

@@ -25,6 +25,11 @@ def read_users(X: Any, mask: str | None) -> Users:
     return Users(posts, users.offsets).tidied()
 
 
+def sorted_blind(users: Users) -> Users:
+    """Sort each user's posts as if masked, so that the order says nothing of a type."""
+    return users.sorted(_without_codes(users.posts))
+
+
 def _without_codes(posts: pa.Array) -> pa.Array:
     """Let RE2 cut out the few suspect words, so that Python judges only those."""
     marked = pc.replace_substring_regex(

@@ -22,14 +22,17 @@ _WORDS = regex.compile(_WORD)
 
 # Dates can hold spaces, so they are found in whole posts, by RE2.
 _MONTH = (
-    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+    "(?:jan(?:uary)?|feb(?:ruary)?|april|june|july|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    "|nov(?:ember)?|dec(?:ember)?|(?-i:Mar(?:ch)?|Apr|May|Ju[nl]))"
 )
+# In lower case, these two are verbs unless a year or an ordinal says otherwise.
+_ANY_MONTH = f"(?:{_MONTH}|march|may)"
 _MES = "(?:enero|febrero|marzo|abril|mayo|junio|julio|agosto|(?:sept|nov|dic)iembre|octubre)"
-_DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
+_DAY, _ORDINAL, _YEAR = r"[0-3]?\d", r"[0-3]?\d(?:st|nd|rd|th)", r",? \d{4}"
 _WRITTEN_DATE = (
-    rf"(?i)(^|[\s(])(?:{_MONTH}\.? {_DAY}(?:,? \d{{4}})?|{_DAY} (?:of )?{_MONTH},? \d{{4}}"
-    rf"|{_DAY} de {_MES}(?: del? \d{{4}})?)\b"
+    rf"(?i)(^|[\s(])(?:{_ANY_MONTH} {_DAY}{_YEAR}|{_DAY} {_ANY_MONTH}{_YEAR}"
+    rf"|(?:{_ANY_MONTH}\.? {_ORDINAL}|{_MONTH}\.? {_DAY}|{_ORDINAL} (?:of )?{_ANY_MONTH}"
+    rf"|{_DAY} (?:of )?{_MONTH})(?:{_YEAR})?|{_DAY} de {_MES}(?: del? \d{{4}})?)\b"
 )
 # In this order: a URL can hold a date, a date holds numbers, and a keycap emoji holds a digit.
 _PLACEHOLDERS = {
@@ -42,7 +45,8 @@ _PLACEHOLDERS = {
         "_emoji_",
         r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*0-9]\ufe0f?\u20e3)(?![©®™])"
         + _SYMBOL
-        + r"|(?<![\w:;=])(?:[:;=]['-]?(?:\)+|\(+|[DPp/])|<3+|\^_*\^|[xX]D+)(?![\w/])",
+        + r"|(?<![\w:;=])(?:[:;=]['-]?(?:\)+|\(+|[DPp/])|<3+|\^_*\^|[xX]D+)(?![\w/])"
+        + r"|(?<=\p{L})[:;]-?(?:\)+|\(+)(?!\w)",
     ),
     "numbers": ("_number_", r"(?<!\w)\d++(?!\w)(?:[.,:٫٬]\d++(?!\w))*+"),
 }

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._base import Estimator, fit_method
@@ -23,8 +24,11 @@ class MasksText(Estimator):
     def _read(self, X: Any) -> Users:
         return read_users(X, self.mask)
 
+    def _reads_in_order(self) -> bool:
+        return False
 
-class TextRewriter(TransformerMixin, MasksText):
+
+class TextRewriter(MasksText):
     """A transformer from users to users that learns nothing."""
 
     def _rewrite(self, users: Users) -> Users:
@@ -41,9 +45,22 @@ class TextRewriter(TransformerMixin, MasksText):
         self._check_params()
         return self._rewrite(self._read(X)).as_strings()
 
+    def fit_transform(self, X: Any, y: Any = None) -> list[str]:
+        """Return `transform(X)`."""
+        return self.transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the name of the one output, for a Pipeline's sake."""
+        return np.array(["posts"], dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Do nothing: vectorizers would misread a frame, so the output is always a list."""
+        return self
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
+        tags.transformer_tags = TransformerTags(preserves_dtype=[])
         return tags
 
 

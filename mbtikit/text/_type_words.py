@@ -10,7 +10,7 @@ _FLAGS = re.IGNORECASE | re.VERBOSE | re.ASCII
 
 # Accented, full-width, bold and circled letters, which tokenisers turn back into plain ones.
 _LOOKALIKES = (
-    "\u00c0-\u024f\u02b0-\u02e4\u1d2c-\u1eff\u2071\u207f-\u209c\u2102-\u217f\u24b6-\u24e9"
+    "\u00c0-\u02e4\ua730\ua731\u1d00-\u1eff\u2071\u207f-\u209c\u2102-\u217f\u24b6-\u24e9"
     "\ufb00-\ufb06\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d6a5\U0001f130-\U0001f149"
 )
 # Control, combining and zero-width characters, which tokenisers drop.
@@ -19,22 +19,31 @@ _INVISIBLES = (
     "\u2060-\u206f\ufe00-\ufe0f\ufeff\ufffd"
 )
 _DISGUISED = re.compile(f"[{_LOOKALIKES}{_INVISIBLES}]")
+_SMALL_CAPITALS = str.maketrans("ıɪᴇꜱɴᴛꜰᴊᴘ", "iIESNTFJP")
 _INVISIBLE = re.compile(f"[{_INVISIBLES}]")
 
-# INTJ and xNTP; I-N-T-J, IN_J and INTJ/P; I N T J.
 _CODE = "".join(f"[{slot}x]" for slot in _SLOTS)
-_PUNCTUATED = r"(?:\\?[-./_*|]|[()]{1,2})?".join(
+# I-N-T-J, IN_J, INTJ/P, IN[T]J, and a letter set in bold with forum markup.
+_MARKUP = r"\[/?[a-z]{1,5}(?:=[\#\w]{1,9})?\]|</?[a-z]{1,6}>|\*\*|__"
+_PUNCTUATED = rf"(?:(?:{_MARKUP}){{1,2}}|\\?[-./_*|,–—]|[()\[\]]{{1,2}})?".join(
     rf"(?:[{slot}](?:/[{slot}])?|x|\\?[*_?])" for slot in _SLOTS
 )
-_SPACED = r"\.?[ ]".join(f"[{slot}x]" for slot in _SLOTS)
+# I N T J; I - N - T - J; I (89%) N (75%) T (12%) J.
+_SPACE = "[ \t\n\u00a0\u2000-\u200a\u3000]"
+_SPACED = (rf"(?:{_SPACE}?[-:(]?{_SPACE}?\d{{1,3}}%\)?)?{_SPACE}?[-.,/|–—]?{_SPACE}{{1,3}}").join(
+    f"[{slot}x]" for slot in _SLOTS
+)
+# IN-J and INT J. In lower case these could be parts of ordinary words.
+_BROKEN = "(?-i:[EI][SN]-[JP]|[EI]-[TF][JP]|[EI][ ]?[SN][ ]?[TF][ ]?[JP])"
+_SPELT = f"{_PUNCTUATED}|{_SPACED}|{_BROKEN}"
 
 #: In RE2's syntax, and so fast: matches somewhere in whatever `code_spans` could find.
-MAY_HOLD_CODE = f"(?i:{_PUNCTUATED}|{_SPACED})|{_DISGUISED.pattern}"
+MAY_HOLD_CODE = f"(?i:{_SPELT})|{_DISGUISED.pattern}"
 
 # A match never ends inside a word, so removing one cannot uncover another.
 _WORD_EDGE = "(?!(?<=[a-z])[a-z])"
 _CANDIDATE = re.compile(
-    rf"""(?: {_WORD_EDGE} (?P<spelt> (?:{_PUNCTUATED}|{_SPACED}) s? ) {_WORD_EDGE}
+    rf"""(?: {_WORD_EDGE} (?P<spelt> (?:{_SPELT}) s? ) {_WORD_EDGE}
            | (?<![a-z]) (?P<word> [a-z]*? {_CODE} [a-z]*+ ) )
          (?: (?:['’`´]s|-[at]) (?![a-z]) )?""",
     _FLAGS,
@@ -76,7 +85,7 @@ def code_spans(text: str, *, jargon: bool = False) -> list[tuple[int, int]]:
 def _undisguise(text: str) -> tuple[str, list[int] | None]:
     """Return the text in plain letters, and where in `text` each of its characters starts."""
     plain = {
-        char: _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).replace("ı", "i")
+        char: _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).translate(_SMALL_CAPITALS)
         for char in set(_DISGUISED.findall(text))
     }
     if not plain:

@@ -24,7 +24,6 @@ from mbtikit.text._tokens import Tokens, pack, positions_in, translate_ascii, un
 from mbtikit.text._transformer import FeatureExtractor
 from mbtikit.text._vocabulary import choose_terms, in_columns
 
-_BYTES_A_CHUNK = 16_000_000
 _DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
 _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _PUNCTUATION_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
@@ -166,7 +165,7 @@ class PostVectorizer(FeatureExtractor):
             raise ValueError("skip_grams, pos_tags and max_words need analyzer='word'.")
 
     def _fit_transform(self, users: Users) -> sparse.csr_matrix:
-        chunks = [self._tokenize(chunk) for chunk in users.chunks(_BYTES_A_CHUNK)]
+        chunks = [self._tokenize(chunk) for chunk in users.chunks()]
         self._known_words = None
         if self.max_words is not None:
             word_counts = [_counts.count_tokens(chunk.words) for chunk in chunks]
@@ -191,7 +190,7 @@ class PostVectorizer(FeatureExtractor):
 
     def _transform(self, users: Users) -> sparse.csr_matrix:
         terms, parts = unpack(self._terms), []
-        for chunk in users.chunks(_BYTES_A_CHUNK):
+        for chunk in users.chunks():
             counts = self._count(self._tokenize(chunk))
             parts.append(in_columns(counts, positions_in(counts.terms, terms), len(terms)))
         return self._weigh(_stack(parts))

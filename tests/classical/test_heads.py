@@ -102,7 +102,7 @@ def test_sgd_converges_to_logistic_regression(noisy, n_classes):
 
 def test_a_hinge_step_equals_a_hand_calculation():
     features, start = sparse.csr_matrix([[1.0, 0.0], [0.0, 3.0]]), np.array([[2.0, 0.0]])
-    descent = Descent(Linear(start, np.zeros(1)), features, "hinge", 0.1, 0)
+    descent = Descent(Linear(start, np.zeros(1)), features, np.array([0.5, 1.5]), "hinge", 0.1, 0)
     descent.step(np.arange(2), np.array([1, 0]), np.ones(2), rate=0.2)
     # The first row is past its margin. The second, centred to (-0.5, 1.5), pulls by rate / 2.
     coef = [2 * 0.98 + 0.05, -0.15]
@@ -130,6 +130,15 @@ def test_partial_fit(users):
         model.partial_fit(X[:1], ["X"])
 
 
+def test_partial_fit_learns_from_one_user_at_a_time(users):
+    X, y = users[0], letter(users[1], 2)
+    model = BagOfWordsSGDClassifier(learning_rate=1.0)
+    model.partial_fit(X[:20], np.resize(["F", "T"], 20), classes=["F", "T"])
+    for posts, label in zip(X, y, strict=True):
+        model.partial_fit([posts], [label])
+    assert model.score(users[2], letter(users[3], 2)) > 0.85
+
+
 def test_partial_fit_goes_on_from_fit(users):
     model = BagOfWordsSGDClassifier().fit(users[0], letter(users[1], 1))
     before = model.predict_proba(users[2])
@@ -140,7 +149,8 @@ def test_partial_fit_goes_on_from_fit(users):
 @pytest.mark.parametrize("sizes", [(100, 9, 30), (10, 20), (1, 1000), (7, 8)])
 def test_equalising_leaves_no_class_twice_another(sizes):
     labels = np.repeat(np.arange(len(sizes)), sizes)
-    drawn = Rows(labels, np.ones(len(labels)), labels).equalized(np.random.default_rng(0))
+    rows = Rows(labels, np.ones(len(labels)), labels)
+    drawn, _ = rows.equalized(np.arange(len(labels)), np.random.default_rng(0))
     after = np.bincount(labels[drawn])
     assert after.max() < 2 * after.min()
     assert np.bincount(labels[np.unique(drawn)]).tolist() == np.minimum(sizes, after).tolist()

@@ -42,6 +42,15 @@ def test_a_user_is_the_mean_of_the_post_means(trained):
     np.testing.assert_allclose(actual, [((2 * the + to) / 4 + to) / 2, 0 * to], atol=1e-6)
 
 
+def test_pooling_by_word_damps_repeats(trained):
+    model, path = trained
+    the, to, weight = model.get_word_vector("the"), model.get_word_vector("to"), 1 + np.log(3)
+    embedder = SubwordEmbedder(vectors=path, pooling="words").fit(X)
+    actual = embedder.transform([["the the to", "the"]])
+    np.testing.assert_allclose(actual, [(weight * the + to) / (weight + 1)], atol=1e-6)
+    assert not embedder.transform([""]).any()
+
+
 def test_a_hub_repository(trained, monkeypatch):
     files = {("someone/vectors", "model.bin"): trained[1]}
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *name: files[name])

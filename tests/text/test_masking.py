@@ -65,6 +65,9 @@ def test_every_written_form_of_a_code_is_removed(code, case, form):
             "E**J",
         ],
         *[r"INTJ/P", r"I/ENFP", r"IS/NTP", r"INT(P)", r"I-N-T-J", r"i.n.f.p.", r"E\_FP"],
+        *["INT[J]", "IN[T]J", "IN<b>F</b>P", "I[/B]NTJ", "IN**T**J", "IN-J", "INT J", "ɪɴᴛᴊ"],
+        *["I - N - T - J", "I, N, T, J", "I / N / T / J", "I–N–T–J", "I  N\u00a0T\tJ"],
+        *["I (89%) N (75%) T (9%) J", "E 60%, N 70%, F 55%, P"],
         *["I N T J", "ＩＮＴＪ", "𝐈𝐍𝐓𝐉", "ÍNTJ", "İNTJ", "ıntj", "IN\u200bTJ", "I\u0301NTJ"],
     ],
 )
@@ -83,6 +86,7 @@ def test_the_rest_of_a_url_or_unspaced_sentence_stays():
         "commitmentphobe nextpage COMMITMENTPHOBE Westphalia chestplate studentjobs textpost",
         "what it is?? **Come in** Was ist? xxxx **** ???? f*** exxxxcellent",
         "is the print job in 5 p.m. info? Café ½ naïve ﬁne",
+        "in-person, in t p, is it in, sort of p",
         "Ni dom, an NT introvert",
     ],
 )

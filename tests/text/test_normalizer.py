@@ -19,6 +19,8 @@ def normalized(text, **params):
         ("Wait, I don't KNOW...", "wait , i don't know . . ."),
         ("(see https://a.org/2020-01-05?b=1,2).", "( see _url_ ) ."),
         ("on 2020-01-05, 5/1/20 or March 3rd, 2021.", "on _date_ , _date_ or _date_ ."),
+        ("5 May, 2nd of june, may 4th hi:)", "_date_ , _date_ , _date_ hi _emoji_"),
+        ("I may 2 go, march 3 miles", "i may _number_ go , march _number_ miles"),
         ("1,200.50 at 9:30 for 4w5 v1.2", "_number_ at _number_ for 4w5 v1 . _number_"),
         (
             "yes👩‍👩‍👧🇪🇸 1️⃣ :-) <3 xD note:Do",

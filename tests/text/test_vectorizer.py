@@ -3,8 +3,8 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from mbtikit import PostNormalizer, PostVectorizer
+from mbtikit._users import Users
 from mbtikit.datasets import make_users
-from mbtikit.text import _vectorizer
 from tests.markers import needs_nltk_data
 
 ODD = [
@@ -42,7 +42,7 @@ def counts(X, **params):
     ids=str,
 )
 def test_equals_scikit_learn(params, weighting, chunk_size, monkeypatch):
-    monkeypatch.setattr(_vectorizer, "_BYTES_A_CHUNK", chunk_size)
+    monkeypatch.setattr(Users.chunks, "__defaults__", (chunk_size,))
     if weighting == "count":
         ours, theirs = PostVectorizer(weighting="count", **params), CountVectorizer(**params)
     else:
