@@ -48,6 +48,10 @@ def header(*cells):
     row(*["---"] * len(cells))
 
 
+def report(file, work, ours, theirs, note=""):
+    row(file, work, f"{ours:.3g} s", f"{theirs:.3g} s", f"{theirs / ours:.2f}x", note)
+
+
 def trait_scores(y, predicted):
     return [f"{100 * trait_f1_score(y, predicted, trait=trait):.1f}" for trait in (*TRAITS, None)]
 

@@ -43,35 +43,57 @@ def accuracies(labels, predicted):
     return [f"{100 * share:.1f}" for share in (right.all(axis=1).mean(), *right.mean(axis=0))]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file")
-    X, y = load_users(parser.parse_args().file, return_X_y=True)
-    (posts, labels, groups), (test_posts, test_labels, _) = (
-        split_posts(take(X, rows), y[rows]) for rows in folds(y)[0]
-    )
-    cache_tags()
-    header("method", "mask", "type", *TRAITS)
+def compare(methods, train, test, **overrides):
+    posts, labels, groups = train
+    for mask in ("types", None):
+        for recipe in methods:
+            model = recipe(mask=mask, **overrides).fit(posts, labels, groups=groups)
+            row(recipe.__name__, mask, *accuracies(test[1], model.predict(test[0])))
+
+
+def classical(train, test, args):
     for name, dummy in {
         "type": DummyClassifier(),
         "letters": MultiTraitWrapper(DummyClassifier()),
     }.items():
-        predicted = dummy.fit(posts, labels).predict(test_posts)
-        row(f"majority {name}", "", *accuracies(test_labels, predicted))
-    for mask in ("types", None):
-        for recipe in (recipes.softmax, recipes.naive_bayes, recipes.regularized_svm):
-            predicted = recipe(mask=mask).fit(posts, labels, groups=groups).predict(test_posts)
-            row(recipe.__name__, mask, *accuracies(test_labels, predicted))
+        row(f"majority {name}", "", *accuracies(test[1], dummy.fit(*train[:2]).predict(test[0])))
+    compare([recipes.softmax, recipes.naive_bayes, recipes.regularized_svm], train, test)
 
+
+def lstm(train, test, args):
+    sizes = {"embedding_size": args.size, "hidden_size": args.size, "n_layers": args.layers}
+    schedule = {"max_epochs": args.epochs, "learning_rate": args.rate}
+    compare([recipes.lstm_16, recipes.lstm], train, test, **sizes, **schedule, verbose=0)
+
+
+def ablation(train, test, args):
     header("E/I SVM", "mask", "accuracy", "balanced accuracy")
-    letters, test_letters = labels.astype("U1"), test_labels.astype("U1")
+    letters, test_letters = train[1].astype("U1"), test[1].astype("U1")
     for mask in ("types", None):
         model = recipes.regularized_svm(mask=mask).estimator
         for name, change in ABLATION.items():
-            model = clone(model).set_params(**change)
-            right = model.fit(posts, letters, groups=groups).predict(test_posts) == test_letters
+            model = clone(model).set_params(**change).fit(train[0], letters, groups=train[2])
+            right = model.predict(test[0]) == test_letters
             balanced = np.mean([right[test_letters == letter].mean() for letter in "EI"])
             row(name, mask, f"{100 * right.mean():.1f}", f"{100 * balanced:.1f}")
+
+
+def main():
+    parts, published = {p.__name__: p for p in (classical, lstm, ablation)}, recipes.lstm_16()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--size", type=int, default=published.hidden_size)
+    parser.add_argument("--layers", type=int, default=published.n_layers)
+    parser.add_argument("--epochs", type=int, default=published.max_epochs)
+    parser.add_argument("--rate", type=float, default=published.learning_rate)
+    args = parser.parse_args()
+    X, y = load_users(args.file, return_X_y=True)
+    train, test = (split_posts(take(X, rows), y[rows]) for rows in folds(y)[0])
+    cache_tags()
+    header("method", "mask", "type", *TRAITS)
+    for name in args.only:
+        parts[name](train, test, args)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ import transformers as hf
 from sklearn.base import clone
 from torch.nn import functional as F
 
-from benchmarks.common import header, race, row, take, timed
+from benchmarks.common import header, race, report, take, timed
 from benchmarks.padded import pad, twin
 from mbtikit import TransformerMDClassifier
 from mbtikit._labels import Target, poles_of
@@ -81,10 +81,6 @@ def matmul_rate():
     return 2 * 2048**3 / race(lambda: matrix @ matrix, repeats=10)[0]
 
 
-def report(file, work, ours, baseline, note=""):
-    row(file, work, f"{ours:.3g} s", f"{baseline:.3g} s", f"{baseline / ours:.2f}x", note)
-
-
 def time_prediction(file, model, X, users_a_pass):
     baseline = Baseline(model, users_a_pass)
     padded, corpus = baseline.tokenize(X), model._corpus(model._read(X))
@@ -107,16 +103,20 @@ def time_prediction(file, model, X, users_a_pass):
         report(file, "predict, from tokens", *times)
 
 
-def time_step(file, model, X, y, frozen_layers, users_a_pass):
-    """Time one step on every post of X: as `fit` takes it, and rerunning any frozen layers."""
-    model = clone(model).set_params(frozen_layers=frozen_layers).fit(X[:4], y[:4])
-    target = Target.read(y)
+def trainer_of(model, X, y):
+    """Return a trainer that goes on from a fitted model, reading every post of X."""
+    target, everyone = Target.read(y), np.arange(len(X))
     heads = model._heads(target, check_rows(len(X), target, None, None)[0])
     settings = {field.name: getattr(model, field.name) for field in fields(Plan)}
     plan = Plan(**settings | {"sampled_posts": None, "dropout": 0.0, "schedule": "constant"})
-    everyone, network = np.arange(len(X)), model._network(model.weights_)
-    corpus, rng = model._corpus(model._read(X)), np.random.default_rng(0)
-    trainer = Trainer(network, corpus, heads, (everyone, everyone[:0]), plan, rng)
+    network, corpus = model._network(model.weights_), model._corpus(model._read(X))
+    return Trainer(network, corpus, heads, (everyone, everyone[:0]), plan, np.random.default_rng(0))
+
+
+def time_step(file, model, X, y, frozen_layers, users_a_pass):
+    """Time one step on every post of X: as `fit` takes it, and rerunning any frozen layers."""
+    model = clone(model).set_params(frozen_layers=frozen_layers).fit(X[:4], y[:4])
+    trainer, everyone = trainer_of(model, X, y), np.arange(len(X))
     baseline = Baseline(model, users_a_pass, model.frozen_layers_)
     padded = (*baseline.tokenize(X), torch.from_numpy(poles_of(y)))
     ours, theirs = race(lambda: trainer.step(everyone), lambda: baseline.step(*padded), repeats=2)
@@ -124,7 +124,7 @@ def time_step(file, model, X, y, frozen_layers, users_a_pass):
     work = f"step of {len(X)} users, {trained} layers trained"
     report(file, work, ours, theirs, "no cache")
     if model.frozen_layers_:
-        with network.training_on(corpus, verbose=False):
+        with trainer.network.training_on(trainer.corpus, verbose=False):
             report(file, work, race(lambda: trainer.step(everyone))[0], theirs, "as in fit")
 
 

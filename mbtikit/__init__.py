@@ -8,6 +8,10 @@ from mbtikit.classical._sgd import BagOfWordsSGDClassifier
 from mbtikit.classical._subword_logistic import SubwordLogisticClassifier
 from mbtikit.classical._svm import TfidfSVMClassifier
 from mbtikit.classical._xgboost import TfidfXGBClassifier
+from mbtikit.neural._concat import TransformerConcatClassifier
+from mbtikit.neural._hierarchical import HierarchicalGRUClassifier
+from mbtikit.neural._lstm import LSTMClassifier
+from mbtikit.neural._post_encoder import PostEncoder
 from mbtikit.neural._transformer_md import TransformerMDClassifier
 from mbtikit.text._embedder import SubwordEmbedder
 from mbtikit.text._normalizer import PostNormalizer
@@ -20,14 +24,18 @@ __all__ = [
     "TRAITS",
     "TYPES",
     "BagOfWordsSGDClassifier",
+    "HierarchicalGRUClassifier",
+    "LSTMClassifier",
     "MultiTraitWrapper",
     "NaiveBayesClassifier",
+    "PostEncoder",
     "PostNormalizer",
     "PostVectorizer",
     "SubwordEmbedder",
     "SubwordLogisticClassifier",
     "TfidfSVMClassifier",
     "TfidfXGBClassifier",
+    "TransformerConcatClassifier",
     "TransformerMDClassifier",
     "TypeMasker",
     "datasets",

@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._base import Estimator
-from mbtikit._labels import TRAITS, TYPES, Target, letters_of, poles_of, types_hint
+from mbtikit._labels import TYPES, Target, letters_of, poles_of, types_hint
 from mbtikit.metrics import trait_f1_score
 
 # Log-odds that stand for certainty, and the least that still name a side.
@@ -83,9 +83,13 @@ class TraitClassifier(Classifier):
 
     def _class_scores(self, X: Any) -> np.ndarray:
         assert self._class_types is not None
-        scores = self._decisive_margins(X) @ (poles_of(self._class_types) - 0.5).T
-        weightless = np.setdiff1d(np.arange(len(self.classes_)), self._head_classes)
-        scores[:, weightless] = -len(TRAITS) * CERTAIN
+        signs = poles_of(self._class_types) - 0.5
+        return self._without_weightless(self._decisive_margins(X) @ signs.T)
+
+    def _without_weightless(self, scores: np.ndarray) -> np.ndarray:
+        if len(self._head_classes) < len(self.classes_):
+            weightless = np.setdiff1d(np.arange(len(self.classes_)), self._head_classes)
+            scores[:, weightless] = scores.min(axis=1, keepdims=True) - CERTAIN
         return scores
 
     def _named_margins(self, X: Any) -> np.ndarray:

@@ -95,6 +95,27 @@ def types_of(labels: np.ndarray, types: Sequence[str] | None, name: str = "y") -
     return np.char.upper(labels)
 
 
+def read_poles(y: Any, types: Sequence[str] | None = None, name: str = "y") -> np.ndarray:
+    """Return the (n, 4) poles of types in any case, or of (n, 4) letters."""
+    if np.shape(y)[1:] == (len(TRAITS),):
+        y = ["".join(map(str, letters)) for letters in np.asarray(y)]
+    labels, codes = np.unique(check_labels(y, name), return_inverse=True)
+    label_types = types_of(labels, types, name)
+    if label_types is None or not len(labels):
+        hint = types_hint(labels)
+        raise ValueError(f"{name} must hold MBTI types; got {labels[:4].tolist()}.{hint}")
+    return poles_of(label_types)[codes]
+
+
+def paired_poles(
+    y_true: Any, y_pred: Any, types: Sequence[str] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    truth, predicted = read_poles(y_true, types, "y_true"), read_poles(y_pred, types, "y_pred")
+    if len(truth) != len(predicted):
+        raise ValueError(f"y_true has {len(truth)} users, but y_pred has {len(predicted)}.")
+    return truth, predicted
+
+
 def _check_types_argument(types: Any) -> list[str]:
     listed = list(types) if np.ndim(types) == 1 else []
     upper = [str(label).upper() for label in listed]

@@ -62,6 +62,7 @@ BOOLEAN = instance_of("True or False", bool, np.bool_)
 POSITIVE = Rule("a positive number", lambda value: _is_number(value) and value > 0)
 NON_NEGATIVE = Rule("a number of at least 0", lambda value: _is_number(value) and value >= 0)
 FRACTION = Rule("at least 0 and below 1", lambda value: _is_number(value) and 0 <= value < 1)
+SHARE = Rule("from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
 MASK = one_of("types", "jargon", None)
 CLASS_WEIGHT = one_of("auto", "balanced", None) | instance_of("a dict", dict)
 N_JOBS = Rule("a non-zero integer", lambda v: _is_number(v, Integral) and v != 0) | NONE

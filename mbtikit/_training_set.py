@@ -90,16 +90,25 @@ def check_rows(
     weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_users, weights)
-    authors = np.arange(n_users) if groups is None else np.asarray(groups)
-    for name, values in {"y": target.codes, "sample_weight": weights, "groups": authors}.items():
-        if values.shape != (n_users,):
-            raise ValueError(f"X has {n_users} users, but {name} has shape {values.shape}.")
+    require_one_each("y", target.codes, n_users)
+    require_one_each("sample_weight", weights, n_users)
     if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
         raise ValueError("sample_weight must be finite, not negative, and not all zero.")
-    if groups is not None:
-        authors = np.unique(authors.astype(str), return_inverse=True)[1]
     kept = np.flatnonzero(weights)
-    return Rows(target.codes, weights, authors).take(kept), kept
+    return Rows(target.codes, weights, author_codes(groups, n_users)).take(kept), kept
+
+
+def require_one_each(name: str, values: np.ndarray, n_users: int) -> None:
+    if values.shape != (n_users,):
+        raise ValueError(f"There are {n_users} users, but {name} has shape {values.shape}.")
+
+
+def author_codes(groups: Any, n_users: int) -> np.ndarray:
+    """Number the distinct values of `groups`; without any, each row is its own author."""
+    if groups is None:
+        return np.arange(n_users)
+    require_one_each("groups", np.asarray(groups), n_users)
+    return np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
 
 
 def weights_by_code(class_weight: Any, classes: np.ndarray) -> Any:

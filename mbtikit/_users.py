@@ -32,6 +32,10 @@ class Users:
     def from_lists(cls, users: list[list[str]]) -> Users:
         return cls(strings(list(chain.from_iterable(users))), offsets_of(map(len, users)))
 
+    @classmethod
+    def one_a_post(cls, posts: pa.Array) -> Users:
+        return cls(posts, np.arange(len(posts) + 1))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -42,6 +46,10 @@ class Users:
     def take(self, rows: np.ndarray) -> Users:
         sizes = np.diff(self.offsets)[rows]
         return Users(self.posts.take(ranges(self.offsets[rows], sizes)), offsets_of(sizes))
+
+    def followed_by(self, others: Users) -> Users:
+        offsets = np.concatenate([self.offsets, self.offsets[-1] + others.offsets[1:]])
+        return Users(pa.concat_arrays([self.posts, others.posts]), offsets)
 
     def chunks(self, size: int = 16_000_000) -> Iterator[Users]:
         """Yield consecutive users, about `size` bytes of text at a time."""
@@ -58,7 +66,7 @@ class Users:
             posts if filled.all() else posts.filter(filled), offsets_of(filled)[self.offsets]
         )
 
-    def sorted(self, keys: pa.Array | None = None) -> Users:
+    def sorted(self, keys: pa.Array | np.ndarray | None = None) -> Users:
         """Order each user's posts by `keys`, and then by their text."""
         owners = np.repeat(np.arange(len(self)), np.diff(self.offsets))
         columns = {"owner": owners, "key": self.posts if keys is None else keys, "text": self.posts}

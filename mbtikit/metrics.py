@@ -1,17 +1,22 @@
-"""Macro-F1 over the four traits, as a function and as scikit-learn scorers."""
+"""Macro-F1 over the four traits, as a function, a report and scikit-learn scorers."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.metrics import f1_score, make_scorer
+from sklearn.metrics import make_scorer
 
-from mbtikit._labels import TRAITS, check_labels, poles_of, types_hint, types_of
+from mbtikit._bootstrap import accuracy, macro_f1, outcomes, resampled_totals, with_interval
+from mbtikit._labels import TRAITS, paired_poles
 from mbtikit._params import one_of
+from mbtikit._training_set import require_one_each
 
-__all__ = ["trait_f1_score", "trait_f1_scorer", "trait_scorers"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["trait_f1_score", "trait_f1_scorer", "trait_report", "trait_scorers"]
 
 
 def trait_f1_score(
@@ -48,31 +53,75 @@ def trait_f1_score(
     0.33
     """
     one_of(*TRAITS, None).check("trait", trait)
-    truth, predicted = _poles(y_true, types, "y_true"), _poles(y_pred, types, "y_pred")
-    scores = [
-        f1_score(
-            truth[:, column],
-            predicted[:, column],
-            average="macro",
-            sample_weight=sample_weight,
-            zero_division=0,
-        )
-        for column, name in enumerate(TRAITS)
-        if trait in (None, name)
-    ]
-    return float(np.mean(scores))
+    truth, predicted = paired_poles(y_true, y_pred, types)
+    weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight, float)
+    require_one_each("sample_weight", weights, len(truth))
+    scores = macro_f1(np.tensordot(weights, outcomes(truth, predicted), 1))
+    return float(scores.mean() if trait is None else scores[TRAITS.index(trait)])
 
 
-def _poles(y: Any, types: Sequence[str] | None, name: str) -> np.ndarray:
-    if np.shape(y)[1:] == (len(TRAITS),):
-        y = ["".join(map(str, letters)) for letters in np.asarray(y)]
-    labels, codes = np.unique(check_labels(y, name), return_inverse=True)
-    label_types = types_of(labels, types, name)
-    if label_types is None:
-        raise ValueError(
-            f"{name} must hold MBTI types; got {labels[:4].tolist()}.{types_hint(labels)}"
-        )
-    return poles_of(label_types)[codes]
+def trait_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    groups: Any = None,
+    types: Sequence[str] | None = None,
+    confidence: float = 0.95,
+    n_resamples: int = 1000,
+    random_state: int | np.random.RandomState | None = 0,
+) -> pd.DataFrame:
+    """Return each trait's macro-F1 and accuracy, with intervals, beside the majority baseline.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_users,) or (n_users, 4)
+        As in `trait_f1_score`.
+    groups : array-like of shape (n_users,), default=None
+        Each row's author. Authors are resampled whole.
+    types : sequence of str, default=None
+        For integer labels, the type that each integer stands for.
+    confidence : float, default=0.95
+        Coverage of the percentile bootstrap intervals.
+    n_resamples : int, default=1000
+        Number of bootstrap samples of the users.
+    random_state : int, RandomState or None, default=0
+        Seed of those samples.
+
+    Returns
+    -------
+    report : DataFrame
+        A row for each trait, for their `mean`, and for the whole `type`, which has no F1. The
+        columns are `f1` and `accuracy`, each with `_low` and `_high`, and `majority_f1` and
+        `majority_accuracy`: the scores of always giving the commonest answer in `y_true`.
+
+    Examples
+    --------
+    >>> report = trait_report(["INFP", "ESTJ", "INTP", "INFP"], ["INFP", "ISTJ", "INTP", "INFP"])
+    >>> report.loc[["EI", "type"], ["accuracy", "majority_accuracy"]]
+          accuracy  majority_accuracy
+    EI        0.75               0.75
+    type      0.75               0.50
+    """
+    import pandas as pd
+
+    def with_mean(scores: np.ndarray, of_type: Any = np.nan) -> np.ndarray:
+        return np.column_stack([scores, scores.mean(axis=1), np.full(len(scores), of_type)])
+
+    truth, predicted = paired_poles(y_true, y_pred, types)
+    # The whole type joins the traits as a fifth, whose truth is always "all four right".
+    all_right = (truth == predicted).all(axis=1)
+    tallies = outcomes(np.c_[truth, np.ones(len(truth), int)], np.c_[predicted, all_right])
+    totals = resampled_totals(tallies, groups, n_resamples, random_state)
+    traits, whole = totals[:, :-1], totals[:, -1]
+    majority = outcomes(truth, truth.mean(axis=0) > 0.5).sum(axis=0)[None]
+    commonest = np.unique(truth, axis=0, return_counts=True)[1].max() / len(truth)
+    columns = {
+        **with_interval("f1", with_mean(macro_f1(traits)), confidence),
+        **with_interval("accuracy", with_mean(accuracy(traits), accuracy(whole)), confidence),
+        "majority_f1": with_mean(macro_f1(majority))[0],
+        "majority_accuracy": with_mean(accuracy(majority), commonest)[0],
+    }
+    return pd.DataFrame(columns, index=[*TRAITS, "mean", "type"])
 
 
 #: `trait_f1_score` as a scorer, for ``scoring=``.

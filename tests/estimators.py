@@ -19,6 +19,19 @@ PUBLIC = {
 _SMALL_EMBEDDER = {"dim": 30, "epochs": 20, "learning_rate": 0.2, "buckets": 5000}
 # A new estimator needs a line here only if its defaults are too slow for tests.
 _SMALL = {
+    "HierarchicalGRUClassifier": {"hidden_size": 24, "max_epochs": 6, "learning_rate": 0.02},
+    "LSTMClassifier": {
+        "embedding_size": 24,
+        "hidden_size": 32,
+        "max_epochs": 9,
+        "learning_rate": 0.03,
+    },
+    "TransformerConcatClassifier": {
+        "max_epochs": 5,
+        "max_length": 128,
+        "head_init": "random",
+        "learning_rate": 0.005,
+    },
     "MultiTraitWrapper": {"estimator": mbtikit.TfidfSVMClassifier()},
     "SubwordEmbedder": _SMALL_EMBEDDER,
     "SubwordLogisticClassifier": {"embedder": mbtikit.SubwordEmbedder(**_SMALL_EMBEDDER)},

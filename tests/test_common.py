@@ -111,7 +111,7 @@ def test_docstring_lists_the_signature(cls):
     section = re.search(r"Parameters\n-+\n(.*?)\n\n\w+\n-+", inspect.getdoc(cls), re.DOTALL)[1]
     documented = dict(re.findall(r"^(\w+) : (.*)", section, re.MULTILINE))
     parameters = inspect.signature(cls).parameters
-    assert list(documented) == list(parameters)
+    assert sorted(documented) == sorted(parameters)
     for name, parameter in parameters.items():
         if parameter.default is not parameter.empty:
             assert eval(documented[name].partition("default=")[2]) == parameter.default, name

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
+from sklearn.metrics import f1_score
 from sklearn.model_selection import KFold, cross_validate
 
 from mbtikit import TRAITS, TYPES
-from mbtikit.metrics import trait_f1_score, trait_scorers
+from mbtikit.metrics import trait_f1_score, trait_report, trait_scorers
 
 TRUTH = ["INFP", "INFP", "INTJ", "ESTJ"]
 
@@ -26,7 +27,7 @@ def test_letters_and_named_integers():
     [
         ([0, 1, 2, 3], "types="),
         (["INFP"] * 3 + ["INPF"], "y_pred holds 'INPF'"),
-        (["INFP"], "4, 1"),
+        (["INFP"], "4 users.*has 1"),
     ],
 )
 def test_bad_input(predicted, message):
@@ -40,3 +41,19 @@ def test_scorers():
     )
     assert scores["test_EI"] == pytest.approx(3 / 7)
     assert scores["test_mean"] == pytest.approx(np.mean([scores[f"test_{t}"] for t in TRAITS], 0))
+
+
+def test_the_report_equals_scikit_learns_scores_and_brackets_them():
+    rng = np.random.default_rng(0)
+    truth = rng.choice(TYPES, 400, p=np.arange(1, 17) / 136)
+    predicted = np.where(rng.random(400) < 0.5, truth, rng.choice(TYPES, 400))
+    report = trait_report(truth, predicted)
+    first, said = truth.astype("U1"), predicted.astype("U1")
+    assert report.f1["EI"] == pytest.approx(f1_score(first, said, average="macro"))
+    assert report.majority_f1["EI"] == pytest.approx(f1_score(first, ["I"] * 400, average="macro"))
+    assert report.accuracy["type"] == (right := np.mean(truth == predicted))
+    width = (report.accuracy_high - report.accuracy_low)["type"]
+    assert width == pytest.approx(2 * 1.96 * np.sqrt(right * (1 - right) / 400), rel=0.15)
+    # Nine more copies of each author tell nothing new.
+    copied = trait_report(truth.repeat(10), predicted.repeat(10), groups=np.arange(4000) // 10)
+    np.testing.assert_allclose(copied, report)

@@ -1,14 +1,17 @@
 import inspect
 
+import numpy as np
 import pytest
 from sklearn.base import clone
 
-from mbtikit import MultiTraitWrapper, recipes
+from mbtikit import TYPES, MultiTraitWrapper, recipes
+from mbtikit.datasets import make_users
 from tests.markers import needs_nltk_data
 
 _SMALL = {"subword_logistic": {"embedder__buckets": 2000, "embedder__epochs": 40, "C": 1e6}}
+_BRISK = {"learning_rate": 0.003, "max_epochs": 6, "batch_size": 8, "dropout": 0.0, "verbose": 0}
 _NEED_NLTK = ("softmax", "naive_bayes", "regularized_svm")
-_WRAPPED = ("tfidf_svm", "tfidf_xgboost", "naive_bayes", "regularized_svm")
+_WRAPPED = ("tfidf_svm", "tfidf_xgboost", "naive_bayes", "regularized_svm", "lstm")
 
 
 def test_all_lists_every_recipe():
@@ -33,8 +36,9 @@ def test_builds_clones_and_masks_unless_told_not_to(name):
         recipe(misspelt=1)
 
 
-def test_absent_vectors_matter_only_to_fit():
-    model = clone(recipes.subword_logistic("absent.bin"))
+@pytest.mark.parametrize("recipe", [recipes.subword_logistic, recipes.glove_lstm_mean])
+def test_absent_vectors_matter_only_to_fit(recipe):
+    model = clone(recipe("absent.bin"))
     with pytest.raises(FileNotFoundError, match=r"absent\.bin"):
         model.fit(["aa", "bb"], [0, 1])
 
@@ -46,6 +50,22 @@ def test_absent_vectors_matter_only_to_fit():
         for name in recipes.__all__
     ],
 )
-def test_learns_the_planted_signal(name, users):
-    model = getattr(recipes, name)(**_SMALL.get(name, {}))
-    assert model.fit(*users[:2]).score(*users[2:]) > 0.65
+def test_learns_the_planted_signal(name, backbone, tmp_path):
+    recipe = getattr(recipes, name)
+    model = recipe(**_SMALL.get(name, {}))
+    if "lstm" in name:
+        sizes = {"embedding_size": 16, "hidden_size": 24, "n_layers": 1, "post_vector": "mean"}
+        model = recipe(**sizes, **_BRISK | {"learning_rate": 0.02, "max_epochs": 12})
+    if name == "glove_lstm_mean":
+        (tmp_path / "glove.txt").write_text("the" + " 0.1" * 16)
+        model.set_params(vectors=tmp_path / "glove.txt")
+    if model_name := model.get_params().get("model_name"):
+        model.set_params(model_name=backbone("xlnet" if "xlnet" in model_name else "bert"))
+        model.set_params(**_BRISK, max_length=32 if "concat" in name else 10)
+    if name == "gru_mla_bert":
+        model.set_params(hidden_size=24, learning_rate=0.02)
+    X, y = make_users(800, n_posts=3, signal=0.8, random_state=0)
+    # About as many of each type, since the papers did not weight the classes.
+    rows = np.concatenate([np.flatnonzero(y == code)[:12] for code in TYPES])
+    X, y = [X[row] for row in rows], y[rows]
+    assert model.fit(X[::2] + X[1::4], [*y[::2], *y[1::4]]).score(X[3::4], y[3::4]) > 0.65

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import warnings
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -31,10 +32,12 @@ DEVICE = rules.Rule(
 PRECISION = rules.one_of("auto", "float32", "bfloat16")
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NeuralClassifier(TraitClassifier, MasksText):
     """Four heads trained jointly if the labels are types, else one head.
 
-    A subclass supplies the starting weights, the tokens and the network.
+    A subclass supplies the starting weights, the tokens and the network. It is a dataclass too,
+    so that it lists only the parameters that it adds or gives other defaults.
     """
 
     _rules = {
@@ -56,14 +59,26 @@ class NeuralClassifier(TraitClassifier, MasksText):
         "random_state": rules.RANDOM_STATE,
         "verbose": rules.VERBOSE,
     }
-    max_epochs: int
-    head_init: str
-    class_weight: Any
-    validation_fraction: float | None
-    device: str
-    precision: str
-    random_state: int | np.random.RandomState | None
-    verbose: int
+
+    max_posts: int | None = None
+    max_length: int = 70
+    truncate: bool = False
+    max_epochs: int = 4
+    patience: int | None = 3
+    batch_size: int = 16
+    sampled_posts: int | None = 16
+    learning_rate: float = 2e-5
+    schedule: str = "linear"
+    dropout: float = 0.0
+    head_init: str = "probe"
+    class_weight: Any = "auto"
+    validation_fraction: float | None = 0.1
+    mask: str | None = "types"
+    types: Sequence[str] | None = None
+    device: str = "auto"
+    precision: str = "auto"
+    random_state: int | np.random.RandomState | None = 0
+    verbose: int = 1
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
         """Store, as plain data, what `_corpus` and `_network` need; return the first weights."""
@@ -75,11 +90,18 @@ class NeuralClassifier(TraitClassifier, MasksText):
     def _network(self, arrays: Arrays) -> Network:
         raise NotImplementedError
 
+    def _training_copies(
+        self, users: Users, rows: Rows, rng: np.random.Generator
+    ) -> tuple[Users, np.ndarray]:
+        """Return what to train on in place of the training `users`, and the user behind each."""
+        return users, np.arange(len(users))
+
+    def _wants_trait_heads(self) -> bool:
+        return True
+
     def _hardware(self, *, required: bool = False) -> Hardware:
         from mbtikit.neural._devices import Hardware
 
-        DEVICE.check("device", self.device)
-        PRECISION.check("precision", self.precision)
         return Hardware.choose(self.device, self.precision, required=required)
 
     @fit_method
@@ -97,12 +119,16 @@ class NeuralClassifier(TraitClassifier, MasksText):
         target = Target.read(y, self.types, guess=True)
         rows, kept = check_rows(len(users), target, sample_weight, groups)
         users, target = users.take(kept), target.take(kept)
-        heads = self._heads(target, rows)
         rng = random_generator(self.random_state)
-        split = rows.hold_out(self.validation_fraction or 0, rng)
-        network = self._network(self._start(users.take(split[0]), heads, rng))
+        train, validation = rows.hold_out(self.validation_fraction or 0, rng)
+        copies, sources = self._training_copies(users.take(train), rows.take(train), rng)
+        order = np.concatenate([train[sources], validation])
+        heads = self._heads(target.take(order), rows.take(order))
+        network = self._network(self._start(users.take(train), heads, rng))
+        corpus = self._corpus(copies.followed_by(users.take(validation)))
+        split = np.arange(len(sources)), np.arange(len(sources), len(order))
         plan = Plan(**{field.name: getattr(self, field.name) for field in fields(Plan)})
-        trainer = Trainer(network, self._corpus(users), heads, split, plan, rng)
+        trainer = Trainer(network, corpus, heads, split, plan, rng)
         trainer.run()
         self._store_classes(target)
         self.weights_ = network.arrays()
@@ -111,11 +137,16 @@ class NeuralClassifier(TraitClassifier, MasksText):
         return self
 
     def _heads(self, target: Target, rows: Rows) -> list[Head]:
-        if target.class_types is not None:
+        self._has_trait_heads = target.class_types is not None and self._wants_trait_heads()
+        if self._has_trait_heads:
             self._constant_poles = target.constant_poles()
             return trait_heads(target, rows, self.class_weight)
         target.require_two_classes()
-        if target.classes.dtype.kind != "U" and len(target.classes) > 2:
+        if (
+            target.classes.dtype.kind != "U"
+            and len(target.classes) > 2
+            and self._wants_trait_heads()
+        ):
             warnings.warn(
                 f"y holds {len(target.classes)} integer labels, so one head is fitted. If they "
                 f"stand for MBTI types, four trait heads do better. {TYPES_HINT}",
@@ -136,6 +167,8 @@ class NeuralClassifier(TraitClassifier, MasksText):
         return np.concatenate(logits)
 
     def _trait_margins(self, X: Any) -> np.ndarray:
+        if not self._has_trait_heads:
+            raise ValueError("This model has one head over whole types, and none for the traits.")
         logits = self._logits(X)
         margins = logits[..., 1] - logits[..., 0]
         for trait, pole in self._constant_poles.items():
@@ -143,6 +176,6 @@ class NeuralClassifier(TraitClassifier, MasksText):
         return margins
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        if self._class_types is None:
-            return self._logits(X)[:, 0]
-        return super()._class_scores(X)
+        if self._has_trait_heads:
+            return super()._class_scores(X)
+        return self._without_weightless(self._logits(X)[:, 0])

@@ -31,6 +31,7 @@ class Corpus:
     token_ids: np.ndarray
     window_offsets: np.ndarray
     user_offsets: np.ndarray
+    windows_a_post: np.ndarray
 
     def __len__(self) -> int:
         return len(self.user_offsets) - 1
@@ -49,8 +50,8 @@ class Corpus:
     def sample(self, user: int, most: int | None, rng: np.random.Generator) -> np.ndarray:
         """Return one bag of at most `most` random windows, in their stored order."""
         windows = self.windows(user)
-        size = min(len(windows), most or MOST_WINDOWS_A_BAG, MOST_WINDOWS_A_BAG)
-        return np.sort(rng.choice(windows, size, replace=False))
+        size = min(most or MOST_WINDOWS_A_BAG, MOST_WINDOWS_A_BAG)
+        return windows if len(windows) <= size else np.sort(rng.choice(windows, size, False))
 
     def sizes(self, bags: list[np.ndarray]) -> np.ndarray:
         return np.array([self.lengths[bag].sum() for bag in bags])
@@ -95,11 +96,9 @@ def build_corpus(
         ids.append(_framed(tokens, sizes, prefix, suffix))
         lengths.append(sizes + len(prefix) + len(suffix))
         windows_a_post.append(parts)
-    return Corpus(
-        np.concatenate(ids),
-        offsets_of(np.concatenate(lengths)),
-        offsets_of(np.concatenate(windows_a_post))[users.offsets],
-    )
+    parts = np.concatenate(windows_a_post)
+    window_offsets = offsets_of(np.concatenate(lengths))
+    return Corpus(np.concatenate(ids), window_offsets, offsets_of(parts)[users.offsets], parts)
 
 
 def _framed(

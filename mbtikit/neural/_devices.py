@@ -11,6 +11,8 @@ import torch
 # A CPU is fastest while a batch fits its cache; a GPU wants large batches.
 _CPU_TOKENS = 4096
 _GPU_TOKENS = 65536
+# A recurrent layer holds one token of each window at a time, so it needs more windows.
+_RECURRENT_FACTOR = 6
 # Peak bytes of training for one token, hidden unit and trained layer, with room to spare.
 _BYTES_AN_ACTIVATION = 192
 
@@ -46,10 +48,10 @@ class Hardware:
         tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
         return tensor.to(self.device, non_blocking=self.device.type == "cuda")
 
-    def token_budget(self, activations_a_token: int) -> int:
+    def token_budget(self, activations_a_token: int, recurrent: bool = False) -> int:
         """Return how many tokens one pass may hold."""
         if self.is_cpu:
-            return _CPU_TOKENS
+            return _CPU_TOKENS * (_RECURRENT_FACTOR if recurrent else 1)
         # Total, not free, memory: the batches must not depend on what else is running.
         memory = (
             torch.cuda.get_device_properties(self.device).total_memory

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import torch
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -44,9 +45,21 @@ class Encoder:
         return states.index_select(0, batch.end_rows(last=self.backbone["relative"]))
 
     def run(
-        self, states: torch.Tensor, batch: PackedBatch, start: int, stop: int, dropout: Dropout
+        self,
+        states: torch.Tensor,
+        batch: PackedBatch,
+        start: int,
+        stop: int,
+        dropout: Dropout,
+        *,
+        cut: np.ndarray | None = None,
+        links: list[torch.Tensor] | None = None,
     ) -> torch.Tensor:
-        """Take the (tokens, width) input of layer `start` to the input of layer `stop`."""
+        """Take the (tokens, width) input of layer `start` to the input of layer `stop`.
+
+        `cut` hides memory slots. Each fusion layer appends to `links`, bucket by bucket, the
+        (windows, memory slots) attention.
+        """
         middle = min(max(start, self.first_fused), stop)
         for layers, fusion in [
             (self._layers[start:middle], None),
@@ -54,10 +67,11 @@ class Encoder:
         ]:
             if not layers:
                 continue
-            keys = KeyLayout(batch, fusion)
+            keys = KeyLayout(batch, fusion, cut)
             geometry = RelativeGeometry(keys, self.backbone) if self.backbone["relative"] else None
             for layer in layers:
-                attended = linear(self._attend(states, layer, keys, geometry), layer, "output")
+                attended = self._attend(states, layer, keys, geometry, links if fusion else None)
+                attended = linear(attended, layer, "output")
                 states = self._norm(states + dropout(attended), layer, "attention_norm")
                 inner = _ACTIVATIONS[self.backbone["activation"]](linear(states, layer, "expand"))
                 fed = linear(inner, layer, "contract")
@@ -84,6 +98,7 @@ class Encoder:
         layer: Tensors,
         keys: KeyLayout,
         geometry: RelativeGeometry | None,
+        links: list[torch.Tensor] | None,
     ) -> torch.Tensor:
         batch, heads = keys.batch, self.backbone["heads"]
         # A post's CLS is projected once, not once for each post that attends to it.
@@ -105,8 +120,25 @@ class Encoder:
                     relative = geometry.logits(bucket, query, distance_keys, layer)
                     bias = relative if bias is None else relative + bias
                     query = query + layer["content_query"][:, None]
+                if links is not None:
+                    links.append(_memory_attention(query, key, bias, batch, bucket))
                 output = F.scaled_dot_product_attention(
                     query, key.transpose(1, 2), value.transpose(1, 2), bias
                 )
                 outputs.append(output.transpose(1, 2).flatten(2))
         return batch.from_buckets(outputs)
+
+
+def _memory_attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    bias: torch.Tensor | None,
+    batch: PackedBatch,
+    index: int,
+) -> torch.Tensor:
+    """Return the weight on each memory slot, averaged over heads and a window's real tokens."""
+    bucket = batch.buckets[index]
+    logits = torch.einsum("nhqs,nkhs->nhqk", query, key).float() * query.shape[3] ** -0.5
+    weights = (logits if bias is None else logits + bias).softmax(3).mean(1)[..., bucket.length :]
+    real = batch.hardware.tensor(batch.slot_rows(bucket)[1])[..., None]
+    return (weights * real).sum(1) / real.sum(1)

@@ -19,18 +19,25 @@ class Fusion:
     shared_position: bool = True
     segment_embedding: bool = True
     damp_memory: bool = False
+    kept_links: float = 1.0
+
+
+NO_FUSION = Fusion()
 
 
 class KeyLayout:
     """For each bucket, the keys of each window: its token slots, then its memory slots."""
 
-    def __init__(self, batch: PackedBatch, fusion: Fusion | None) -> None:
+    def __init__(self, batch: PackedBatch, fusion: Fusion | None, cut: np.ndarray | None) -> None:
+        """`cut` says, for each window and memory slot, whether to hide that slot."""
         self.batch = batch
         self.fusion = fusion
         #: How many other windows each window remembers.
         self.memory_sizes = batch.bag_sizes[batch.bag] - 1 if fusion else np.zeros_like(batch.bag)
         self.memory_slots = int(self.memory_sizes.max())
         memory_windows, memory_bias = self._memory()
+        if cut is not None and fusion:
+            memory_bias[cut] = -np.inf
         self.shapes = [(b.size, b.length + self.memory_slots) for b in batch.buckets]
         rows, biases = [], []
         for bucket in batch.buckets:
@@ -62,3 +69,13 @@ class KeyLayout:
         if memory is None:
             return self.batch.to_buckets(tokens)
         return split_blocks(torch.cat([tokens, memory]).index_select(0, self._rows), self.shapes)
+
+
+def weakest_links(links: np.ndarray, batch: PackedBatch, kept_share: float) -> np.ndarray:
+    """Mark, among (windows, memory slots) weights, all but each bag's strongest."""
+    cut = np.ones(links.shape, bool)
+    for windows in np.split(np.argsort(batch.order), np.cumsum(batch.bag_sizes)[:-1]):
+        own = links[windows, : len(windows) - 1]
+        ranks = np.argsort(np.argsort(-own, axis=None, kind="stable")).reshape(own.shape)
+        cut[windows, : own.shape[1]] = ranks >= round(kept_share * own.size)
+    return cut

@@ -78,8 +78,12 @@ class Head:
         return Linear(weight, bias)
 
 
+def trait_names(guessed: bool) -> list[str]:
+    return [f"trait{t}" for t in range(len(TRAITS))] if guessed else list(TRAITS)
+
+
 def trait_heads(target: Target, rows: Rows, class_weight: Any) -> list[Head]:
-    names = [f"trait{t}" for t in range(len(TRAITS))] if target.guessed else TRAITS
+    names = trait_names(target.guessed)
     return [
         Head(name, 2, rows.relabel(poles), weights_by_pole(class_weight, trait, target))
         for trait, (name, poles) in enumerate(zip(names, target.poles().T, strict=True))

@@ -32,6 +32,8 @@ def head_arrays(rng: np.random.Generator, heads: int, classes: int, width: int) 
 class Network:
     """Bags of windows in, a vector for each head out, then a linear layer a head."""
 
+    is_recurrent = False
+
     def __init__(self, arrays: Arrays, hardware: Hardware) -> None:
         self.hardware = hardware
         self.weights = {name: hardware.tensor(array) for name, array in arrays.items()}
@@ -55,6 +57,10 @@ class Network:
         """Hold whatever speeds up repeated passes over `corpus`."""
         yield
 
+    def decode(self, vectors: torch.Tensor, dropout: Dropout) -> torch.Tensor:
+        """Turn users' pooled vectors into the heads' input."""
+        return vectors
+
     def logits(self, vectors: torch.Tensor) -> torch.Tensor:
         """Turn (users, heads or 1, width) vectors into (users, heads, classes) logits."""
         weights = self.weights
@@ -64,7 +70,7 @@ class Network:
     def batches(
         self, corpus: Corpus, bags: list[np.ndarray]
     ) -> Iterator[tuple[slice, PackedBatch]]:
-        budget = self.hardware.token_budget(self.activations_a_token())
+        budget = self.hardware.token_budget(self.activations_a_token(), self.is_recurrent)
         for run in runs_within(corpus.sizes(bags), budget, _MOST_BAGS_A_BATCH):
             yield run, PackedBatch(corpus, bags[run], self.hardware)
 
@@ -81,7 +87,8 @@ class Network:
                 parts.append(self.pool(batch, NO_DROPOUT))
                 bar.update(run.stop - run.start)
         pooled = Pooled(*map(torch.cat, zip(*parts, strict=True)))
-        return merge_bags(pooled, np.array([len(user_bags) for user_bags in bags_by_user]))
+        bags_a_user = np.array([len(user_bags) for user_bags in bags_by_user])
+        return self.decode(merge_bags(pooled, bags_a_user), NO_DROPOUT)
 
     @torch.no_grad()
     def user_logits(

@@ -58,17 +58,16 @@ class PackedBatch:
     def positions(self) -> torch.Tensor:
         return self.hardware.tensor(ranges(np.zeros_like(self.lengths), self.lengths))
 
-    @cached_property
-    def token_bag(self) -> torch.Tensor:
-        return self.hardware.tensor(np.repeat(self.bag, self.lengths))
-
     def end_rows(self, *, last: bool) -> torch.Tensor:
         """Return the row of each window's first or last token."""
         return self.hardware.tensor(self.offsets[1:] - 1 if last else self.offsets[:-1])
 
     @cached_property
     def buckets(self) -> list[Bucket]:
-        step = _CPU_LENGTH_STEP if self.hardware.is_cpu else _GPU_LENGTH_STEP
+        return self.buckets_within(_CPU_LENGTH_STEP if self.hardware.is_cpu else _GPU_LENGTH_STEP)
+
+    def buckets_within(self, step: int) -> list[Bucket]:
+        """Group the windows whose lengths fall in one range of `step`."""
         counts = np.unique((self.lengths - 1) // step, return_counts=True)[1]
         stops = np.cumsum(counts).tolist()
         return [

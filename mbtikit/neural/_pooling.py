@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from mbtikit.neural._weights import Tensors, linear
+from mbtikit.neural._weights import Arrays, Tensors, linear, xavier, zeros
 
 
 class Pooled(NamedTuple):
@@ -15,6 +15,14 @@ class Pooled(NamedTuple):
 
     vectors: torch.Tensor
     log_mass: torch.Tensor
+
+
+def attention_arrays(rng: np.random.Generator, name: str, heads: int, width: int) -> Arrays:
+    """Return the weights of an attention that starts uniform."""
+    return {
+        f"{name}.project.weight": xavier(rng, width, width),
+        f"{name}.score.weight": zeros(heads, width),
+    }
 
 
 def attention_logits(rows: torch.Tensor, weights: Tensors, name: str) -> torch.Tensor:

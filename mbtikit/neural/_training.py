@@ -46,13 +46,8 @@ class Trainer:
         plan: Plan,
         rng: np.random.Generator,
     ) -> None:
-        self.network, self.corpus, self.heads, self.plan, self.rng = (
-            network,
-            corpus,
-            heads,
-            plan,
-            rng,
-        )
+        self.network, self.corpus, self.heads = network, corpus, heads
+        self.plan, self.rng = plan, rng
         self.train, self.validation = split
         hardware = network.hardware
         self._trained = [network.weights[name].requires_grad_() for name in network.trained_names()]
@@ -147,7 +142,7 @@ class Trainer:
         for run, batch in network.batches(self.corpus, bags):
             with hardware.autocast():
                 vectors = network.pool(batch, self._dropout).vectors
-            logits = network.logits(vectors).transpose(1, 2)
+            logits = network.logits(network.decode(vectors, self._dropout)).transpose(1, 2)
             loss = (F.cross_entropy(logits, labels[run], reduction="none") * shares[run]).sum()
             loss.backward()
             total += loss.detach()

@@ -1,25 +1,32 @@
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from mbtikit import _params as rules
 from mbtikit._base import public
-from mbtikit._users import Users
-from mbtikit.neural._base import NeuralClassifier
-from mbtikit.neural._corpus import Corpus, build_corpus, select_posts, subword_tokenizer
+from mbtikit._users import Users, check_users
+from mbtikit.neural._corpus import select_posts
+from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
+from mbtikit.neural._pretrained import PretrainedClassifier, require_at_most
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from mbtikit.neural._insides import Reading
     from mbtikit.neural._transformer_network import TransformerNetwork
     from mbtikit.neural._weights import Arrays
 
 
 @public
-class TransformerMDClassifier(NeuralClassifier):
+@with_shared_docs
+@dataclass(kw_only=True, eq=False, repr=False)
+class TransformerMDClassifier(PretrainedClassifier):
     """Transformer-MD (Yang et al., 2021): a pretrained encoder that reads a user's posts as a set.
 
     The lower layers encode each post alone. In the top `fusion_layers`, each post also attends
@@ -48,63 +55,12 @@ class TransformerMDClassifier(NeuralClassifier):
     frozen_layers : int or "auto", default="auto"
         Lower layers that are not trained, nor then are the embeddings. They run once for each
         post. "auto" trains the fusion layers, and at least the top two.
-    max_posts : int or None, default=None
-        Read only this many posts of a user, chosen by their content.
-    max_length : int, default=70
-        Most tokens in a window, special ones included. A longer post becomes several windows.
-    truncate : bool, default=False
-        Cut a longer post to one window instead, as published.
-    max_epochs : int, default=4
-        Most passes over the training users.
-    patience : int or None, default=3
-        Stop after this many epochs without a better validation macro-F1.
-    batch_size : int, default=16
-        Users in each step. Gradients are accumulated, so memory does not depend on it.
-    sampled_posts : int or None, default=16
-        Windows of each user drawn for a training step; None means all, up to 128. Validation
-        and prediction read every window.
-    learning_rate : float, default=2e-5
-        Adam's highest rate.
-    schedule : {"linear", "constant"}, default="linear"
-        "linear" warms up over a tenth of the steps, then falls to zero.
-    dropout : float, default=0.0
-        Dropout on the trained layers' outputs.
-    head_init : {"probe", "random"}, default="probe"
-        "probe" starts the heads from logistic regressions on the untrained network. That model
-        is epoch 0, and is kept if no later epoch is as good.
-    class_weight : {"auto", "balanced"}, dict or None, default="auto"
-        As in scikit-learn, for each trait, with letters as keys. "auto" is "balanced", and also
-        moves each cut-off to where macro-F1 is best on the validation users.
-    validation_fraction : float or None, default=0.1
-        Share of the users held out to choose the epoch. With none, the last epoch is kept.
-    mask : {"types", "jargon"} or None, default="types"
-        What to remove first; see `TypeMasker`.
-    types : sequence of str, default=None
-        For integer labels, the type that each integer stands for.
-    device : str, default="auto"
-        "cpu", "mps", "cuda" or "cuda:N". "auto" takes CUDA, else MPS, else the CPU.
-    precision : {"auto", "float32", "bfloat16"}, default="auto"
-        "auto" is bfloat16 on CUDA GPUs that support it, else float32.
-    random_state : int, RandomState or None, default=0
-        Seed of the split, the sampling, dropout and the new weights.
-    verbose : int, default=1
-        Show progress bars for steps that take over two seconds.
+    <shared parameters>
 
     Attributes
     ----------
-    classes_ : ndarray
-        The labels seen in `fit`.
-    history_ : list of dict
-        For each epoch: `epoch`, `train_loss` and, with validation users, `validation_loss`,
-        `validation_f1` and each trait's, as in `validation_f1_EI`.
-    best_epoch_ : int
-        The epoch that was kept.
-    frozen_layers_ : int
-        The number of frozen layers.
-    backbone_ : dict
-        The encoder's sizes and tokeniser.
-    weights_ : dict of ndarray
-        Every weight.
+    <shared attributes>
+    <backbone attributes>
 
     Examples
     --------
@@ -117,93 +73,66 @@ class TransformerMDClassifier(NeuralClassifier):
     """
 
     _rules = {
-        "model_name": rules.instance_of("a model's name or folder", str, os.PathLike),
         "fusion_layers": rules.integer(0),
         "pooling": rules.one_of("dimension_attention", "cls_attention", "cls_mean"),
-        "shared_position": rules.BOOLEAN,
-        "segment_embedding": rules.BOOLEAN,
-        "damp_memory": rules.BOOLEAN,
-        "frozen_layers": rules.integer(0) | rules.one_of("auto"),
+        **dict.fromkeys(["shared_position", "segment_embedding", "damp_memory"], rules.BOOLEAN),
     }
 
-    def __init__(
-        self,
-        *,
-        model_name: str | os.PathLike[str] = "sentence-transformers/all-MiniLM-L6-v2",
-        fusion_layers: int = 2,
-        pooling: str = "dimension_attention",
-        shared_position: bool = True,
-        segment_embedding: bool = True,
-        damp_memory: bool = True,
-        frozen_layers: int | str = "auto",
-        max_posts: int | None = None,
-        max_length: int = 70,
-        truncate: bool = False,
-        max_epochs: int = 4,
-        patience: int | None = 3,
-        batch_size: int = 16,
-        sampled_posts: int | None = 16,
-        learning_rate: float = 2e-5,
-        schedule: str = "linear",
-        dropout: float = 0.0,
-        head_init: str = "probe",
-        class_weight: Any = "auto",
-        validation_fraction: float | None = 0.1,
-        mask: str | None = "types",
-        types: Sequence[str] | None = None,
-        device: str = "auto",
-        precision: str = "auto",
-        random_state: int | np.random.RandomState | None = 0,
-        verbose: int = 1,
-    ) -> None:
-        self.model_name = model_name
-        self.fusion_layers = fusion_layers
-        self.pooling = pooling
-        self.shared_position = shared_position
-        self.segment_embedding = segment_embedding
-        self.damp_memory = damp_memory
-        self.frozen_layers = frozen_layers
-        self.max_posts = max_posts
-        self.max_length = max_length
-        self.truncate = truncate
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.sampled_posts = sampled_posts
-        self.learning_rate = learning_rate
-        self.schedule = schedule
-        self.dropout = dropout
-        self.head_init = head_init
-        self.class_weight = class_weight
-        self.validation_fraction = validation_fraction
-        self.mask = mask
-        self.types = types
-        self.device = device
-        self.precision = precision
-        self.random_state = random_state
-        self.verbose = verbose
+    fusion_layers: int = 2
+    pooling: str = "dimension_attention"
+    shared_position: bool = True
+    segment_embedding: bool = True
+    damp_memory: bool = True
+
+    def token_attention(self, X: Any) -> list[pd.DataFrame]:
+        """Return a frame for each user, with a row for each token that the model read.
+
+        The columns are `post` (its position among the user's non-blank posts), `token`, and each
+        trait's pooling weight, which sums to 1. Attention is not a measure of influence.
+        """
+        return [reading.token_attention() for reading in self._readings(X)]
+
+    def post_attention(self, X: Any) -> list[pd.DataFrame]:
+        """Return a frame for each user, indexed by post: its masked `text` and trait weights."""
+        return [reading.post_attention() for reading in self._readings(X)]
+
+    def post_links(self, X: Any) -> list[pd.DataFrame]:
+        """Return a (posts, posts) frame for each user: how much the row attends to the column.
+
+        A weight is the mean over the row's tokens, the attention heads and the fusion layers.
+        What a row lacks of 1 went to the post's own tokens.
+        """
+        self._require_fusion()
+        return [reading.post_links() for reading in self._readings(X)]
+
+    def with_top_links(self, share: float) -> Self:
+        """Return a copy that predicts with only this share of each user's strongest links."""
+        self._require_fusion()
+        rules.SHARE.check("share", share)
+        pruned = copy.copy(self)
+        pruned._fusion = self._fusion | {"kept_links": float(share)}
+        return pruned
+
+    def _require_fusion(self) -> None:
+        check_is_fitted(self)
+        if not self._fusion["layers"]:
+            raise ValueError("This model was fitted with fusion_layers=0, so it links no posts.")
+
+    def _readings(self, X: Any) -> list[Reading]:
+        from mbtikit.neural._insides import Reading
+
+        check_is_fitted(self)
+        self._check_params()
+        network = self._network(self.weights_)
+        return [Reading(self, network, posts) for posts in check_users(X)]
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._backbones import load_backbone
         from mbtikit.neural._fusion import Fusion
         from mbtikit.neural._network import head_arrays
         from mbtikit.neural._transformer_network import added_arrays
 
-        self.backbone_, arrays = load_backbone(self.model_name)
-        layers = self.backbone_["layers"]
-        frozen = self.frozen_layers
-        if isinstance(frozen, str):
-            frozen = max(layers - max(self.fusion_layers, 2), 0)
-        for name, value, most in [
-            ("fusion_layers", self.fusion_layers, layers),
-            ("frozen_layers", frozen, layers),
-            ("max_length", self.max_length, self.backbone_["max_length"]),
-        ]:
-            if most is not None and value > most:
-                raise ValueError(
-                    f"{name} can be at most {most} with {self.model_name}; got {value}."
-                )
-        self.frozen_layers_ = frozen
+        arrays = self._load_backbone(trained_by_default=max(self.fusion_layers, 2))
+        require_at_most("fusion_layers", self.fusion_layers, self.backbone_["layers"])
         self._pooling = self.pooling
         self._fusion: dict[str, Any] = {
             "layers": self.fusion_layers,
@@ -217,16 +146,11 @@ class TransformerMDClassifier(NeuralClassifier):
             | head_arrays(rng, len(heads), heads[0].n_classes, self.backbone_["width"])
         )
 
-    def _corpus(self, users: Users) -> Corpus:
-        ordered = self._fusion["layers"] > 0 and not self._fusion["shared_position"]
-        return build_corpus(
-            select_posts(users, self.max_posts, keep_order=ordered),
-            subword_tokenizer(self.backbone_["tokenizer"]),
-            prefix=self.backbone_["prefix"],
-            suffix=self.backbone_["suffix"],
-            max_length=self.max_length,
-            truncate=self.truncate,
-        )
+    def _reads_in_order(self) -> bool:
+        return bool(self.fusion_layers) and not self.shared_position
+
+    def _posts(self, users: Users) -> Users:
+        return select_posts(users, self.max_posts, keep_order=self._reads_in_order())
 
     def _network(self, arrays: Arrays) -> TransformerNetwork:
         from mbtikit.neural._fusion import Fusion

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
+from torch.nn import functional as F
 
+from mbtikit._ragged import runs_within
 from mbtikit.neural._backbones import Backbone
 from mbtikit.neural._cache import Cache, open_cache
 from mbtikit.neural._corpus import MOST_WINDOWS_A_BAG, Corpus
 from mbtikit.neural._devices import Hardware
 from mbtikit.neural._encoder import Encoder
-from mbtikit.neural._fusion import Fusion
+from mbtikit.neural._fusion import NO_FUSION, Fusion, weakest_links
 from mbtikit.neural._network import Network, progress_bar
 from mbtikit.neural._packing import PackedBatch
-from mbtikit.neural._pooling import Pooled, attention_logits, pool
+from mbtikit.neural._pooling import Pooled, attention_arrays, attention_logits, pool
 from mbtikit.neural._weights import NO_DROPOUT, Arrays, Dropout, xavier, zeros
 
 
@@ -26,8 +29,7 @@ def added_arrays(
     """Return the starting values of the weights that the pretrained model lacks."""
     width, arrays = backbone["width"], {}
     if pooling.endswith("attention"):
-        arrays["attention.project.weight"] = xavier(rng, width, width)
-        arrays["attention.score.weight"] = zeros(heads, width)  # attention starts uniform
+        arrays |= attention_arrays(rng, "attention", heads, width)
     # XLNet has relative positions and segments of its own.
     if fusion.layers and not backbone["relative"]:
         if fusion.segment_embedding:
@@ -44,9 +46,9 @@ class TransformerNetwork(Network):
         hardware: Hardware,
         *,
         backbone: Backbone,
-        fusion: Fusion,
-        pooling: str,
         frozen_layers: int,
+        fusion: Fusion = NO_FUSION,
+        pooling: str = "cls_mean",
     ) -> None:
         super().__init__(arrays, hardware)
         self.encoder = Encoder(backbone, self.weights, fusion)
@@ -95,13 +97,63 @@ class TransformerNetwork(Network):
     def states(self, batch: PackedBatch, dropout: Dropout = NO_DROPOUT) -> torch.Tensor:
         """Return the last layer's (tokens, width) states."""
         lower = self._cache.read(batch) if self._cache else self._lower_states(batch)
-        return self.encoder.run(lower, batch, self._cached_layers, self._layers, dropout)
+        return self._upper_states(lower, batch, dropout, cut=self._cut(lower, batch))
+
+    def _upper_states(
+        self, lower: torch.Tensor, batch: PackedBatch, dropout: Dropout, **options: Any
+    ) -> torch.Tensor:
+        return self.encoder.run(lower, batch, self._cached_layers, self._layers, dropout, **options)
+
+    def _cut(self, lower: torch.Tensor, batch: PackedBatch) -> np.ndarray | None:
+        share = self.encoder.fusion.kept_links
+        return weakest_links(self._links(lower, batch, None), batch, share) if share < 1 else None
+
+    def _links(self, lower: torch.Tensor, batch: PackedBatch, cut: np.ndarray | None) -> np.ndarray:
+        parts: list[torch.Tensor] = []
+        self._upper_states(lower, batch, NO_DROPOUT, cut=cut, links=parts)
+        return torch.cat(parts).unflatten(0, (self.encoder.fusion.layers, -1)).mean(0).cpu().numpy()
+
+    @torch.no_grad()
+    def links(self, batch: PackedBatch) -> np.ndarray:
+        """Return each window's attention to each memory slot, averaged over the fusion layers."""
+        lower = self._lower_states(batch)
+        return self._links(lower, batch, self._cut(lower, batch))
+
+    @torch.no_grad()
+    def window_vectors(self, corpus: Corpus, *, cls: bool) -> np.ndarray:
+        """Return each window's CLS state or mean state, without fusion."""
+        vectors = np.empty((len(corpus.lengths), self._width), np.float32)
+        order = np.argsort(corpus.lengths, kind="stable")
+        budget = self.hardware.token_budget(self._width)
+        for run in runs_within(corpus.lengths[order], budget):
+            batch = PackedBatch(corpus, [order[run]], self.hardware)
+            with self.hardware.autocast():
+                states = self.states(batch).float()
+            if cls:
+                pooled = self.encoder.cls_states(states, batch)
+            else:
+                rows = torch.arange(len(states), device=states.device)
+                pooled = F.embedding_bag(rows, states, batch.end_rows(last=False), mode="mean")
+            vectors[batch.windows] = pooled.cpu().numpy()
+        return vectors
+
+    def pooled_rows(self, batch: PackedBatch) -> np.ndarray:
+        """Return the rows of `states` that are pooled."""
+        if not self._pooling.startswith("cls"):
+            return np.arange(batch.offsets[-1])
+        return batch.offsets[1:] - 1 if self.encoder.backbone["relative"] else batch.offsets[:-1]
+
+    def pooling_inputs(
+        self, batch: PackedBatch, dropout: Dropout
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Return the states that are pooled, and any (rows, heads) attention logits."""
+        rows = self.states(batch, dropout)
+        if self._pooling.startswith("cls"):
+            rows = self.encoder.cls_states(rows, batch)
+        attends = self._pooling.endswith("attention")
+        return rows, attention_logits(rows, self.weights, "attention") if attends else None
 
     def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
-        rows, bag = self.states(batch, dropout), batch.token_bag
-        if self._pooling.startswith("cls"):
-            rows, bag = self.encoder.cls_states(rows, batch), self.hardware.tensor(batch.bag)
-        logits = None
-        if self._pooling.endswith("attention"):
-            logits = attention_logits(rows, self.weights, "attention")
-        return pool(rows, bag, len(batch.bag_sizes), logits)
+        rows, logits = self.pooling_inputs(batch, dropout)
+        bag = np.repeat(batch.bag, batch.lengths)[self.pooled_rows(batch)]
+        return pool(rows, self.hardware.tensor(bag), len(batch.bag_sizes), logits)

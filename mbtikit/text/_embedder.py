@@ -14,7 +14,7 @@ from mbtikit._base import public, random_generator
 from mbtikit._ragged import join
 from mbtikit._users import Users
 from mbtikit.text._counts import count_tokens
-from mbtikit.text._normalizer import PostNormalizer
+from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
 from mbtikit.text._skipgram import train_skipgram
 from mbtikit.text._tokens import Tokens
 from mbtikit.text._transformer import FeatureExtractor
@@ -78,8 +78,7 @@ class SubwordEmbedder(FeatureExtractor):
         "vectors": VECTORS,
         "unknown": rules.one_of("subwords", "zeros"),
         "pooling": rules.one_of("posts", "words"),
-        "normalizer": rules.one_of("auto", None)
-        | rules.instance_of("a PostNormalizer", PostNormalizer),
+        "normalizer": rules.one_of("auto", None) | NORMALIZER,
         **dict.fromkeys(["dim", "epochs", "window", "min_count", "buckets"], rules.integer(1)),
         "learning_rate": rules.POSITIVE,
         "subword_range": rules.RANGE,

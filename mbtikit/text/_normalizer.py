@@ -135,3 +135,6 @@ class PostNormalizer(TextRewriter):
         if not self.split_punctuation:
             return text.split()
         return [token for part in text.split() for token in WORDS_AND_PUNCTUATION.findall(part)]
+
+
+NORMALIZER = rules.instance_of("a PostNormalizer", PostNormalizer)

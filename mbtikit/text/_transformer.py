@@ -74,9 +74,13 @@ class FeatureExtractor(TransformerMixin, MasksText):
     def _transform(self, users: Users) -> Any:
         raise NotImplementedError
 
+    def _fit(self, users: Users) -> None:
+        self._fit_transform(users)
+
+    @fit_method
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from users X; y is ignored."""
-        self.fit_transform(X)
+        self._fit(self._read(X))
         return self
 
     @fit_method

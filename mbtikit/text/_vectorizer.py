@@ -19,7 +19,7 @@ from mbtikit._users import Users
 from mbtikit.text import _counts
 from mbtikit.text._counts import Counts
 from mbtikit.text._nltk import part_of_speech_tags
-from mbtikit.text._normalizer import WORDS_AND_PUNCTUATION, PostNormalizer
+from mbtikit.text._normalizer import NORMALIZER, WORDS_AND_PUNCTUATION, PostNormalizer
 from mbtikit.text._tokens import Tokens, pack, positions_in, translate_ascii, unpack
 from mbtikit.text._transformer import FeatureExtractor
 from mbtikit.text._vocabulary import choose_terms, in_columns
@@ -109,7 +109,7 @@ class PostVectorizer(FeatureExtractor):
         "skip_grams": rules.integer(0),
         **dict.fromkeys(["pos_tags", "capitals", "lowercase", "sublinear_tf"], rules.BOOLEAN),
         "token_pattern": rules.Rule("a regex with at most one group", _is_pattern) | rules.NONE,
-        "normalizer": rules.instance_of("a PostNormalizer", PostNormalizer) | rules.NONE,
+        "normalizer": NORMALIZER | rules.NONE,
         "max_words": rules.integer(1) | rules.NONE,
         "min_df": _USER_COUNT,
         "max_df": _USER_COUNT,

@@ -1,9 +1,4 @@
-"""The methods in the papers' tables, with their published settings.
-
-Each function takes the estimator's parameters as overrides, such as ``mask=None`` or
-``vectorizer__max_words=1000``; a wrapped one also takes the wrapper's `n_jobs` and `types`.
-Every recipe masks type codes. Building one reads no weights or data.
-"""
+"""Recipes for the classical and subword methods."""
 
 from __future__ import annotations
 
@@ -19,17 +14,8 @@ from mbtikit.text._embedder import SubwordEmbedder
 from mbtikit.text._normalizer import PostNormalizer
 from mbtikit.text._vectorizer import PostVectorizer
 
-__all__ = [
-    "naive_bayes",
-    "regularized_svm",
-    "softmax",
-    "subword_logistic",
-    "tfidf_svm",
-    "tfidf_xgboost",
-]
 
-
-def _wrapped(estimator: Any, overrides: dict[str, Any]) -> MultiTraitWrapper:
+def wrapped(estimator: Any, overrides: dict[str, Any]) -> MultiTraitWrapper:
     own = {name: overrides.pop(name) for name in ("n_jobs", "types") if name in overrides}
     return MultiTraitWrapper(estimator.set_params(**overrides), **own)
 
@@ -44,7 +30,7 @@ def tfidf_svm(**overrides: Any) -> MultiTraitWrapper:
     The paper gives no settings. We chose scikit-learn's defaults for both, and a linear kernel.
     """
     svm = TfidfSVMClassifier(C=1.0, vectorizer=_plain_tfidf(), class_weight=None)
-    return _wrapped(svm, overrides)
+    return wrapped(svm, overrides)
 
 
 def tfidf_xgboost(**overrides: Any) -> MultiTraitWrapper:
@@ -63,7 +49,7 @@ def tfidf_xgboost(**overrides: Any) -> MultiTraitWrapper:
         vectorizer=_plain_tfidf(),
         class_weight=None,
     )
-    return _wrapped(trees, overrides)
+    return wrapped(trees, overrides)
 
 
 def _survey_bag(normalizer: PostNormalizer, **features: Any) -> PostVectorizer:
@@ -116,7 +102,7 @@ def naive_bayes(**overrides: Any) -> MultiTraitWrapper:
     bayes = NaiveBayesClassifier(
         alpha=1.0, vectorizer=_full_survey_bag(), class_weight=None, equalize=True
     )
-    return _wrapped(bayes, overrides)
+    return wrapped(bayes, overrides)
 
 
 def regularized_svm(**overrides: Any) -> MultiTraitWrapper:
@@ -137,7 +123,7 @@ def regularized_svm(**overrides: Any) -> MultiTraitWrapper:
         class_weight=None,
         equalize=True,
     )
-    return _wrapped(svm, overrides)
+    return wrapped(svm, overrides)
 
 
 def subword_logistic(vectors: Any = None, **overrides: Any) -> SubwordLogisticClassifier:

@@ -1,0 +1,88 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mbtikit import _params as rules
+from mbtikit._base import public
+from mbtikit._ragged import join
+from mbtikit._training_set import Rows
+from mbtikit._users import Users
+from mbtikit.neural._corpus import select_posts
+from mbtikit.neural._docs import with_shared_docs
+from mbtikit.neural._heads import Head
+from mbtikit.neural._pretrained import PretrainedClassifier
+
+if TYPE_CHECKING:
+    from mbtikit.neural._network import Network
+    from mbtikit.neural._weights import Arrays
+
+
+@public
+@with_shared_docs
+@dataclass(kw_only=True, eq=False, repr=False)
+class TransformerConcatClassifier(PretrainedClassifier):
+    """A pretrained encoder over a user's posts joined into one text (BERT-concat, XLNet-concat).
+
+    The heads read the CLS state, averaged over the windows of a longer text. The order of the
+    posts matters.
+
+    Parameters
+    ----------
+    model_name : str or path-like, default="sentence-transformers/all-MiniLM-L6-v2"
+        As in `TransformerMDClassifier`.
+    n_orders : int, default=1
+        Train on this many orders of each user's posts: the given one, and random ones. The
+        copies are made after the validation users are held out.
+    frozen_layers : int or "auto", default="auto"
+        Lower layers that are not trained, nor then are the embeddings. "auto" trains the top two.
+    <shared parameters>
+
+    Attributes
+    ----------
+    <shared attributes>
+    <backbone attributes>
+
+    Examples
+    --------
+    >>> from mbtikit import TransformerConcatClassifier
+    >>> from mbtikit.datasets import make_users
+    >>> X, y = make_users(8, n_posts=2, random_state=0)
+    >>> TransformerConcatClassifier(max_epochs=0).fit(X, y).predict_traits(X).shape
+    (8, 4)
+    """
+
+    _rules = {"n_orders": rules.integer(1)}
+
+    n_orders: int = 1
+    max_length: int = 512
+    sampled_posts: int | None = 1
+
+    def _reads_in_order(self) -> bool:
+        return True
+
+    def _training_copies(
+        self, users: Users, rows: Rows, rng: np.random.Generator
+    ) -> tuple[Users, np.ndarray]:
+        sources = np.tile(np.arange(len(users)), self.n_orders)
+        others = users.take(sources[len(users) :])
+        return users.followed_by(others.sorted(rng.random(len(others.posts)))), sources
+
+    def _posts(self, users: Users) -> Users:
+        users = select_posts(users, self.max_posts, keep_order=True)
+        return Users.one_a_post(join(users.posts, users.offsets, " "))
+
+    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
+        from mbtikit.neural._network import head_arrays
+
+        arrays = self._load_backbone(trained_by_default=2)
+        return arrays | head_arrays(rng, len(heads), heads[0].n_classes, self.backbone_["width"])
+
+    def _network(self, arrays: Arrays) -> Network:
+        from mbtikit.neural._transformer_network import TransformerNetwork
+
+        return TransformerNetwork(
+            arrays, self._hardware(), backbone=self.backbone_, frozen_layers=self.frozen_layers_
+        )

@@ -1,0 +1,162 @@
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mbtikit import _params as rules
+from mbtikit._base import public
+from mbtikit._ragged import strings
+from mbtikit._training_set import Rows
+from mbtikit._users import Users
+from mbtikit.neural._base import NeuralClassifier
+from mbtikit.neural._corpus import Corpus, build_corpus, select_posts
+from mbtikit.neural._docs import with_shared_docs
+from mbtikit.neural._heads import Head
+from mbtikit.text._counts import count_tokens
+from mbtikit.text._embedder import VECTORS
+from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
+from mbtikit.text._tokens import Tokens, pack, positions_in, unpack
+from mbtikit.text._vector_files import read_vectors
+from mbtikit.text._vocabulary import choose_terms
+
+if TYPE_CHECKING:
+    from mbtikit.neural._network import Network
+    from mbtikit.neural._weights import Arrays
+
+# Token ids: the mark that ends a window, the unknown word, and then the vocabulary.
+_END, _FIRST_WORD = 0, 2
+
+
+@public
+@with_shared_docs
+@dataclass(kw_only=True, eq=False, repr=False)
+class LSTMClassifier(NeuralClassifier):
+    """An LSTM over each post's words, the mean over posts, and a three-layer ReLU decoder.
+
+    Word embeddings are trained. All matrices start from Xavier initialisation.
+
+    Parameters
+    ----------
+    embedding_size : int, default=64
+        Size of the word embeddings, unless `vectors` sets it.
+    hidden_size : int, default=64
+        Size of the LSTM's state and of the decoder's layers.
+    n_layers : int, default=1
+        Stacked LSTM layers.
+    post_vector : {"mean", "last"}, default="mean"
+        A post is the mean of the top layer's states, or the last one, as published.
+    vectors : str, path-like or None, default=None
+        Start the embeddings from a GloVe or fastText file; see `SubwordEmbedder`.
+    max_words : int, default=10000
+        Keep this many most frequent words; the others share one embedding.
+    normalizer : PostNormalizer or None, default=None
+        Makes the words; its `mask` is not used. None is a default `PostNormalizer`.
+    optimizer : {"adam", "rmsprop_adam"}, default="adam"
+        "rmsprop_adam" is the survey's: RMSProp for the encoder and Adam for the decoder.
+    multiclass : bool, default=False
+        Given types, train one head over them, not four. For four separate binary models, use
+        `MultiTraitWrapper`.
+    equalize : bool, default=False
+        Double and halve classes' training rows until no class is twice another.
+    <shared parameters>
+
+    Attributes
+    ----------
+    <shared attributes>
+
+    Examples
+    --------
+    >>> from mbtikit import LSTMClassifier
+    >>> from mbtikit.datasets import make_users
+    >>> X, y = make_users(8, n_posts=2, random_state=0)
+    >>> LSTMClassifier(max_epochs=1).fit(X, y).predict_traits(X).shape
+    (8, 4)
+    """
+
+    _rules = {
+        **dict.fromkeys(
+            ["embedding_size", "hidden_size", "n_layers", "max_words"], rules.integer(1)
+        ),
+        "post_vector": rules.one_of("mean", "last"),
+        "vectors": VECTORS,
+        "normalizer": NORMALIZER | rules.NONE,
+        "optimizer": rules.one_of("adam", "rmsprop_adam"),
+        **dict.fromkeys(["multiclass", "equalize"], rules.BOOLEAN),
+    }
+
+    embedding_size: int = 64
+    hidden_size: int = 64
+    n_layers: int = 1
+    post_vector: str = "mean"
+    vectors: str | os.PathLike[str] | None = None
+    max_words: int = 10_000
+    normalizer: PostNormalizer | None = None
+    optimizer: str = "adam"
+    multiclass: bool = False
+    equalize: bool = False
+    max_epochs: int = 20
+    patience: int | None = 6
+    learning_rate: float = 3e-3
+    head_init: str = "random"
+
+    def _wants_trait_heads(self) -> bool:
+        return not self.multiclass
+
+    def _training_copies(
+        self, users: Users, rows: Rows, rng: np.random.Generator
+    ) -> tuple[Users, np.ndarray]:
+        sources = np.arange(len(users))
+        if self.equalize:
+            sources = rows.equalized(sources, rng)[0]
+        return users.take(sources), sources
+
+    def _words(self, users: Users) -> Tokens:
+        normalizer = self.normalizer or PostNormalizer()
+        normalizer._check_params()
+        return normalizer._tokens(users)
+
+    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
+        from mbtikit.neural._lstm_network import lstm_arrays
+        from mbtikit.neural._network import head_arrays
+        from mbtikit.neural._weights import xavier
+
+        users = select_posts(users, self.max_posts, keep_order=False)
+        counts = [count_tokens(self._words(chunk)) for chunk in users.chunks()]
+        words = choose_terms(counts, most=self.max_words)[0]
+        self._vocabulary, self._post_vector = pack(words), self.post_vector
+        table = None if self.vectors is None else read_vectors(self.vectors, subwords=False)
+        size = self.embedding_size if table is None else table["vectors"].shape[1]
+        embeddings = xavier(rng, _FIRST_WORD + len(words), size)
+        if table is not None:
+            rows = positions_in(words, unpack(table["words"]))
+            embeddings[_FIRST_WORD:][rows >= 0] = table["vectors"][rows[rows >= 0]]
+        return (
+            {"embedding.words": embeddings}
+            | lstm_arrays(rng, size, self.hidden_size, self.n_layers)
+            | head_arrays(rng, len(heads), heads[0].n_classes, self.hidden_size)
+        )
+
+    def _tokenize(self, posts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        words = self._words(Users.one_a_post(strings(posts)))
+        ids = _FIRST_WORD + positions_in(words.vocabulary, unpack(self._vocabulary))
+        return ids[words.ids], np.diff(words.post_offsets)
+
+    def _corpus(self, users: Users) -> Corpus:
+        return build_corpus(
+            select_posts(users, self.max_posts, keep_order=False),
+            self._tokenize,
+            prefix=[],
+            suffix=[_END],
+            max_length=self.max_length,
+            truncate=self.truncate,
+        )
+
+    def _network(self, arrays: Arrays) -> Network:
+        from mbtikit.neural._lstm_network import LSTMNetwork
+
+        return LSTMNetwork(
+            arrays, self._hardware(), post_vector=self._post_vector, optimizer=self.optimizer
+        )

@@ -1,0 +1,64 @@
+"""Base of the classifiers that start from a pretrained encoder."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from mbtikit import _params as rules
+from mbtikit._users import Users
+from mbtikit.neural._base import NeuralClassifier
+from mbtikit.neural._corpus import Corpus, build_corpus, subword_tokenizer
+
+if TYPE_CHECKING:
+    from mbtikit.neural._backbones import Backbone
+    from mbtikit.neural._weights import Arrays
+
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MODEL_NAME = rules.instance_of("a model's name or folder", str, os.PathLike)
+
+
+def require_at_most(name: str, value: int, most: int | None) -> None:
+    if most is not None and value > most:
+        raise ValueError(f"{name} can be at most {most} with this model_name; got {value}.")
+
+
+def subword_corpus(users: Users, backbone: Backbone, max_length: int, truncate: bool) -> Corpus:
+    require_at_most("max_length", max_length, backbone["max_length"])
+    framing = len(backbone["prefix"]) + len(backbone["suffix"])
+    rules.integer(framing + 1).check("max_length", max_length)
+    return build_corpus(
+        users,
+        subword_tokenizer(backbone["tokenizer"]),
+        prefix=backbone["prefix"],
+        suffix=backbone["suffix"],
+        max_length=max_length,
+        truncate=truncate,
+    )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PretrainedClassifier(NeuralClassifier):
+    _rules = {"model_name": MODEL_NAME, "frozen_layers": rules.integer(0) | rules.one_of("auto")}
+
+    model_name: str | os.PathLike[str] = DEFAULT_MODEL
+    frozen_layers: int | str = "auto"
+
+    def _posts(self, users: Users) -> Users:
+        """Return the texts to tokenise: at least one for each user."""
+        raise NotImplementedError
+
+    def _load_backbone(self, trained_by_default: int) -> Arrays:
+        from mbtikit.neural._backbones import load_backbone
+
+        self.backbone_, arrays = load_backbone(self.model_name)
+        layers, frozen = self.backbone_["layers"], self.frozen_layers
+        self.frozen_layers_ = (
+            max(layers - trained_by_default, 0) if isinstance(frozen, str) else frozen
+        )
+        require_at_most("frozen_layers", self.frozen_layers_, layers)
+        return arrays
+
+    def _corpus(self, users: Users) -> Corpus:
+        return subword_corpus(self._posts(users), self.backbone_, self.max_length, self.truncate)

@@ -1,0 +1,49 @@
+"""Posts' vectors on disk, in a database that several processes can share."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+_SECONDS_TO_WAIT_FOR_A_WRITER = 600
+
+
+def cached_vectors(
+    folder: str | os.PathLike[str],
+    fingerprint: str,
+    posts: list[str],
+    encode: Callable[[list[str]], np.ndarray],
+) -> np.ndarray:
+    """Return ``encode(posts)``, encoding only the posts that `folder` lacks for this encoder."""
+    path = Path(folder).expanduser() / f"{fingerprint}.sqlite"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    keys = [hashlib.blake2b(post.encode(), digest_size=16).digest() for post in posts]
+    try:
+        with closing(sqlite3.connect(path, _SECONDS_TO_WAIT_FOR_A_WRITER)) as store:
+            store.execute("CREATE TABLE IF NOT EXISTS posts (key BLOB PRIMARY KEY, vector BLOB)")
+            found = _read(store, keys)
+            if missing := [index for index, key in enumerate(keys) if key not in found]:
+                vectors = encode([posts[index] for index in missing]).astype("<f4")
+                new = {keys[i]: row.tobytes() for i, row in zip(missing, vectors, strict=True)}
+                with store:
+                    store.executemany("INSERT OR IGNORE INTO posts VALUES (?, ?)", new.items())
+                found |= new
+    except sqlite3.DatabaseError as error:
+        raise OSError(
+            f"The cache {path} cannot be used: {error}. Free some disk space, delete that file, "
+            "or set cache= to another folder."
+        ) from error
+    return np.frombuffer(b"".join(map(found.__getitem__, keys)), "<f4").reshape(len(keys), -1)
+
+
+def _read(store: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, bytes]:
+    with store:
+        store.execute("BEGIN")  # one lock for all the look-ups
+        query = "SELECT key, vector FROM posts WHERE key = ?"
+        return dict(row for key in keys for row in store.execute(query, [key]))
