@@ -10,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import mbtikit
@@ -18,22 +17,17 @@ from benchmarks.common import (
     DEFAULT_PEER,
     TUNED_PEER,
     Peer,
+    fit_predict,
     folds,
     header,
     plain_masking,
     race,
     row,
-    take,
     timed,
 )
 from mbtikit import MultiTraitWrapper, PostVectorizer, SubwordEmbedder
 from mbtikit.datasets import load_users
 from mbtikit.metrics import trait_f1_score
-
-
-def fit_predict(estimator, X, y, split):
-    train, test = split
-    return clone(estimator).fit(take(X, train), y[train]).predict(take(X, test))
 
 
 def report_speed(file, work, ours, theirs):

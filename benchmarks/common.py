@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_union
 from sklearn.svm import LinearSVC
 
 from mbtikit import TRAITS
@@ -36,6 +37,11 @@ def folds(y):
 
 def take(X, rows):
     return [X[row] for row in rows]
+
+
+def fit_predict(estimator, X, y, split):
+    train, test = split
+    return clone(estimator).fit(take(X, train), y[train]).predict(take(X, test))
 
 
 def row(*cells):
@@ -90,4 +96,13 @@ DEFAULT_PEER = Peer(TfidfVectorizer(), LinearSVC())
 TUNED_PEER = Peer(
     TfidfVectorizer(sublinear_tf=True, min_df=3),
     LogisticRegression(class_weight="balanced", solver="liblinear"),
+)
+WIDE_PEER = Peer(
+    make_union(
+        TfidfVectorizer(sublinear_tf=True, min_df=3, ngram_range=(1, 2), token_pattern=r"\w+|\S"),
+        TfidfVectorizer(
+            sublinear_tf=True, min_df=3, ngram_range=(2, 5), analyzer="char_wb", lowercase=False
+        ),
+    ),
+    TUNED_PEER.classifier,
 )

@@ -1,8 +1,9 @@
 """scikit-learn estimators that predict a person's MBTI type from their posts."""
 
-from mbtikit import datasets, metrics, recipes
+from mbtikit import datasets, evaluation, inspection, metrics, recipes
 from mbtikit._labels import TRAITS, TYPES
 from mbtikit._multitrait import MultiTraitWrapper
+from mbtikit._recommended import MBTIClassifier
 from mbtikit.classical._naive_bayes import NaiveBayesClassifier
 from mbtikit.classical._sgd import BagOfWordsSGDClassifier
 from mbtikit.classical._subword_logistic import SubwordLogisticClassifier
@@ -26,6 +27,7 @@ __all__ = [
     "BagOfWordsSGDClassifier",
     "HierarchicalGRUClassifier",
     "LSTMClassifier",
+    "MBTIClassifier",
     "MultiTraitWrapper",
     "NaiveBayesClassifier",
     "PostEncoder",
@@ -39,6 +41,8 @@ __all__ = [
     "TransformerMDClassifier",
     "TypeMasker",
     "datasets",
+    "evaluation",
+    "inspection",
     "metrics",
     "recipes",
 ]

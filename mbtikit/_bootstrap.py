@@ -1,4 +1,4 @@
-"""Confusion counts, and how they vary when users are drawn again."""
+"""Counts of right and wrong answers, and how they vary when users are drawn again."""
 
 from __future__ import annotations
 
@@ -14,21 +14,23 @@ from mbtikit._training_set import author_codes
 CONFIDENCE = rules.Rule("between 0 and 1", lambda v: rules.FRACTION.accepts(v) and v > 0)
 
 
-def outcomes(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Return, for (users, traits) poles, a one-hot (truth, predicted) table of each."""
-    return np.eye(4, dtype=np.int8)[2 * truth + predicted].reshape(*truth.shape, 2, 2)
+def outcomes(truth: np.ndarray, predicted: np.ndarray, n_classes: int = 2) -> np.ndarray:
+    """Return (..., 3, classes) flags: the class is true, it is predicted, and it is both."""
+    is_true, is_predicted = (
+        codes[..., None] == np.arange(n_classes) for codes in np.broadcast_arrays(truth, predicted)
+    )
+    return np.stack([is_true, is_predicted, is_true & is_predicted], axis=-2).astype(np.int8)
 
 
-def macro_f1(confusion: np.ndarray) -> np.ndarray:
-    """Score (..., 2, 2) counts. A letter that is neither true nor predicted is left out."""
-    hits = np.diagonal(confusion, axis1=-2, axis2=-1)
-    mentions = confusion.sum(axis=-1) + confusion.sum(axis=-2)
-    by_letter = np.divide(2 * hits, mentions, out=np.zeros(hits.shape), where=mentions > 0)
-    return by_letter.sum(axis=-1) / (mentions > 0).sum(axis=-1)
+def macro_f1(totals: np.ndarray) -> np.ndarray:
+    """Score summed `outcomes`. A class that is neither true nor predicted is left out."""
+    mentions, hits = totals[..., :2, :].sum(axis=-2), totals[..., 2, :]
+    by_class = np.divide(2 * hits, mentions, out=np.zeros(hits.shape), where=mentions > 0)
+    return by_class.sum(axis=-1) / (mentions > 0).sum(axis=-1)
 
 
-def accuracy(confusion: np.ndarray) -> np.ndarray:
-    return np.trace(confusion, axis1=-2, axis2=-1) / confusion.sum(axis=(-2, -1))
+def accuracy(totals: np.ndarray) -> np.ndarray:
+    return totals[..., 2, :].sum(axis=-1) / totals[..., 0, :].sum(axis=-1)
 
 
 def resampled_totals(

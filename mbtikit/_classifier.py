@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._base import Estimator
-from mbtikit._labels import TYPES, Target, letters_of, poles_of, types_hint
+from mbtikit._labels import TYPES, TYPES_HINT, Target, letters_of, poles_of, types_hint
 from mbtikit.metrics import trait_f1_score
 
 # Log-odds that stand for certainty, and the least that still name a side.
@@ -65,7 +66,7 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class TraitClassifier(Classifier):
-    """A classifier that scores the four traits and treats them as independent."""
+    """A classifier that scores four independent traits if the labels are types, else the labels."""
 
     types: Sequence[str] | None
 
@@ -73,16 +74,39 @@ class TraitClassifier(Classifier):
         """Return (n, 4) scores, positive for E, S, T and J: log-odds if there are any."""
         raise NotImplementedError
 
+    def _label_scores(self, X: Any) -> np.ndarray:
+        """Return `_class_scores` from one head over the labels."""
+        raise NotImplementedError
+
+    def _wants_traits(self) -> bool:
+        return True
+
+    def _choose_heads(self, target: Target) -> None:
+        self._has_trait_heads = target.class_types is not None and self._wants_traits()
+        self._constant_poles = target.constant_poles() if self._has_trait_heads else {}
+        if not self._has_trait_heads:
+            target.require_two_classes()
+        is_ranks = target.class_types is None and target.classes.dtype.kind != "U"
+        if is_ranks and len(target.classes) > 2 and self._wants_traits():
+            warnings.warn(
+                f"y holds {len(target.classes)} integer labels, so one head is fitted. If they "
+                f"stand for MBTI types, four trait heads do better. {TYPES_HINT}",
+                stacklevel=2,
+            )
+
     def _integer_types(self) -> Sequence[str] | None:
         return TYPES if self._types_guessed else self.types
 
     def _decisive_margins(self, X: Any) -> np.ndarray:
         # Without exact ties, the letters and the most probable type cannot disagree.
         margins = np.clip(self._trait_margins(X).astype(np.float64), -CERTAIN, CERTAIN)
+        for trait, pole in self._constant_poles.items():
+            margins[:, trait] = CERTAIN if pole else -CERTAIN
         return np.where(margins > 0, np.maximum(margins, BARELY), np.minimum(margins, -BARELY))
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        assert self._class_types is not None
+        if self._class_types is None or not self._has_trait_heads:
+            return self._without_weightless(self._label_scores(X))
         signs = poles_of(self._class_types) - 0.5
         return self._without_weightless(self._decisive_margins(X) @ signs.T)
 
@@ -99,6 +123,8 @@ class TraitClassifier(Classifier):
                 f"This model cannot name trait letters: its labels ({self.classes_[:3].tolist()}"
                 f"...) are not known to be MBTI types.{types_hint(self.classes_)}"
             )
+        if not self._has_trait_heads:
+            raise ValueError("This model has one head over whole types, and none for the traits.")
         return self._decisive_margins(X)
 
     def predict_traits(self, X: Any) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -41,7 +42,7 @@ def fit_adjustment(
     scores = np.concatenate([score_fold(train, test) for train, test in folds])
     tested = rows.take(np.concatenate([test for _, test in folds]))
     if scores.shape[1] == 1:
-        cutoff, scale = fit_cutoff(scores[:, 0], tested.labels == 1, tested.weights) or (0.0, 1.0)
+        cutoff, scale, _ = fit_separation(scores[:, 0], tested.labels == 1, tested.weights)
         return scale, cutoff if tune else 0.0
     weights = tested.class_weights("balanced" if tune else None)
     best = minimize_scalar(
@@ -50,18 +51,26 @@ def fit_adjustment(
     return float(np.exp(best.x)), 0.0
 
 
-def fit_cutoff(
-    scores: np.ndarray, positive: np.ndarray, weights: np.ndarray
-) -> tuple[float, float] | None:
-    """Return the cut-off with the best macro-F1 and the log-odds per unit of score.
+class Separation(NamedTuple):
+    """How scores tell two classes apart: by ``scale * (score - midpoint)`` log-odds."""
+
+    cutoff: float
+    scale: float
+    midpoint: float
+
+
+def fit_separation(
+    scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, default_scale: float = 1.0
+) -> Separation:
+    """Find the cut-off with the best macro-F1, and what a unit of score is worth.
 
     Each class's scores are modelled as normal with a shared variance, because the best cut-off
-    on the scores themselves is mostly noise at a few hundred users. Returns None where there
-    are too few scores to tell.
+    on the scores themselves is mostly noise at a few hundred users. Too few scores to tell leave
+    the cut-off at zero.
     """
     sides = [~positive, positive]
     if min(side.sum() for side in sides) < _FEWEST_ROWS_A_CLASS or np.ptp(scores) < 1e-6:
-        return None
+        return Separation(0.0, default_scale, 0.0)
     low, high = (np.average(scores[side], weights=weights[side]) for side in sides)
     spread = np.sqrt(np.average((scores - np.where(positive, high, low)) ** 2, weights=weights))
     spread = max(spread, abs(high - low) / 6)
@@ -74,4 +83,4 @@ def fit_cutoff(
     rejections = (1 - share) * ndtr((cutoffs - low) / spread)
     errors = 1 - hits - rejections
     f1 = hits / (2 * hits + errors) + rejections / (2 * rejections + errors)
-    return float(cutoffs[f1.argmax()]), float(gap / spread**2)
+    return Separation(*map(float, [cutoffs[f1.argmax()], gap / spread**2, (low + high) / 2]))

@@ -1,4 +1,4 @@
-"""How `MultiTraitWrapper` fits a classifier that it knows nothing about."""
+"""Feed and fit a classifier that we know nothing about, as a wrapper or an evaluation must."""
 
 from __future__ import annotations
 
@@ -11,16 +11,29 @@ from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from mbtikit._labels import Target
+from mbtikit._params import Rule
 from mbtikit._training_set import Rows, weights_by_pole
+from mbtikit.text._masking import read_users, sorted_blind
 from mbtikit.text._transformer import MasksText
+
+CLASSIFIER = Rule(
+    "a scikit-learn classifier",
+    lambda value: (
+        not isinstance(value, type)
+        and hasattr(value, "__sklearn_tags__")
+        and hasattr(value, "predict")
+        and get_tags(value).estimator_type in ("classifier", None)
+    ),
+)
 
 
 def masks_itself(estimator: Any) -> bool:
     """Say whether the first thing to see the text is always one of our estimators."""
-    if isinstance(estimator, MasksText):
+    if _is_ours(estimator):
         return True
     if isinstance(estimator, Pipeline):
         return masks_itself(estimator.steps[0][1])
@@ -37,8 +50,20 @@ def masks_itself(estimator: Any) -> bool:
     )
 
 
-def reads_in_order(estimator: Any) -> bool:
-    return any(isinstance(p, MasksText) and p._reads_in_order() for p in _parts(estimator))
+def text_for(estimator: Any, X: Any, mask: str | None) -> Any:
+    """Return users in a form that `estimator` reads; "auto" masks them unless it does so."""
+    automatic = None if masks_itself(estimator) else "types"
+    users = read_users(X, automatic if mask == "auto" else mask)
+    if _is_ours(estimator):
+        return users
+    if any(isinstance(part, MasksText) and part._reads_in_order() for part in _parts(estimator)):
+        return users.as_strings()
+    # Sorted, so that not even n-grams across posts depend on the order of the posts.
+    return sorted_blind(users).as_strings()
+
+
+def _is_ours(estimator: Any) -> bool:
+    return getattr(estimator, "_masks_its_input", False)
 
 
 def _grids(estimator: Any) -> list[dict[str, Any]]:
@@ -79,7 +104,11 @@ def for_trait(estimator: Any, trait: int, target: Target) -> Any:
     return member
 
 
-def fit_member(member: Any, X: Any, rows: Rows, *, weighted: bool, grouped: bool) -> Any:
+def fit_member(
+    member: Any, X: Any, rows: Rows, *, weighted: bool, grouped: bool, y: Any = None
+) -> Any:
+    """Fit on `y`, or else on the rows' integer labels, with their weights and groups if asked."""
+    y = rows.labels if y is None else y
     last, prefix = member, ""
     while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
@@ -94,7 +123,7 @@ def fit_member(member: Any, X: Any, rows: Rows, *, weighted: bool, grouped: bool
     routed_by_user = get_config()["enable_metadata_routing"]
     is_direct = all(has_fit_parameter(last, name) for name in metadata) and not routed_by_user
     if not metadata or (is_direct and not hasattr(last, "estimators")):
-        return member.fit(X, rows.labels, **{prefix + k: v for k, v in metadata.items()})
+        return member.fit(X, y, **{prefix + k: v for k, v in metadata.items()})
     # Only scikit-learn's routing reaches inside searches, ensembles and tuned thresholds.
     with config_context(enable_metadata_routing=True):
         for part in _parts(member):
@@ -102,7 +131,7 @@ def fit_member(member: Any, X: Any, rows: Rows, *, weighted: bool, grouped: bool
                 part.set_fit_request(groups=True)
             if weighted and not routed_by_user:
                 _request_weights(part)
-        return member.fit(X, rows.labels, **metadata)
+        return member.fit(X, y, **metadata)
 
 
 def _request_weights(part: Any) -> None:
@@ -133,10 +162,4 @@ def _split_by_author(estimator: Any, rows: Rows) -> None:
     elif isinstance(cv, float):
         estimator.set_params(cv=[rows.hold_out(cv, np.random.default_rng(0))])
     elif hasattr(cv, "get_n_splits"):
-        splits = list(cv.split(rows.labels, rows.labels, rows.groups))
-        if any(np.isin(rows.groups[test], rows.groups[train]).any() for train, test in splits):
-            raise ValueError(
-                f"groups was given, but cv={cv!r} puts one author on both sides of a split. "
-                "Use an integer or StratifiedGroupKFold."
-            )
-        estimator.set_params(cv=splits)
+        estimator.set_params(cv=rows.checked_splits(cv))

@@ -1,11 +1,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Number
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
@@ -15,25 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from mbtikit import _params as rules
 from mbtikit._base import fit_method, public
-from mbtikit._classifier import CERTAIN, TraitClassifier
+from mbtikit._classifier import TraitClassifier
 from mbtikit._labels import TRAITS, Target, types_hint
 from mbtikit._margins import MarginReader
-from mbtikit._members import fit_member, for_trait, masks_itself, reads_in_order
+from mbtikit._members import CLASSIFIER, fit_member, for_trait, masks_itself, text_for
+from mbtikit._tables import count_rows, is_numeric, take_rows
 from mbtikit._training_set import Rows, check_rows
-from mbtikit._users import Users
 from mbtikit.classical._base import ClassicalClassifier
-from mbtikit.text._masking import read_users, sorted_blind
 from mbtikit.text._transformer import MasksText
-
-_CLASSIFIER = rules.Rule(
-    "a scikit-learn classifier",
-    lambda value: (
-        not isinstance(value, type)
-        and hasattr(value, "__sklearn_tags__")
-        and hasattr(value, "predict")
-        and get_tags(value).estimator_type in ("classifier", None)
-    ),
-)
 
 
 @public
@@ -77,8 +64,9 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     array([['I', 'N', 'T', 'P']], dtype='<U1')
     """
 
+    _masks_its_input = True
     _rules = {
-        "estimator": _CLASSIFIER,
+        "estimator": CLASSIFIER,
         "mask": rules.one_of("auto") | rules.MASK,
         "n_jobs": rules.N_JOBS,
     }
@@ -102,17 +90,18 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
 
         Rows with the same value in `groups` stay together in the clones' own splits.
         """
-        self._reads_text = masks_itself(self.estimator) or not _is_numeric(X)
+        self._reads_text = masks_itself(self.estimator) or not is_numeric(X)
         X = self._prepare(X)
         target = Target.read(y, self.types, guess=True)
         if target.class_types is None:
             hint = types_hint(target.classes)
             raise ValueError(f"y must hold MBTI types; got {target.classes[:4].tolist()}.{hint}")
-        n_users = X.shape[0] if hasattr(X, "shape") else len(X)
+        n_users = count_rows(X)
         rows, kept = check_rows(n_users, target, sample_weight, groups)
         if len(kept) < n_users:
-            X, target = _take(X, kept), target.take(kept)
-        constant = target.constant_poles()
+            X, target = take_rows(X, kept), target.take(kept)
+        self._choose_heads(target)
+        constant = self._constant_poles
         members = {
             trait: (for_trait(self.estimator, trait, target), rows.relabel(poles))
             for trait, poles in enumerate(target.poles().T)
@@ -125,7 +114,6 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         for trait, pole in constant.items():
             fitted[trait] = DummyClassifier().fit([[0]], [pole])
         self.estimators_ = [fitted[trait] for trait in range(len(TRAITS))]
-        self._constant_poles = constant
         self._store_classes(target)
         return self
 
@@ -151,25 +139,18 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
 
     def _prepare(self, X: Any) -> Any:
         if not self._reads_text:
-            if not _is_numeric(X):
+            if not is_numeric(X):
                 raise ValueError("This wrapper was fitted on a numeric matrix, but X is not one.")
             return X
-        automatic = None if masks_itself(self.estimator) else "types"
-        users = read_users(X, automatic if self.mask == "auto" else self.mask)
-        if isinstance(self.estimator, MasksText):
-            return users
-        # Sorted, so that not even n-grams across posts depend on the order of the posts.
-        return (users if reads_in_order(self.estimator) else sorted_blind(users)).as_strings()
+        return text_for(self.estimator, X, self.mask)
 
     def _trait_margins(self, X: Any) -> np.ndarray:
         X = self._prepare(X)
         reader = MarginReader(X)
-        n_users = X.shape[0] if hasattr(X, "shape") else len(X)
-        margins = np.empty((n_users, len(TRAITS)))
+        n_users = count_rows(X)
+        margins = np.zeros((n_users, len(TRAITS)))
         for trait, member in enumerate(self.estimators_):
-            if trait in self._constant_poles:
-                margins[:, trait] = CERTAIN if self._constant_poles[trait] else -CERTAIN
-            else:
+            if trait not in self._constant_poles:
                 margins[:, trait] = reader.margins(member)
         return margins
 
@@ -202,31 +183,3 @@ def _label_free_steps(estimator: Any) -> list[tuple[str, Any]]:
             break
         steps.append((name, clone(step)))
     return steps
-
-
-def _take(X: Any, rows: np.ndarray) -> Any:
-    if isinstance(X, Users):
-        return X.take(rows)
-    if isinstance(X, list | tuple):
-        return [X[row] for row in rows]
-    return X.tocsr()[rows] if sparse.issparse(X) else getattr(X, "iloc", X)[rows]
-
-
-def _is_numeric(X: Any) -> bool:
-    """Say whether X is a 2-D table of numbers, which holds no text to mask."""
-    if sparse.issparse(X):
-        return True
-    if isinstance(X, list | tuple):
-        return bool(X) and all(_is_numeric_row(row) for row in X)
-    if len(getattr(X, "shape", ())) != 2:
-        return False
-    values = np.asarray(X)
-    return values.dtype.kind in "biuf" or _is_numeric(list(values))
-
-
-def _is_numeric_row(row: Any) -> bool:
-    return (
-        isinstance(row, list | tuple | np.ndarray)
-        and len(row) > 0
-        and all(isinstance(value, Number | np.bool_) for value in row)
-    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,6 +76,18 @@ class Rows:
         """Return stratified (train, validation) rows."""
         rank = self.spread(rng)
         return self._split(np.floor((rank + 1) * fraction) > np.floor(rank * fraction))
+
+    def checked_splits(self, cv: Any) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return a scikit-learn splitter's splits, provided that none divides an author."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The (groups parameter|least populated class)")
+            splits = list(cv.split(self.labels, self.labels, self.groups))
+        if any(np.isin(self.groups[test], self.groups[train]).any() for train, test in splits):
+            raise ValueError(
+                f"cv={cv!r} puts one author on both sides of a split. Use an integer or "
+                "StratifiedGroupKFold."
+            )
+        return splits
 
     def _split(self, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Hold out `held`, but for the authors without whom training would lack a label."""

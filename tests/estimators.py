@@ -25,6 +25,7 @@ _SMALL = {
         "hidden_size": 32,
         "max_epochs": 9,
         "learning_rate": 0.03,
+        "head_init": "random",
     },
     "TransformerConcatClassifier": {
         "max_epochs": 5,

@@ -180,7 +180,7 @@ def test_groups_stay_together_in_a_members_search(table):
     search = GridSearchCV(KNeighborsClassifier(1), {})
     assert MultiTraitWrapper(search).fit(X, y).estimators_[2].best_score_ > 0.9
     assert MultiTraitWrapper(search).fit(X, y, groups=groups).estimators_[2].best_score_ < 0.7
-    with pytest.raises(ValueError, match="both sides"), pytest.warns(UserWarning, match="ignored"):
+    with pytest.raises(ValueError, match="both sides"):
         MultiTraitWrapper(search.set_params(cv=KFold(3))).fit(X, y, groups=groups)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from mbtikit._cutoffs import fit_cutoff
+from mbtikit._cutoffs import fit_separation
 from mbtikit._training_set import Rows
 
 
@@ -29,7 +29,8 @@ def test_the_cut_off_is_about_the_best_one():
     rng = np.random.default_rng(0)
     positive = rng.random(40_000) < 0.14
     scores = rng.normal(size=len(positive)) + positive
-    cutoff, scale = fit_cutoff(scores, positive, np.ones(len(scores)))
+    cutoff, scale, midpoint = fit_separation(scores, positive, np.ones(len(scores)))
     best = max(f1_score(positive, scores > c, average="macro") for c in np.linspace(0, 2, 21))
     assert f1_score(positive, scores > cutoff, average="macro") > best - 0.003
+    assert midpoint == pytest.approx(0.5, abs=0.05)
     assert scale == pytest.approx(1, abs=0.05)

@@ -25,6 +25,13 @@ def default_vectorizer(n_users: int) -> PostVectorizer:
     return PostVectorizer(min_df=min(1 + n_users // 100, 3), mask=None)
 
 
+def masking_at_least(extractor: FeatureExtractor, mask: str | None) -> FeatureExtractor:
+    """Return a clone that gives plain matrices, and masks what either it or `mask` would."""
+    extractor = clone(extractor).set_output(transform="default")
+    extractor._check_params()
+    return extractor.set_params(mask=max(mask, extractor.mask, key=_MASKS_BY_REACH.index))
+
+
 class ClassicalClassifier(Classifier, MasksText):
     _rules = {"class_weight": rules.CLASS_WEIGHT}
     class_weight: Any
@@ -57,9 +64,7 @@ class ClassicalClassifier(Classifier, MasksText):
         return self
 
     def _extract(self, users: Users) -> tuple[FeatureExtractor, Any]:
-        extractor = clone(self._extractor(len(users))).set_output(transform="default")
-        extractor._check_params()
-        extractor.set_params(mask=max(self.mask, extractor.mask, key=_MASKS_BY_REACH.index))
+        extractor = masking_at_least(self._extractor(len(users)), self.mask)
         return extractor, extractor.fit_transform(users)
 
     def _fit_on_features(self, features: Any, target: Target, rows: Rows) -> None:

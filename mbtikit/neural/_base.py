@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
@@ -12,8 +11,9 @@ import numpy as np
 
 from mbtikit import _params as rules
 from mbtikit._base import fit_method, random_generator
-from mbtikit._classifier import CERTAIN, TraitClassifier
-from mbtikit._labels import TYPES_HINT, Target
+from mbtikit._classifier import TraitClassifier
+from mbtikit._labels import Target
+from mbtikit._progress import progress_bar
 from mbtikit._training_set import Rows, check_rows
 from mbtikit._users import Users, check_users
 from mbtikit.neural._corpus import Corpus
@@ -96,9 +96,6 @@ class NeuralClassifier(TraitClassifier, MasksText):
         """Return what to train on in place of the training `users`, and the user behind each."""
         return users, np.arange(len(users))
 
-    def _wants_trait_heads(self) -> bool:
-        return True
-
     def _hardware(self, *, required: bool = False) -> Hardware:
         from mbtikit.neural._devices import Hardware
 
@@ -137,25 +134,12 @@ class NeuralClassifier(TraitClassifier, MasksText):
         return self
 
     def _heads(self, target: Target, rows: Rows) -> list[Head]:
-        self._has_trait_heads = target.class_types is not None and self._wants_trait_heads()
+        self._choose_heads(target)
         if self._has_trait_heads:
-            self._constant_poles = target.constant_poles()
             return trait_heads(target, rows, self.class_weight)
-        target.require_two_classes()
-        if (
-            target.classes.dtype.kind != "U"
-            and len(target.classes) > 2
-            and self._wants_trait_heads()
-        ):
-            warnings.warn(
-                f"y holds {len(target.classes)} integer labels, so one head is fitted. If they "
-                f"stand for MBTI types, four trait heads do better. {TYPES_HINT}",
-                stacklevel=4,
-            )
         return [label_head(target, rows, self.class_weight)]
 
     def _logits(self, X: Any) -> np.ndarray:
-        from mbtikit.neural._network import progress_bar
 
         self._check_params()
         users, network, logits = check_users(X), self._network(self.weights_), []
@@ -167,15 +151,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
         return np.concatenate(logits)
 
     def _trait_margins(self, X: Any) -> np.ndarray:
-        if not self._has_trait_heads:
-            raise ValueError("This model has one head over whole types, and none for the traits.")
-        logits = self._logits(X)
-        margins = logits[..., 1] - logits[..., 0]
-        for trait, pole in self._constant_poles.items():
-            margins[:, trait] = CERTAIN if pole else -CERTAIN
-        return margins
+        return np.diff(self._logits(X))[..., 0]
 
-    def _class_scores(self, X: Any) -> np.ndarray:
-        if self._has_trait_heads:
-            return super()._class_scores(X)
-        return self._without_weightless(self._logits(X)[:, 0])
+    def _label_scores(self, X: Any) -> np.ndarray:
+        return self._logits(X)[:, 0]

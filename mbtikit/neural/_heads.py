@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from mbtikit._cutoffs import fit_cutoff, log_loss
+from mbtikit._cutoffs import fit_separation, log_loss
 from mbtikit._labels import TRAITS, Target
 from mbtikit._training_set import Rows, weights_by_code, weights_by_pole
 from mbtikit.classical._linear import Linear
@@ -34,7 +34,7 @@ class Head:
         if self.n_classes != 2 or self.class_weight != "auto":
             return 0.0, 1.0
         rows = self.rows.take(users)
-        return fit_cutoff(logits[:, 1] - logits[:, 0], rows.labels == 1, rows.weights) or (0.0, 1.0)
+        return fit_separation(logits[:, 1] - logits[:, 0], rows.labels == 1, rows.weights)[:2]
 
     def macro_f1(self, logits: np.ndarray, users: np.ndarray) -> float:
         rows = self.rows.take(users)

@@ -97,12 +97,11 @@ class LSTMClassifier(NeuralClassifier):
     optimizer: str = "adam"
     multiclass: bool = False
     equalize: bool = False
-    max_epochs: int = 20
-    patience: int | None = 6
-    learning_rate: float = 3e-3
-    head_init: str = "random"
+    max_epochs: int = 10
+    patience: int | None = None
+    learning_rate: float = 2e-3
 
-    def _wants_trait_heads(self) -> bool:
+    def _wants_traits(self) -> bool:
         return not self.multiclass
 
     def _training_copies(

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import numpy as np
 import torch
-from tqdm.auto import tqdm
 
+from mbtikit._progress import progress_bar
 from mbtikit._ragged import runs_within
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._devices import Hardware
@@ -98,8 +98,3 @@ class Network:
 
     def arrays(self) -> Arrays:
         return {name: weight.detach().cpu().numpy() for name, weight in self.weights.items()}
-
-
-def progress_bar(name: str | None, total: int) -> tqdm:
-    """Return a bar that appears only if it has a name and the work takes a while."""
-    return tqdm(desc=name, total=total, unit="user", disable=not name, delay=2, mininterval=1)

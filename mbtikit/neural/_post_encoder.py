@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mbtikit import _params as rules
 from mbtikit._base import public
+from mbtikit._progress import progress_bar
 from mbtikit._ragged import factorize, strings
 from mbtikit._users import Users
 from mbtikit.neural._base import DEVICE, PRECISION
@@ -129,7 +130,6 @@ class PostEncoder(FeatureExtractor):
 
     def _transform(self, users: Users) -> np.ndarray:
         from mbtikit.neural._devices import Hardware
-        from mbtikit.neural._network import progress_bar
         from mbtikit.neural._transformer_network import TransformerNetwork
 
         self._check_params()

@@ -10,9 +10,10 @@ import torch
 from torch.nn import functional as F
 
 from mbtikit._base import draw_seed
+from mbtikit._progress import progress_bar
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._heads import Head
-from mbtikit.neural._network import Network, progress_bar
+from mbtikit.neural._network import Network
 from mbtikit.neural._weights import Dropout
 
 _WARM_UP_SHARE = 0.1

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from mbtikit._progress import progress_bar
 from mbtikit._ragged import runs_within
 from mbtikit.neural._backbones import Backbone
 from mbtikit.neural._cache import Cache, open_cache
@@ -17,7 +18,7 @@ from mbtikit.neural._corpus import MOST_WINDOWS_A_BAG, Corpus
 from mbtikit.neural._devices import Hardware
 from mbtikit.neural._encoder import Encoder
 from mbtikit.neural._fusion import NO_FUSION, Fusion, weakest_links
-from mbtikit.neural._network import Network, progress_bar
+from mbtikit.neural._network import Network
 from mbtikit.neural._packing import PackedBatch
 from mbtikit.neural._pooling import Pooled, attention_arrays, attention_logits, pool
 from mbtikit.neural._weights import NO_DROPOUT, Arrays, Dropout, xavier, zeros

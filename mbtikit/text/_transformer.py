@@ -18,6 +18,7 @@ from mbtikit.text._masking import read_users
 class MasksText(Estimator):
     """An estimator that reads users and masks their posts itself."""
 
+    _masks_its_input = True
     _rules = {"mask": MASK}
     mask: str | None
 

@@ -41,6 +41,10 @@ _USER_COUNT = rules.integer(1) | rules.Rule(
 )
 
 
+class NoTermsError(ValueError):
+    """The training text gives no features."""
+
+
 class _Chunk(NamedTuple):
     """Some users' words, and their counts that do not depend on the vocabulary of words."""
 
@@ -178,7 +182,7 @@ class PostVectorizer(FeatureExtractor):
         )
         terms, columns = choose_terms(counts, min_df=min_df, max_df=max_df, most=self.max_features)
         if not len(terms):
-            raise ValueError(
+            raise NoTermsError(
                 f"No terms are left in the {len(users)} users' masked posts with "
                 f"min_df={self.min_df} and max_df={self.max_df}. Give more text, or relax those."
             )
@@ -189,11 +193,14 @@ class PostVectorizer(FeatureExtractor):
         return self._weigh(matrix)
 
     def _transform(self, users: Users) -> sparse.csr_matrix:
+        return self._weigh(self._term_counts(users))
+
+    def _term_counts(self, users: Users) -> sparse.csr_matrix:
         terms, parts = unpack(self._terms), []
         for chunk in users.chunks():
             counts = self._count(self._tokenize(chunk))
             parts.append(in_columns(counts, positions_in(counts.terms, terms), len(terms)))
-        return self._weigh(_stack(parts))
+        return _stack(parts)
 
     def _tokenize(self, users: Users) -> _Chunk:
         if self.normalizer is not None:

@@ -1,0 +1,80 @@
+"""Find rows that are, or copy, one author."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from mbtikit._ragged import factorize
+from mbtikit._users import Users
+
+# A shorter post, or one that more users share, is a commonplace or a signature.
+_SHORTEST_SHARED_POST = 60
+_MOST_SHARERS = 5
+# Only rare terms say who wrote a text. Dropping the others also keeps the cost linear.
+_MOST_USERS_OF_A_RARE_TERM = 50
+_NEAR_COPY = 0.5
+# Different posts of one author are far less alike, but stand out from the user's other matches.
+_STANDS_OUT, _USUAL_RANK, _FEWEST_TERMS_IN_COMMON = 4.0, 25, 20
+_USERS_A_CHUNK = 1000
+
+
+class Neighbours(NamedTuple):
+    #: Each user's most similar user, or -1.
+    nearest: np.ndarray
+    #: The (users, users) similarity of near-duplicates, above the diagonal.
+    alike: sparse.csr_matrix
+
+
+def shared_posts(users: Users) -> sparse.csr_matrix:
+    """Count, above the diagonal, the long posts that two users share."""
+    ids, posts = factorize(pc.utf8_lower(users.posts))
+    writes = sparse.csr_matrix(
+        (np.ones(len(ids)), ids.copy(), users.offsets.copy()), (len(users), len(posts))
+    )
+    writes = (writes > 0).astype(np.int32)
+    # Two users who paste one link have not copied each other.
+    prose = pc.utf8_length(pc.replace_substring_regex(posts, r"\S*(://|www\.)\S*", "")).to_numpy()
+    telling = writes[:, (prose >= _SHORTEST_SHARED_POST) & (writes.getnnz(0) <= _MOST_SHARERS)]
+    return sparse.triu(telling @ telling.T, 1, format="csr")
+
+
+def same_text(users: Users) -> sparse.csr_matrix:
+    """Link each user, above the diagonal, to the first one with just the same posts."""
+    ids = np.unique(
+        np.array(users.sorted().as_strings(), object), return_index=True, return_inverse=True
+    )
+    first, everyone = ids[1][ids[2]], np.arange(len(users))
+    repeats = (first < everyone) & (np.diff(users.offsets) > 0)
+    links = np.ones(repeats.sum()), (first[repeats], everyone[repeats])
+    return sparse.csr_matrix(links, (len(users), len(users)))
+
+
+def neighbours(counts: sparse.csr_matrix) -> Neighbours:
+    """Compare users by the cosine of the sets of rare terms that they write."""
+    rare = (counts[:, counts.getnnz(0) <= _MOST_USERS_OF_A_RARE_TERM] > 0).astype(np.float32)
+    n_users, sizes = rare.shape[0], rare.getnnz(1)
+    nearest, usual, best = np.full(n_users, -1), np.zeros(n_users), []
+    if not rare.nnz:
+        return Neighbours(nearest, sparse.csr_matrix((n_users, n_users)))
+    unit = normalize(rare)
+    unit = unit[:, unit.getnnz(0) > 1]
+    by_term, rank = unit.T.tocsr(), min(_USUAL_RANK, n_users // 2)
+    for start in range(0, n_users, _USERS_A_CHUNK):
+        for user, row in enumerate(unit[start : start + _USERS_A_CHUNK] @ by_term, start):
+            order = np.argsort(-row.data, kind="stable")
+            order = order[row.indices[order] != user][: rank + 1]
+            others, cosines = row.indices[order], row.data[order]
+            nearest[user] = others[0] if len(others) else -1
+            usual[user] = cosines[rank] if len(others) > rank else 0
+            best.append((np.full(len(others), user), others, cosines))
+    first, second, cosine = map(np.concatenate, zip(*best, strict=True))
+    enough = cosine * np.sqrt(sizes[first] * sizes[second]) >= _FEWEST_TERMS_IN_COMMON - 0.5
+    bar = np.minimum(_STANDS_OUT * np.maximum(usual[first], usual[second]), _NEAR_COPY)
+    kept = enough & (cosine >= bar)
+    alike = sparse.csr_matrix((cosine[kept], (first[kept], second[kept])), (n_users, n_users))
+    return Neighbours(nearest, sparse.triu(alike.maximum(alike.T), 1, format="csr"))

@@ -1,0 +1,99 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from mbtikit._classifier import TraitClassifier
+from mbtikit._labels import poles_of
+from mbtikit._margins import MarginReader
+from mbtikit._recommended import MBTIClassifier
+from mbtikit._users import POST_SEPARATOR, check_users
+from mbtikit.inspection._anatomy import LinearForm, linear_forms, sides, through, unwrap
+from mbtikit.inspection._contributions import Splitter
+from mbtikit.inspection._explanation import Explanation
+from mbtikit.neural._transformer_md import TransformerMDClassifier
+
+
+def explain(model: Any, user: Any) -> Explanation:
+    """Say which posts and words pushed each of a model's answers for one user.
+
+    A linear model's score is shared out exactly. For any other model, a post's contribution is
+    how much the score falls when that post is left out, which costs a prediction for each post.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        It reads text, and may be a Pipeline, a search or a `MultiTraitWrapper`.
+    user : str or sequence of str
+        One user's posts.
+
+    Examples
+    --------
+    >>> from mbtikit import MBTIClassifier
+    >>> from mbtikit.datasets import make_users
+    >>> model = MBTIClassifier().fit(*make_users(random_state=0))
+    >>> explanation = explain(model, ["the city", "logic and proof"])
+    >>> explanation.traits.letter["TF"], explanation.posts.text[explanation.posts.TF.idxmax()]
+    ('T', 'logic and proof')
+    """
+    posts = check_users([user]).posts.to_pylist() or [""]
+    steps, classifier = unwrap(model)
+    questions, forms = sides(classifier), linear_forms(model)
+    names, words, attention = list(questions), None, None
+    left_out = [] if forms else [posts[:i] + posts[i + 1 :] for i in range(len(posts))]
+    users = through(steps, [f" {POST_SEPARATOR} ".join(each) for each in [posts, *left_out]])
+    scores = _scores(classifier, users)
+    if forms:
+        words = _words(dict(zip(names, forms, strict=True)), posts)
+        if isinstance(classifier, MBTIClassifier):
+            words[names] *= classifier._reliability(classifier.features_[0]._read(users))[0]
+        by_post = words.groupby("post")[names].sum().reindex(range(len(posts)), fill_value=0.0)
+    else:
+        by_post = pd.DataFrame(scores[0] - scores[1:], columns=names)
+    if isinstance(classifier, TransformerMDClassifier):
+        attention = classifier.token_attention(users[:1])[0]
+    by_post.insert(0, "text", posts)
+    has_probabilities = hasattr(classifier, "predict_proba")
+    traits = {
+        "letter": [
+            pair[int(s <= 0)] for pair, s in zip(questions.values(), scores[0], strict=True)
+        ],
+        "probability": expit(np.abs(scores[0])) if has_probabilities else np.nan,
+        "score": scores[0],
+        "baseline": scores[0] - by_post[names].sum() if forms else np.nan,
+    }
+    return Explanation(
+        traits=pd.DataFrame(traits, index=names),
+        posts=by_post.rename_axis("post"),
+        words=words,
+        attention=attention,
+        sides=questions,
+    )
+
+
+def _words(forms: dict[str, LinearForm | None], posts: list[str]) -> pd.DataFrame:
+    splitter, columns = Splitter(posts), {}
+    for name, form in forms.items():
+        post, word, value = splitter.contributions(form) if form else ([], [], [])
+        frame = pd.DataFrame({"post": post, "word": word, "value": value})
+        frame = frame.astype({"post": int, "word": object, "value": float})
+        columns[name] = frame.groupby(["post", "word"]).value.sum()
+    return pd.DataFrame(columns).fillna(0.0).reset_index()
+
+
+def _scores(classifier: Any, X: Any) -> np.ndarray:
+    """Return (users, sides) log-odds, or else decision scores, positive for the first answer."""
+    class_types = getattr(classifier, "_class_types", None)
+    if isinstance(classifier, TraitClassifier) and classifier._has_trait_heads:
+        return classifier._named_margins(X)
+    if class_types is None and len(classifier.classes_) == 2:
+        return MarginReader(X).margins(classifier)[:, None]
+    if not hasattr(classifier, "predict_proba"):
+        return classifier.decision_function(X)
+    probabilities = classifier.predict_proba(X)
+    if class_types is not None:
+        probabilities = probabilities @ poles_of(class_types)
+    return logit(np.clip(probabilities, 1e-15, 1 - 1e-15))

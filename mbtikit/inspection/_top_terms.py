@@ -1,0 +1,71 @@
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from mbtikit import _params as rules
+from mbtikit.inspection._anatomy import LinearForm, class_forms, linear_forms, sides, unwrap
+from mbtikit.text._embedder import SubwordEmbedder
+from mbtikit.text._tokens import unpack
+
+
+def top_terms(model: Any, n: int = 10) -> pd.DataFrame:
+    """Return the terms to which a linear model gives most weight, for each answer.
+
+    Character n-grams are left out if the model has words too.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        It is linear in words, and may be a Pipeline, a search or a `MultiTraitWrapper`.
+    n : int, default=10
+        Most terms for each answer.
+
+    Returns
+    -------
+    terms : DataFrame
+        The `trait`, the `letter` or label, the `term`, and its `weight` towards that letter.
+
+    Examples
+    --------
+    >>> from mbtikit import MBTIClassifier
+    >>> from mbtikit.datasets import make_users
+    >>> terms = top_terms(MBTIClassifier().fit(*make_users(random_state=0)), n=5)
+    >>> sorted(terms.term[terms.letter == "T"])
+    ['analysis', 'argument', 'evidence', 'logic', 'proof']
+    """
+    rules.integer(1).check("n", n)
+    classifier = unwrap(model)[1]
+    forms, answers = linear_forms(model), list(sides(classifier).items())
+    if not forms and (forms := class_forms(model)):
+        answers = [("label", (label,)) for label in classifier.classes_.tolist()]  # type: ignore[misc]
+    rows = []
+    for (trait, letters), form in zip(answers, forms or [], strict=False):
+        weights = _weights(form) if form else pd.Series(dtype=float)
+        for letter, sign in zip(letters, (1, -1), strict=False):
+            best = (sign * weights)[sign * weights > 0].nlargest(n)
+            rows += [(trait, letter, term, weight) for term, weight in best.items()]
+    if not rows:
+        raise ValueError(
+            f"This {type(classifier).__name__} has no weight for each term. top_terms needs a "
+            "linear model of words; explain works with any model."
+        )
+    return pd.DataFrame(rows, columns=["trait", "letter", "term", "weight"])
+
+
+def _weights(form: LinearForm) -> pd.Series:
+    coef = form.coef
+    for scaler in form.scalers:
+        if getattr(scaler, "scale_", None) is not None:
+            coef = coef / scaler.scale_
+    words, characters = [], []
+    for _, extractor, columns in form.blocks:
+        if isinstance(extractor, SubwordEmbedder):
+            terms = unpack(extractor._table["words"]).to_pylist()
+            words.append(pd.Series(extractor._table["vectors"] @ coef[columns], terms))
+        elif hasattr(extractor, "analyzer"):
+            kind = characters if extractor.analyzer in ("char", "char_wb") else words
+            kind.append(pd.Series(coef[columns], extractor.get_feature_names_out()))
+    blocks = words or characters or [pd.Series(dtype=float)]
+    return pd.concat(blocks).groupby(level=0, sort=False).sum()

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from sklearn.dummy import DummyClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+
+from mbtikit import TYPES, MBTIClassifier, MultiTraitWrapper, TfidfSVMClassifier
+from mbtikit.datasets import make_users
+from mbtikit.evaluation import compare
+from mbtikit.metrics import trait_f1_score
+
+X, Y = make_users(150, n_posts=4, random_state=0)
+SVM = MultiTraitWrapper(TfidfSVMClassifier())
+
+
+def test_scores_equal_scikit_learns_and_differences_are_paired():
+    table = compare({"svm": SVM, "twin": SVM, "guess": DummyClassifier()}, X, Y, cv=KFold(3))
+    predicted = cross_val_predict(SVM, X, Y, cv=KFold(3))
+    assert table.index[:2].tolist() == ["svm", "twin"]
+    assert table.f1["svm"] == pytest.approx(trait_f1_score(Y, predicted))
+    assert table.TF["svm"] == pytest.approx(trait_f1_score(Y, predicted, trait="TF"))
+    assert table.accuracy["svm"] == np.mean(predicted == Y)
+    assert table.f1_low["twin"] < table.f1["twin"] < table.f1_high["twin"]
+    assert table.difference_low["twin"] == table.difference_high["twin"] == 0
+    assert table.difference_high["majority"] < -0.2
+    assert table.fit_time["svm"] > 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_user_is_tested_however_rare_the_type():
+    y = np.array([*TYPES, *["INFP"] * 24])
+    assert compare({"guess": DummyClassifier()}, X[:40], y).accuracy["guess"] == 25 / 40
+
+
+def test_groups_stop_a_leak_between_copies():
+    features = np.random.default_rng(0).normal(size=(150, 3)).repeat(2, axis=0)
+    models, y, groups = {"near": KNeighborsClassifier(1)}, Y.repeat(2), np.arange(300) // 2
+    assert compare(models, features, y).f1["near"] > 0.8
+    assert compare(models, features, y, groups=groups).f1["near"] < 0.6
+    with pytest.raises(ValueError, match="both sides"):
+        compare(models, features, y, groups=groups, cv=KFold(7))
+
+
+def test_groups_reach_the_models_inner_folds(monkeypatch):
+    seen, fit = [], MBTIClassifier._calibrate
+    monkeypatch.setattr(
+        MBTIClassifier, "_calibrate", lambda *a: seen.append(a[3].groups) or fit(*a)
+    )
+    compare({"ours": MBTIClassifier()}, X, Y, groups=np.arange(150) // 3, cv=2)
+    assert [len(set(groups)) for groups in seen] == [25, 25]
+
+
+def test_another_librarys_model_gets_masked_text():
+    y = np.resize(TYPES, 160)
+    users = [["I am", code] for code in y]
+    models = {"plain": make_pipeline(TfidfVectorizer(), LogisticRegression())}
+    assert compare(models, users, y).f1["plain"] < 0.55
+    assert compare(models, users, y, mask=None).f1["plain"] == 1
+
+
+def test_other_labels_and_two_jobs():
+    y, models = ["cool" if code[2] == "T" else "warm" for code in Y], {"svm": TfidfSVMClassifier()}
+    one, two = (
+        compare(models, X, y, n_jobs=n).drop(columns=["fit_time", "predict_time"]) for n in (1, 2)
+    )
+    assert one.equals(two)
+    assert one.f1["svm"] > 0.75
+
+
+@pytest.mark.parametrize(
+    ("models", "options", "message"),
+    [
+        ([SVM], {}, "must be a dict"),
+        ({"bad": TfidfVectorizer()}, {}, "'bad'.*classifier"),
+        ({"svm": SVM}, {"cv": 151}, "151 authors"),
+        ({"svm": SVM}, {"confidence": 95}, "confidence"),
+        ({"odd": TfidfSVMClassifier(C=-1)}, {}, "(?s)C must be.*named 'odd'"),
+    ],
+)
+def test_bad_input(models, options, message):
+    with pytest.raises(ValueError, match=message):
+        compare(models, X, Y, **options)

@@ -1,0 +1,163 @@
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from scipy.special import logit
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+import mbtikit
+from mbtikit import TRAITS, MBTIClassifier, PostEncoder, PostVectorizer, TfidfSVMClassifier
+from mbtikit import MultiTraitWrapper as Wrapper
+from mbtikit.inspection import explain, top_terms
+from tests.estimators import build
+
+USER = ["The time and the day.", "INTJ", "Logic, proof and more logic", "so do we", "so do we"]
+TRAIT_COLUMNS = list(TRAITS)
+LINEAR = {
+    "recommended": MBTIClassifier(),
+    "svm": Wrapper(TfidfSVMClassifier()),
+    "search": GridSearchCV(Wrapper(mbtikit.NaiveBayesClassifier()), {}, cv=KFold(2)),
+    "member search": Wrapper(GridSearchCV(mbtikit.BagOfWordsSGDClassifier(), {}, cv=2)),
+    "pipeline": make_pipeline(mbtikit.PostNormalizer(), PostVectorizer(), Wrapper(LinearSVC())),
+    "foreign": Wrapper(make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression(C=9))),
+    "counts": Wrapper(make_pipeline(CountVectorizer(), TfidfTransformer(), MultinomialNB())),
+    "union": Wrapper(
+        make_pipeline(
+            make_union(PostVectorizer(), TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3))),
+            LinearSVC(),
+        )
+    ),
+}
+
+
+def scores(model, X):
+    """Read the four scores without `explain`."""
+    model = getattr(model, "best_estimator_", model)
+    if hasattr(model, "steps"):
+        model, X = model[-1], model[:-1].transform(X)
+    return model._trait_margins(X)
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_linear_contributions_are_exact_and_find_the_decisive_post(name, users):
+    model = LINEAR[name].fit(*users[:2])
+    found = explain(model, USER)
+    # The baseline is what is left over, so it must be the same for an unrelated user.
+    other = explain(model, users[2][0]).traits.baseline
+    if name == "recommended":
+        amounts = model._reliability(model._read([USER, users[2][0]]))
+        np.testing.assert_allclose(
+            [found.traits.baseline, other], np.outer(amounts, model.intercept_), atol=1e-5
+        )
+    else:
+        np.testing.assert_allclose(found.traits.baseline, other, atol=1e-5)
+    for parts in (found.posts, found.words):
+        total = parts[TRAIT_COLUMNS].sum() + found.traits.baseline
+        np.testing.assert_allclose(total, scores(model, [USER])[0], atol=1e-5)
+    assert (found.traits.letter["TF"], found.posts.TF.idxmax()) == ("T", 2)
+    assert found.words.word[found.words.TF.idxmax()] in ("logic", "proof")
+    assert np.abs(found.posts.loc[1, TRAIT_COLUMNS].to_numpy(float)).max() < 0.05
+    assert "logic +" in str(found)
+    terms = top_terms(model, 5)
+    assert set(terms.term[terms.letter == "J"]) == {
+        "schedule",
+        "deadline",
+        "plan",
+        "organized",
+        "checklist",
+    }
+
+
+@pytest.mark.parametrize("pooling", ["posts", "words"])
+def test_subword_vectors_are_shared_out_exactly(pooling, users):
+    embedder = mbtikit.SubwordEmbedder(dim=8, buckets=99, pooling=pooling)
+    model = Wrapper(mbtikit.SubwordLogisticClassifier(embedder=embedder))
+    baseline = explain(model.fit(*users[:2]), USER).traits.baseline
+    np.testing.assert_allclose(
+        baseline, [m.intercept_[0] for m in model.estimators_], atol=1e-2, rtol=1e-4
+    )
+    assert len(top_terms(model, 2)) > 0
+
+
+def test_an_encoder_is_shared_out_by_post(users, backbone):
+    encoder = PostEncoder(model_name=backbone(), max_posts=3, precision="float32")
+    model = make_pipeline(encoder, StandardScaler(), Wrapper(LogisticRegression())).fit(*users[:2])
+    first, second = (explain(model, user) for user in (USER, users[2][0]))
+    np.testing.assert_allclose(first.traits.baseline, second.traits.baseline, atol=1e-3)
+    assert set(first.words.word) == {"<whole post>"}
+
+
+@pytest.mark.parametrize("case", ["TransformerMDClassifier-cpu", "TfidfSVMClassifier"])
+def test_other_models_leave_each_post_out(case, users, backbone):
+    model = make_pipeline(mbtikit.TypeMasker(), build(case, backbone)).fit(*users[:2])
+    found = explain(model, USER)
+    assert found.words is None
+    assert found.posts.TF.idxmax() == 2
+    assert ("attention (where" in str(found)) == case.startswith("Transformer")
+    if case.startswith("Transformer"):
+        whole, without = logit(model[-1].predict_trait_proba([USER, USER[:2] + USER[3:]]))
+        np.testing.assert_allclose(
+            found.posts.loc[2, TRAIT_COLUMNS].to_numpy(float), whole - without, atol=1e-3
+        )
+        with pytest.raises(ValueError, match="linear model"):
+            top_terms(model)
+    else:
+        terms = top_terms(model, 3)
+        assert set(terms.letter) == set(users[1])
+
+
+@pytest.mark.parametrize("cls", [MBTIClassifier, TfidfSVMClassifier])
+@pytest.mark.parametrize("letters", [slice(2, 3), slice(2, 4)])
+def test_other_labels(cls, letters, users):
+    model = cls().fit(users[0], [code[letters] for code in users[1]])
+    found, best = explain(model, USER), model.predict([USER])[0]
+    assert found.traits.probability[found.traits.letter == best].item() == pytest.approx(
+        model.predict_proba([USER]).max()
+    )
+    assert "logic" in top_terms(model).query("letter == @best").term.tolist()
+
+
+@pytest.mark.parametrize("user", [[], "", "INTJ"])
+def test_a_user_without_text(user, users):
+    for model in (MBTIClassifier(), Wrapper(TfidfSVMClassifier())):
+        found = explain(model.fit(*users[:2]), user)
+        np.testing.assert_array_equal(found.traits.score, found.traits.baseline)
+        assert "towards E" in str(found)
+        assert "towards E" in found._repr_html_()
+
+
+def test_a_trait_with_one_letter(users):
+    with pytest.warns(UserWarning, match="Every training user"):
+        model = Wrapper(TfidfSVMClassifier()).fit(users[0], [f"I{code[1:]}" for code in users[1]])
+    found = explain(model, USER)
+    assert (found.traits.letter["EI"], found.posts.EI.any()) == ("I", False)
+
+
+def test_text_stays_text(users):
+    nasty = "logic <script>alert(1)</script> <img src=x onerror=a> \x1b[2J &lt; $x$"
+    found = explain(
+        MBTIClassifier().fit([*users[0], *[nasty] * 3], [*users[1], *["INTJ"] * 3]), nasty
+    )
+    tags, text, parser = set(), [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), text.append
+    parser.feed(found._repr_html_())
+    assert tags == {"div", "p", "h4", "ul", "li", "b", "span"}
+    assert nasty in "".join(text)
+    assert "\x1b" not in str(found)
+
+
+def test_refusals(users):
+    with pytest.raises(NotFittedError):
+        explain(MBTIClassifier(), USER)
+    model = MBTIClassifier().fit(users[0], np.arange(180) % 16)
+    with pytest.raises(ValueError, match="types="):
+        explain(model, USER)
+    with pytest.raises(ValueError, match="nesting"):
+        explain(model, users[0])
