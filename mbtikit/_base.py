@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import functools
+import tempfile
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -33,9 +35,14 @@ def fit_method(fit: _Method) -> _Method:
         before = dict(vars(self))
         try:
             return fit(self, *args, **kwargs)
-        except BaseException:
+        except BaseException as error:
             self.__dict__.clear()
             self.__dict__.update(before)
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                raise OSError(
+                    f"The disk filled up during fit, which keeps temporary files in "
+                    f"{tempfile.gettempdir()}. Free some space, or set TMPDIR to another folder."
+                ) from error
             raise
 
     return cast(_Method, checked_fit)

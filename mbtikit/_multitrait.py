@@ -19,6 +19,7 @@ from mbtikit._margins import MarginReader
 from mbtikit._members import CLASSIFIER, fit_member, for_trait, masks_itself, text_for
 from mbtikit._tables import count_rows, is_numeric, take_rows
 from mbtikit._training_set import Rows, check_rows
+from mbtikit._users import user_chunks
 from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.text._transformer import MasksText
 
@@ -145,6 +146,9 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         return text_for(self.estimator, X, self.mask)
 
     def _trait_margins(self, X: Any) -> np.ndarray:
+        return np.vstack(list(map(self._read_members, user_chunks(X) if self._reads_text else [X])))
+
+    def _read_members(self, X: Any) -> np.ndarray:
         X = self._prepare(X)
         reader = MarginReader(X)
         n_users = count_rows(X)

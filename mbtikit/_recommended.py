@@ -17,7 +17,7 @@ from mbtikit._cutoffs import class_scores, fit_separation
 from mbtikit._labels import TRAITS, Target
 from mbtikit._ragged import offsets_of
 from mbtikit._training_set import Rows, check_rows, weights_by_code, weights_by_pole
-from mbtikit._users import Users, check_users
+from mbtikit._users import Users, check_users, user_chunks
 from mbtikit.classical import _ridge
 from mbtikit.classical._base import default_vectorizer, masking_at_least
 from mbtikit.neural._post_encoder import PostEncoder
@@ -149,6 +149,7 @@ class MBTIClassifier(TraitClassifier, MasksText):
         if self.class_weight in ("auto", "balanced"):
             return np.zeros(len(shares))
         given = self.class_weight or {}
+        pairs: list[dict[int, float]]
         if self._has_trait_heads:
             pairs = [weights_by_pole(given, t, target) if given else {} for t in range(len(TRAITS))]
         else:
@@ -182,7 +183,9 @@ class MBTIClassifier(TraitClassifier, MasksText):
             weights.append(_ENCODER_SPREAD / max(np.sqrt(vectors.var(axis=0).sum()), 1e-3))
         for block, weight in zip(blocks, weights, strict=True):
             block.data *= weight
-        return blocks, np.repeat(np.float32(weights), [block.shape[1] for block in blocks])
+        return blocks, np.repeat(
+            np.array(weights, np.float32), [block.shape[1] for block in blocks]
+        )
 
     def _calibrate(
         self, solution: _ridge.Solution, targets: np.ndarray, rows: Rows, prior: np.ndarray
@@ -214,7 +217,7 @@ class MBTIClassifier(TraitClassifier, MasksText):
         return self._prior + self._reliability(masked)[:, None] * margins
 
     def _trait_margins(self, X: Any) -> np.ndarray:
-        return np.vstack(list(map(self._chunk_margins, check_users(X).chunks())))
+        return np.vstack(list(map(self._chunk_margins, user_chunks(X))))
 
     def _label_scores(self, X: Any) -> np.ndarray:
         return class_scores(self._trait_margins(X))

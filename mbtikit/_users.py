@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import reprlib
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -12,9 +13,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mbtikit import _limits
 from mbtikit._ragged import flatten, join, offsets_of, ranges, runs_within, strings
 
 POST_SEPARATOR = "|||"
+
+_BYTES_A_CHUNK = 16_000_000
+_BYTES_AN_EMPTY_USER = 200
 
 # Pipes go with the white space, because "a||||b" cannot say which post owns the fourth.
 _POST_EDGES = "|" + "".join(filter(str.isspace, map(chr, range(0x3001))))
@@ -51,7 +56,7 @@ class Users:
         offsets = np.concatenate([self.offsets, self.offsets[-1] + others.offsets[1:]])
         return Users(pa.concat_arrays([self.posts, others.posts]), offsets)
 
-    def chunks(self, size: int = 16_000_000) -> Iterator[Users]:
+    def chunks(self, size: int = _BYTES_A_CHUNK) -> Iterator[Users]:
         """Yield consecutive users, about `size` bytes of text at a time."""
         sizes = np.diff(offsets_of(pc.binary_length(self.posts).to_numpy())[self.offsets])
         for run in runs_within(sizes, size):
@@ -79,12 +84,37 @@ class Users:
 
 def check_users(X: Any) -> Users:
     """Check X and split it into posts, without changing it."""
+    return X if isinstance(X, Users) else next(user_chunks(X, sys.maxsize))
+
+
+def user_chunks(X: Any, size: int = _BYTES_A_CHUNK) -> Iterator[Users]:
+    """Check X about `size` bytes at a time, so that no copy of the whole is ever made."""
     if isinstance(X, Users):
-        return X
-    texts = [_text_of(user, row) for row, user in enumerate(_rows_of(X))]
-    if not texts:
+        yield from X.chunks(size)
+        return
+    texts, filled, first_row = [], 0, 0
+    for row, user in enumerate(_rows_of(X)):
+        texts.append(_text_of(user, row))
+        filled += len(texts[-1]) + _BYTES_AN_EMPTY_USER
+        if filled >= size:
+            yield _split(texts, first_row)
+            texts, filled, first_row = [], 0, row + 1
+    if texts:
+        yield _split(texts, first_row)
+    elif not first_row:
         raise ValueError("X holds no users; at least one is needed.")
-    return Users(*flatten(pc.split_pattern(strings(texts), POST_SEPARATOR))).tidied()
+
+
+def _split(texts: list[bytes], first_row: int) -> Users:
+    def name(user: int) -> str:
+        return f"Row {first_row + user} of X"
+
+    joined = strings(texts)
+    characters = pc.utf8_length(joined).to_numpy()
+    _limits.check_user_sizes(characters, _limits.MOST_CHARACTERS_A_USER, "characters", name)
+    users = Users(*flatten(pc.split_pattern(joined, POST_SEPARATOR))).tidied()
+    _limits.check_user_sizes(np.diff(users.offsets), _limits.MOST_POSTS_A_USER, "posts", name)
+    return users
 
 
 def _is_sequence(value: Any) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from mbtikit.datasets import make_users
+from tests import estimators  # noqa: F401  (loads the public classes, whose doctests then run)
 from tests.tiny_models import build_backbone
 
 _SHARED_NLTK_DATA = Path(__file__).parents[2] / "shared" / "nltk_data"

@@ -15,6 +15,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
@@ -27,7 +29,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks, get_tags
 
 import mbtikit
-from mbtikit import TRAITS, TYPES, MultiTraitWrapper, TypeMasker
+from mbtikit import TRAITS, TYPES, MultiTraitWrapper, TypeMasker, _limits, _users
 from mbtikit._base import FORMAT_VERSION
 from mbtikit.datasets import make_users
 from mbtikit.metrics import trait_f1_score
@@ -230,6 +232,36 @@ def test_empty_and_odd_text_is_valid(estimator, few):
         result = output(estimator, X)
         assert len(result) == len(X)
         assert result.dtype.kind == "U" or np.isfinite(result).all()
+
+
+@every_estimator
+@settings(max_examples=15, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(posts=st.lists(st.text(st.characters(exclude_characters="|"), max_size=30), max_size=4))
+def test_any_unicode_gives_one_finite_result_in_both_forms(fitted, posts):
+    as_list, as_string = output(fitted, [posts, "|||".join(posts)])
+    assert as_list.dtype.kind == "U" or np.isfinite(as_list).all()
+    assert_same(np.asarray(as_list), np.asarray(as_string))
+
+
+@every_estimator
+def test_a_user_past_the_limits_is_refused(fitted, monkeypatch):
+    monkeypatch.setattr(_limits, "MOST_POSTS_A_USER", 3)
+    monkeypatch.setattr(_limits, "MOST_CHARACTERS_A_USER", 99)
+    with pytest.raises(ValueError, match=r"Row 1 of X has 4 posts.*limit"):
+        output(fitted, ["a", list("abcd")])
+    with pytest.raises(ValueError, match="100 characters"):
+        output(fitted, ["a" * 100])
+
+
+@every_classifier
+def test_prediction_reads_a_chunk_of_users_at_a_time(fitted, users, monkeypatch):
+    expected, sizes, split = output(fitted, users[2]), [], _users._split
+    monkeypatch.setattr(_users, "_BYTES_AN_EMPTY_USER", 500_000)
+    monkeypatch.setattr(_users, "_split", lambda *a: sizes.append(len(a[0])) or split(*a))
+    assert_same(output(fitted, users[2]), expected)
+    assert max(sizes) <= 32
+    with pytest.raises(ValueError, match="Row 80"):
+        output(fitted, [*users[2], None])
 
 
 @every_estimator

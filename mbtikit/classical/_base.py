@@ -12,7 +12,7 @@ from mbtikit._base import fit_method
 from mbtikit._classifier import Classifier
 from mbtikit._labels import Target
 from mbtikit._training_set import Rows, check_rows, weights_by_code
-from mbtikit._users import Users, check_users
+from mbtikit._users import Users, check_users, user_chunks
 from mbtikit.text._transformer import FeatureExtractor, MasksText
 from mbtikit.text._vectorizer import PostVectorizer
 
@@ -75,9 +75,7 @@ class ClassicalClassifier(Classifier, MasksText):
         self._fit_head(features, rows.relabel(labels), class_weight)
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        users = check_users(X)
-        scores = np.full((len(users), len(self.classes_)), -np.inf)
-        scores[:, self._head_classes] = np.concatenate(
-            [self._head_scores(self.features_.transform(c)) for c in users.chunks()]
-        )
+        parts = [self._head_scores(self.features_.transform(chunk)) for chunk in user_chunks(X)]
+        scores = np.full((sum(map(len, parts)), len(self.classes_)), -np.inf)
+        scores[:, self._head_classes] = np.concatenate(parts)
         return scores

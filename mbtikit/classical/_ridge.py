@@ -106,9 +106,9 @@ class _Kernel:
 
     def __call__(self, duals: np.ndarray) -> np.ndarray:
         pairs = zip(self._blocks, self.coefficients(duals), strict=True)
-        return sum(block @ part.reshape(len(part), -1) for block, part in pairs).reshape(
-            duals.shape
-        )
+        return np.add.reduce(
+            [block @ part.reshape(len(part), -1) for block, part in pairs]
+        ).reshape(duals.shape)
 
 
 def _relevance(

@@ -1,112 +1,180 @@
-"""Read labelled users from a CSV file."""
-
 from __future__ import annotations
 
+import codecs
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.utils import Bunch
 
-from mbtikit._labels import normalize_type
-from mbtikit._users import POST_SEPARATOR
+from mbtikit import _limits
+from mbtikit import _params as rules
+from mbtikit._labels import TRAITS
+from mbtikit.datasets._cells import read_posts, read_types
+from mbtikit.datasets._formats import Options, read_table
+from mbtikit.datasets._roles import find_roles
+from mbtikit.datasets._table import Table, as_text
 
-_LAYOUTS = "'type,posts' (one user a row) or 'author,type,text' (one post a row)"
+
+def _is_encoding(value: Any) -> bool:
+    try:
+        return bool(codecs.lookup(value))
+    except (LookupError, TypeError):
+        return False
 
 
-def load_users(path: str | os.PathLike[str], *, return_X_y: bool = False) -> Any:
-    """Read users and their types from a UTF-8 CSV file, compressed or not.
+_TEXT = rules.Rule("some text", lambda value: isinstance(value, str) and value != "")
+_COLUMN = rules.instance_of("a column's name", str) | rules.integer(0)
+_RULES = {
+    "source": rules.Rule(
+        "a file or a DataFrame", lambda v: isinstance(v, str | os.PathLike) or hasattr(v, "columns")
+    ),
+    "posts_column": _COLUMN,
+    "type_column": _COLUMN
+    | rules.NONE
+    | rules.Rule(
+        "four columns",
+        lambda v: isinstance(v, list | tuple) and len(v) == 4 and all(map(_COLUMN.accepts, v)),
+    ),
+    "id_column": _COLUMN | rules.NONE,
+    "one_means": rules.NONE
+    | rules.Rule(
+        "a letter of each trait, such as 'INTP'",
+        lambda v: (
+            isinstance(v, str) and len(v) == 4 and all(set(t) & set(v.upper()) for t in TRAITS)
+        ),
+    ),
+    "post_separator": _TEXT | rules.NONE,
+    "header": rules.one_of("auto", None) | rules.integer(1),
+    "separator": rules.Rule("one character", lambda v: _TEXT.accepts(v) and len(v) == 1)
+    | rules.NONE,
+    "quoted": rules.BOOLEAN,
+    "encoding": rules.Rule("an encoding's name", _is_encoding) | rules.NONE,
+    "sheet": _TEXT | rules.NONE,
+}
 
-    The header is ``type,posts``, for one user a row with ``|||`` between posts, or
-    ``author,type,text``, for one post a row. Types may have any case, spaces around them and
-    an -A or -T suffix.
+
+def load_users(
+    source: Any,
+    *,
+    posts_column: str | int = "auto",
+    type_column: str | int | Sequence[str | int] | None = "auto",
+    id_column: str | int | None = "auto",
+    one_means: str | None = None,
+    post_separator: str | None = None,
+    header: int | str | None = "auto",
+    separator: str | None = None,
+    quoted: bool = True,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    return_X_y: bool = False,
+) -> Any:
+    """Read users, and their types if there are any, from a file or a DataFrame.
+
+    A row is a user, or one of an author's posts. The layout is guessed, and each option overrides
+    one guess. Whatever is ambiguous or broken is refused, with its line.
 
     Parameters
     ----------
-    path : str or path-like
-        The file.
+    source : str, path-like or DataFrame
+        CSV or TSV, JSON Lines or a JSON array, Parquet, or xlsx (with the `data` extra). A file
+        may be compressed as .zip, .gz, .bz2 or .xz.
+    posts_column : str or int, default="auto"
+        The column of text, or of lists of text: its name, or its position from 0.
+    type_column : str, int, four of those, or None, default="auto"
+        The column of types, or the columns of E/I, S/N, T/F and J/P. None reads no labels.
+    id_column : str, int or None, default="auto"
+        Rows with the same value here are one user. None makes each row a user.
+    one_means : str or None, default=None
+        For trait columns of 0 and 1, the letters that 1 stands for, such as "INTP".
+    post_separator : str or None, default=None
+        What stands between posts, besides ``|||``. None finds ``[SEP]`` and printed lists, and
+        removes the single quotes that Kaggle's export puts around a user.
+    header : int, "auto" or None, default="auto"
+        The header's line, counted from 1; rows above it are skipped. None means no header.
+    separator : str or None, default=None
+        What stands between cells. None finds a comma, tab, semicolon or pipe.
+    quoted : bool, default=True
+        False takes double quotes as plain text.
+    encoding : str or None, default=None
+        None finds UTF-8, UTF-16 or Windows-1252.
+    sheet : str or None, default=None
+        A workbook's sheet. None takes the only one that holds users.
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
 
     Returns
     -------
     users : Bunch
-        `data` (a list of posts for each user), `target` (an array of types) and `ids` (the
-        authors, or else the users' positions, as text).
+        `data` (a list of posts for each user), `target` (an array of types, or None) and `ids`
+        (the authors, or else the users' positions from 0, as text).
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> rows = {"author": ["007", "007"], "MBTI": ["infp-T", "INFP"], "body": ["Rain.", "NA"]}
+    >>> load_users(pd.DataFrame(rows))
+    {'data': [['Rain.', 'NA']], 'target': array(['INFP'], dtype='<U4'), 'ids': ['007']}
     """
-    table = _read_table(path)
-    if {"author", "type", "text"} <= set(table):
-        ids, posts, types = _from_posts(table, path)
-    elif {"type", "posts"} <= set(table) and "author" not in table:
-        ids = [str(position) for position in range(len(table))]
-        posts, types = [_split(_unwrap(cell)) for cell in table["posts"]], _types(table, path)
-    else:
-        raise ValueError(f"{path} has the columns {list(table)}; expected {_LAYOUTS}.")
-    if not posts:
-        raise ValueError(f"{path} has a header but no users.")
-    return (posts, types) if return_X_y else Bunch(data=posts, target=types, ids=ids)
-
-
-def _read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Return the rows as text, indexed by their row number in a spreadsheet."""
-    try:
-        # With the header read as a row, pandas refuses a longer row instead of shifting it.
-        rows = pd.read_csv(path, header=None, dtype=object, na_filter=False, skip_blank_lines=False)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
-    except pd.errors.EmptyDataError:
-        raise ValueError(f"{path} is empty.") from None
-    except pd.errors.ParserError as error:
-        raise ValueError(
-            f"{path} is not a CSV file of {_LAYOUTS}: {str(error).strip()}. Text that holds "
-            "commas must be in double quotes."
-        ) from None
-    rows.index += 1
-    names = [name.strip().lower() for name in rows.iloc[0]]
-    if repeated := {name for name in names if name and names.count(name) > 1}:
-        raise ValueError(f"{path} has more than one column named {sorted(repeated)}.")
-    table = rows.iloc[1:].set_axis(names, axis=1)
-    return table[(table != "").any(axis=1)]
-
-
-def _types(table: pd.DataFrame, path: str | os.PathLike[str]) -> np.ndarray:
-    codes, spellings = pd.factorize(table["type"])
-    types = [normalize_type(spelling) for spelling in spellings]
-    if None in types:
-        wrong = types.index(None)
-        raise ValueError(
-            f"{path}, row {table.index[np.argmax(codes == wrong)]}: {spellings[wrong]!r} is not "
-            "one of the 16 types. Correct or remove that row."
-        )
-    return np.array(types, dtype="U4")[codes]
-
-
-def _from_posts(
-    table: pd.DataFrame, path: str | os.PathLike[str]
-) -> tuple[list[str], list[list[str]], np.ndarray]:
-    row_types, names = _types(table, path), table["author"].str.strip()
-    if (nameless := names == "").any():
-        raise ValueError(f"{path}, row {nameless.idxmax()}: the author is empty.")
-    author, ids = pd.factorize(names)
-    types = row_types[np.unique(author, return_index=True)[1]]
-    if (changed := row_types != types[author]).any():
-        row = changed.argmax()
-        raise ValueError(
-            f"{path}, row {table.index[row]}: author {ids[author[row]]!r} is "
-            f"{row_types[row]} here but {types[author[row]]} earlier. Give each author one type."
-        )
+    arguments = locals()
+    for name, rule in _RULES.items():
+        rule.check(name, arguments[name])
+    given = [posts_column, id_column, *np.ravel(np.array(type_column, object))]
+    named = [name for name in given if isinstance(name, str) and name != "auto"]
+    table = read_table(source, Options(header, named, separator, quoted, encoding, sheet))
+    if not table.places:
+        raise ValueError(f"{table.source} has a header but no users.")
+    roles = find_roles(table, posts_column, type_column, id_column)
+    types = read_types(table, roles.labels, one_means) if roles.labels else None
+    ids, author = _authors(table, roles.author)
+    one_a_row = 2 * len(ids) <= len(author)
     posts: list[list[str]] = [[] for _ in ids]
-    for owner, text in zip(author.tolist(), table["text"].tolist(), strict=True):
-        posts[owner] += _split(text)
-    return list(ids), posts, types
+    for owner, more in zip(
+        author, read_posts(table, roles.posts, post_separator, one_a_row=one_a_row), strict=True
+    ):
+        posts[owner] += more
+    _check_sizes(table, ids, posts)
+    target = None if types is None else _type_of_each(table, ids, np.array(author), types)
+    return (posts, target) if return_X_y else Bunch(data=posts, target=target, ids=ids)
 
 
-def _unwrap(cell: str) -> str:
-    """Remove the single quotes that Kaggle's export puts around a user's posts."""
-    cell = cell.strip()
-    return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell
+def _authors(table: Table, column: int | None) -> tuple[list[str], Sequence[int]]:
+    """Return the distinct ids, and each row's position among them."""
+    if column is None:
+        return list(map(str, range(len(table.places)))), range(len(table.places))
+    positions: dict[str, int] = {}
+    author = [
+        positions.setdefault(as_text(cell).strip(), len(positions))
+        for cell in table.columns[column]
+    ]
+    if "" in positions:
+        table.refuse(
+            author.index(positions[""]), "the author is empty. Fill it in, or pass id_column=None."
+        )
+    return list(positions), author
 
 
-def _split(cell: str) -> list[str]:
-    return [post for part in cell.split(POST_SEPARATOR) if (post := part.strip())]
+def _check_sizes(table: Table, ids: list[str], posts: list[list[str]]) -> None:
+    def name(user: int) -> str:
+        return f"{table.source}: user {ids[user]!r}"
+
+    characters = np.array([sum(map(len, user)) for user in posts])
+    _limits.check_user_sizes(characters, _limits.MOST_CHARACTERS_A_USER, "characters", name)
+    _limits.check_user_sizes(
+        np.array(list(map(len, posts))), _limits.MOST_POSTS_A_USER, "posts", name
+    )
+
+
+def _type_of_each(
+    table: Table, ids: list[str], author: np.ndarray, by_row: np.ndarray
+) -> np.ndarray:
+    types = by_row[np.unique(author, return_index=True)[1]]
+    if (changed := by_row != types[author]).any():
+        row = int(changed.argmax())
+        table.refuse(
+            row,
+            f"author {ids[author[row]]!r} is {by_row[row]} here but {types[author[row]]} earlier. "
+            "Give each author one type, or pass id_column= if this column is not the authors.",
+        )
+    return types

@@ -39,7 +39,7 @@ def top_terms(model: Any, n: int = 10) -> pd.DataFrame:
     classifier = unwrap(model)[1]
     forms, answers = linear_forms(model), list(sides(classifier).items())
     if not forms and (forms := class_forms(model)):
-        answers = [("label", (label,)) for label in classifier.classes_.tolist()]  # type: ignore[misc]
+        answers = [("label", (label,)) for label in classifier.classes_.tolist()]
     rows = []
     for (trait, letters), form in zip(answers, forms or [], strict=False):
         weights = _weights(form) if form else pd.Series(dtype=float)
@@ -59,7 +59,8 @@ def _weights(form: LinearForm) -> pd.Series:
     for scaler in form.scalers:
         if getattr(scaler, "scale_", None) is not None:
             coef = coef / scaler.scale_
-    words, characters = [], []
+    words: list[pd.Series] = []
+    characters: list[pd.Series] = []
     for _, extractor, columns in form.blocks:
         if isinstance(extractor, SubwordEmbedder):
             terms = unpack(extractor._table["words"]).to_pylist()

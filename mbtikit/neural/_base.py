@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,21 +18,37 @@ from mbtikit._classifier import TraitClassifier
 from mbtikit._labels import Target
 from mbtikit._progress import progress_bar
 from mbtikit._training_set import Rows, check_rows
-from mbtikit._users import Users, check_users
+from mbtikit._users import Users, user_chunks
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._heads import Head, label_head, trait_heads
 from mbtikit.text._transformer import MasksText
 
 if TYPE_CHECKING:
+    from mbtikit.neural._checkpoint import Checkpoint
     from mbtikit.neural._devices import Hardware
     from mbtikit.neural._network import Network
+    from mbtikit.neural._training import Trainer
     from mbtikit.neural._weights import Arrays
 
 DEVICE = rules.Rule(
     "'auto', 'cpu', 'mps', 'cuda' or a numbered GPU such as 'cuda:1'",
     lambda value: isinstance(value, str) and bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value)),
 )
+FOLDER = rules.instance_of("a folder", str, os.PathLike) | rules.NONE
 PRECISION = rules.one_of("auto", "float32", "bfloat16")
+
+
+@contextmanager
+def advice_on_gpu_memory() -> Iterator[None]:
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise MemoryError(
+            "The GPU ran out of memory. Stop other programs that use it; or lower sampled_posts, "
+            "max_posts or max_length; or freeze more layers; or use device='cpu'."
+        ) from error
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -54,6 +73,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
         "head_init": rules.one_of("probe", "random"),
         "class_weight": rules.CLASS_WEIGHT,
         "validation_fraction": rules.FRACTION | rules.NONE,
+        "checkpoint_dir": FOLDER,
         "device": DEVICE,
         "precision": PRECISION,
         "random_state": rules.RANDOM_STATE,
@@ -75,6 +95,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
     validation_fraction: float | None = 0.1
     mask: str | None = "types"
     types: Sequence[str] | None = None
+    checkpoint_dir: str | os.PathLike[str] | None = None
     device: str = "auto"
     precision: str = "auto"
     random_state: int | np.random.RandomState | None = 0
@@ -102,6 +123,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
         return Hardware.choose(self.device, self.precision, required=required)
 
     @fit_method
+    @advice_on_gpu_memory()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Train on users X with labels y.
 
@@ -126,12 +148,23 @@ class NeuralClassifier(TraitClassifier, MasksText):
         split = np.arange(len(sources)), np.arange(len(sources), len(order))
         plan = Plan(**{field.name: getattr(self, field.name) for field in fields(Plan)})
         trainer = Trainer(network, corpus, heads, split, plan, rng)
-        trainer.run()
+        trainer.run(self._checkpoint(trainer))
         self._store_classes(target)
         self.weights_ = network.arrays()
         self.history_ = trainer.history
         self.best_epoch_ = trainer.best_epoch
         return self
+
+    def _checkpoint(self, trainer: Trainer) -> Checkpoint | None:
+        from mbtikit.neural._checkpoint import Checkpoint
+
+        if self.checkpoint_dir is None:
+            return None
+        if self.random_state is None:
+            raise ValueError("checkpoint_dir needs a random_state, or no fit could be repeated.")
+        harmless = ("verbose", "checkpoint_dir", "random_state", "model_name")
+        settings = {k: v for k, v in self.get_params().items() if k not in harmless}
+        return Checkpoint(self.checkpoint_dir, trainer.fingerprint(repr(settings)))
 
     def _heads(self, target: Target, rows: Rows) -> list[Head]:
         self._choose_heads(target)
@@ -139,12 +172,13 @@ class NeuralClassifier(TraitClassifier, MasksText):
             return trait_heads(target, rows, self.class_weight)
         return [label_head(target, rows, self.class_weight)]
 
+    @advice_on_gpu_memory()
     def _logits(self, X: Any) -> np.ndarray:
 
         self._check_params()
-        users, network, logits = check_users(X), self._network(self.weights_), []
-        with progress_bar("predict" if self.verbose else None, len(users)) as bar:
-            for chunk in users.chunks(1_000_000):
+        network, logits = self._network(self.weights_), []
+        with progress_bar("predict" if self.verbose else None, length_hint(X)) as bar:
+            for chunk in user_chunks(X, 1_000_000):
                 corpus = self._corpus(self._read(chunk))
                 logits.append(network.user_logits(corpus, np.arange(len(chunk))))
                 bar.update(len(chunk))

@@ -42,6 +42,9 @@ mask : {{"types", "jargon"}} or None, default={mask!r}
     What to remove first; see `TypeMasker`.
 types : sequence of str, default={types!r}
     For integer labels, the type that each integer stands for.
+checkpoint_dir : str, path-like or None, default={checkpoint_dir!r}
+    A folder in which to save the state after each epoch. After an interruption, the same fit on
+    the same data goes on from there, to the same result. A finished fit removes its file.
 device : str, default={device!r}
     "cpu", "mps", "cuda" or "cuda:N". "auto" takes CUDA, else MPS, else the CPU.
 precision : {{"auto", "float32", "bfloat16"}}, default={precision!r}

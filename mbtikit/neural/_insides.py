@@ -37,7 +37,7 @@ class Reading:
         texts = model._posts(user).posts.to_pylist()
         self._texts = pd.Series(texts, [positions[text].popleft() for text in texts], name="text")
         self._corpus = model._corpus(user)
-        self._post_of_window = np.repeat(self._texts.index, self._corpus.windows_a_post).to_numpy()
+        self._post_of_window = self._texts.index.to_numpy().repeat(self._corpus.windows_a_post)
         self._batches = [
             PackedBatch(self._corpus, [b], network.hardware) for b in self._corpus.bags(0)
         ]

@@ -15,7 +15,7 @@ from mbtikit._base import public
 from mbtikit._progress import progress_bar
 from mbtikit._ragged import factorize, strings
 from mbtikit._users import Users
-from mbtikit.neural._base import DEVICE, PRECISION
+from mbtikit.neural._base import DEVICE, FOLDER, PRECISION, advice_on_gpu_memory
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._pretrained import DEFAULT_MODEL, MODEL_NAME, subword_corpus
 from mbtikit.neural._vector_store import cached_vectors
@@ -23,8 +23,6 @@ from mbtikit.text._transformer import FeatureExtractor
 
 if TYPE_CHECKING:
     from mbtikit.neural._transformer_network import TransformerNetwork
-
-FOLDER = rules.instance_of("a folder", str, os.PathLike) | rules.NONE
 
 
 @public
@@ -128,6 +126,7 @@ class PostEncoder(FeatureExtractor):
         self._fit(users)
         return self._transform(users)
 
+    @advice_on_gpu_memory()
     def _transform(self, users: Users) -> np.ndarray:
         from mbtikit.neural._devices import Hardware
         from mbtikit.neural._transformer_network import TransformerNetwork

@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import joblib
 import numpy as np
 import torch
 from torch.nn import functional as F
 
 from mbtikit._base import draw_seed
 from mbtikit._progress import progress_bar
+from mbtikit.neural._checkpoint import Checkpoint
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._heads import Head
 from mbtikit.neural._network import Network
@@ -57,12 +59,14 @@ class Trainer:
             torch.optim.lr_scheduler.LambdaLR(optimizer, self._rate_factor)
             for optimizer in self._optimizers
         ]
-        generator = torch.Generator(hardware.device).manual_seed(draw_seed(rng))
-        self._dropout = Dropout(plan.dropout, generator)
+        self._steppers: list[Any] = [*self._optimizers, *self._schedulers]
+        self._generator = torch.Generator(hardware.device).manual_seed(draw_seed(rng))
+        self._dropout = Dropout(plan.dropout, self._generator)
         self._labels = np.column_stack([head.rows.labels[self.train] for head in heads])
         self._loss_weights = np.column_stack([head.loss_weights(self.train) for head in heads])
         self.history: list[dict[str, Any]] = []
         self.best_epoch = 0
+        self._best: dict[str, Any] = {}
 
     def _rate_factor(self, step: int) -> float:
         if self.plan.schedule == "constant":
@@ -74,22 +78,67 @@ class Trainer:
     def _progress(self, name: str) -> str | None:
         return name if self.plan.verbose else None
 
-    def run(self) -> None:
-        plan, best_score, best_weights, best_logits = self.plan, -np.inf, None, None
-        with self.network.training_on(self.corpus, bool(plan.verbose)):
-            # A probe is a model already, so it competes as epoch 0.
-            for epoch in range(0 if plan.head_init == "probe" else 1, plan.max_epochs + 1):
+    def run(self, checkpoint: Checkpoint | None = None) -> None:
+        if checkpoint and (state := checkpoint.load()):
+            self._resume(state)
+        with self.network.training_on(self.corpus, bool(self.plan.verbose)):
+            while (epoch := self._next_epoch()) is not None:
                 loss = self._train_epoch(epoch) if epoch else self._fit_probe()
-                logits = self._record(epoch, loss)
-                if logits is None:
-                    self.best_epoch = epoch
-                elif (score := self.history[-1]["validation_f1"]) >= best_score:
-                    best_score, best_logits, self.best_epoch = score, logits, epoch
-                    best_weights = [weight.detach().clone() for weight in self._trained]
-                elif plan.patience is not None and epoch - self.best_epoch >= plan.patience:
-                    break
-        if best_weights is not None and best_logits is not None:
-            self._restore(best_weights, best_logits)
+                self._keep_if_best(epoch, self._record(epoch, loss))
+                if checkpoint:
+                    checkpoint.save(self._state())
+        if self._best:
+            self._restore(self._best["weights"], self._best["logits"].numpy())
+        if checkpoint:
+            checkpoint.remove()
+
+    def _next_epoch(self) -> int | None:
+        if not self.history:
+            # A probe is a model already, so it competes as epoch 0.
+            return 0 if self.plan.head_init == "probe" else 1
+        last, patience = self.history[-1]["epoch"], self.plan.patience or np.inf
+        return (
+            last + 1 if last < self.plan.max_epochs and last - self.best_epoch < patience else None
+        )
+
+    def _keep_if_best(self, epoch: int, logits: np.ndarray | None) -> None:
+        if logits is None:
+            self.best_epoch = epoch
+        elif (score := self.history[-1]["validation_f1"]) >= self._best.get("score", 0):
+            weights = [weight.detach().clone() for weight in self._trained]
+            self._best = {"score": score, "weights": weights, "logits": torch.from_numpy(logits)}
+            self.best_epoch = epoch
+
+    def fingerprint(self, settings: str) -> str:
+        """Return a name for all that decides the result, before any training."""
+        corpus, rows = self.corpus, [vars(head.rows) for head in self.heads]
+        data = corpus.token_ids, corpus.window_offsets, corpus.user_offsets, self.train, rows
+        seed = repr(self.rng.bit_generator.state)
+        return joblib.hash(
+            (settings, seed, data, self.network.arrays(), self.network.hardware.device.type)
+        )
+
+    def _changing_weights(self) -> dict[str, torch.Tensor]:
+        weights = self.network.weights.items()
+        return {name: w for name, w in weights if w.requires_grad or name.startswith("standard.")}
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "weights": self._changing_weights(),
+            "steppers": [part.state_dict() for part in self._steppers],
+            "generators": (self.rng.bit_generator.state, self._generator.get_state()),
+            "progress": (self.history, self.best_epoch, self._best),
+        }
+
+    @torch.no_grad()
+    def _resume(self, state: dict[str, Any]) -> None:
+        for name, weight in self._changing_weights().items():
+            weight.copy_(state["weights"][name])
+        for part, saved in zip(self._steppers, state["steppers"], strict=True):
+            part.load_state_dict(saved)
+        self.rng.bit_generator.state = state["generators"][0]
+        self._generator.set_state(state["generators"][1])
+        self.history, self.best_epoch, self._best = state["progress"]
 
     @torch.no_grad()
     def _restore(self, weights: list[torch.Tensor], validation_logits: np.ndarray) -> None:

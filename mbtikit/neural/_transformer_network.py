@@ -28,7 +28,8 @@ def added_arrays(
     backbone: Backbone, fusion: Fusion, pooling: str, heads: int, rng: np.random.Generator
 ) -> Arrays:
     """Return the starting values of the weights that the pretrained model lacks."""
-    width, arrays = backbone["width"], {}
+    width = backbone["width"]
+    arrays: Arrays = {}
     if pooling.endswith("attention"):
         arrays |= attention_arrays(rng, "attention", heads, width)
     # XLNet has relative positions and segments of its own.

@@ -24,7 +24,7 @@ _PLAIN_TRAINING: dict[str, Any] = {
     "truncate": True,
 }
 # A quarter of the training users is the 20 in the paper's 60/20/20.
-_TABLE_2 = _PLAIN_TRAINING | {
+_TABLE_2: dict[str, Any] = _PLAIN_TRAINING | {
     "max_posts": 50,
     "max_length": 70,
     "max_epochs": 10,

@@ -1,45 +1,257 @@
+import bz2
+import csv
 import gzip
+import io
+import json
+import lzma
+import zipfile
+from pathlib import Path
 
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from mbtikit import TYPES, _limits
 from mbtikit.datasets import load_users
+
+LAYOUTS = Path(__file__).parent / "layouts"
+USERS = json.loads((LAYOUTS / "expected.json").read_text(encoding="utf-8"))
+EXPECTED = [user["posts"] for user in USERS], [user["type"] for user in USERS]
+READABLE = sorted(
+    p.name for p in LAYOUTS.iterdir() if not p.name.startswith(("refuse", "expected"))
+)
+
+
+def result(users):
+    return users.data, users.target.tolist()
 
 
 @pytest.fixture
 def load(tmp_path):
-    def load_text(text, encoding="utf-8"):
-        path = tmp_path / "users.csv.gz"
-        path.write_bytes(gzip.compress(text.encode(encoding)))
-        return load_users(path)
+    def load_content(content, name="users.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_users(tmp_path / name, **options)
 
-    return load_text
-
-
-def test_one_user_a_row(load):
-    users = load("type,posts\n infp-T ,\"'Rain, again|||NA||| 'tis café'\"\n\nESTJ,007\nISTP,\n")
-    assert users.data == [["Rain, again", "NA", "'tis café"], ["007"], []]
-    assert users.target.tolist() == ["INFP", "ESTJ", "ISTP"]
+    return load_content
 
 
-def test_one_post_a_row(load):
-    users = load('\ufeffAuthor,Type,Text\r\n007,intp,null\r\n7,ENFJ,"a\nb"\r\n007,INTP,42\r\n')
-    assert users.ids == ["007", "7"]
-    assert users.data == [["null", "42"], ["a\nb"]]
-    assert users.target.tolist() == ["INTP", "ENFJ"]
+def zipped(files):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("name", [*READABLE, "expected.json"])
+def test_every_published_layout(name):
+    assert result(load_users(LAYOUTS / name)) == EXPECTED
+
+
+@pytest.mark.parametrize("name", [name for name in READABLE if name.endswith(".csv")])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_saved_again_by_a_spreadsheet(name, separator, encoding, load):
+    text = (LAYOUTS / name).read_text(encoding="utf-8-sig")
+    rows = list(csv.reader(io.StringIO(text), delimiter=";" if "semicolon" in name else ","))
+    writer = csv.writer(saved := io.StringIO(), delimiter=separator, lineterminator="\n")
+    writer.writerows((row + [""] * 7)[:7] for row in [*rows, []])
+    users = load(saved.getvalue().replace("\n", "\r\n").encode(encoding, "replace"))
+    posts = [[p.encode(encoding, "replace").decode(encoding) for p in user] for user in EXPECTED[0]]
+    assert result(users) == (posts, EXPECTED[1])
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("suffix", "pack"),
     [
-        ("type,posts\nINFP,a\nINPF,b\n", "row 3.*'INPF'"),
-        ("type,posts\nINFP,a, b\nESTJ,c, d\n", "line 2.*commas"),
-        ("author,type,text\na1,INFP,x\na2,ESTJ,y\na1,INTP,z\n", "'a1' is INTP here but INFP"),
-        ("author,type,text\n,INFP,x\n", "row 2.*author is empty"),
-        ("who,what\na,b\n", "columns.*who"),
-        ("type,posts\n", "no users"),
-        ("", "empty"),
+        ("gz", gzip.compress),
+        ("bz2", bz2.compress),
+        ("xz", lzma.compress),
+        ("zip", lambda data: zipped({"a/b.jsonl": data, "__MACOSX/._b.jsonl": "", "README": ""})),
     ],
 )
-def test_a_broken_file_is_refused_with_the_cause(load, text, message):
+def test_compressed(suffix, pack, load):
+    content, name = pack((LAYOUTS / "posts-as-list.jsonl").read_bytes()), f"b.jsonl.{suffix}"
+    assert result(load(content, name)) == EXPECTED
+    with pytest.raises(ValueError, match="cannot be unpacked"):
+        load(content[:-30], name)
+
+
+def test_frames_and_their_exports(load):
+    frame = pd.DataFrame(USERS)
+    arrays = frame.assign(posts=frame.posts.map(np.array))
+    for source in (frame, arrays, pl.DataFrame(USERS)):
+        assert result(load_users(source)) == EXPECTED
+    for source in (frame, arrays, frame.assign(posts=frame.posts.map(json.dumps))):
+        assert result(load(source.to_csv())) == EXPECTED
+    named = pd.DataFrame({"text": ["a", None]}, pd.Index([7, 8], name="user"))
+    assert load_users(named) == {"data": [["a"], []], "target": None, "ids": ["7", "8"]}
+
+
+def test_ids_and_posts_stay_text(load):
+    users = load(
+        "User ID,Type,Text\n007,intp,'null'\n7,ENFJ,'a [SEP] b'\n"
+        "007,INTP,'1e3'\nNA,INTP,\n7,ENFJ,'x'\n7,ENFJ,'y'\n"
+    )
+    assert users.ids == ["007", "7", "NA"]
+    assert users.data == [["'null'", "'1e3'"], ["'a [SEP] b'", "'x'", "'y'"], []]
+    assert load('{"id": 1.50, "text": 1e3}', "a.jsonl") == {
+        "data": [["1e3"]],
+        "target": None,
+        "ids": ["1.50"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("sep=;\ntype;posts\nINFP;a,|||b\n", {}),
+        ('type, posts\nINFP, "a,|||b"\ntype, posts\n', {}),
+        ('type,mbti,body\ncomment,INFP,"a,|||b"\n', {}),
+        ('7,INFP,"a,"\n7,INFP,b\n', {}),
+        ("text;introverted;intuitive;thinking;perceiving\na,|||b;1;1.0;0;TRUE\n", {}),
+        ("text;EI;NS;FT;JP\na,|||b;Introvert;Intuitive;f;P\n", {}),
+        ("tipo;mensajes\nINFP;a,|||b\n", {"header": 1}),
+        ("a;b;c;d\nann;INFP;a,;x\nann;INFP;b;y\n", {"id_column": "A", "posts_column": "c"}),
+        ("text;w;x;y;z\na,|||b;0;0;0;0\n", {"type_column": [1, 2, 3, "z"], "one_means": "ESTJ"}),
+        ("type:posts\nINFP:a,##b\n", {"separator": ":", "post_separator": "##"}),
+        ("type;posts\nINFP;a,|||b\n".encode("utf-16-le"), {"encoding": "utf-16-le"}),
+    ],
+)
+def test_other_layouts_and_options(load, content, options):
+    assert result(load(content, **options)) == ([["a,", "b"]], ["INFP"])
+
+
+def test_without_labels(load):
+    assert load("Export\n\nPosts\nhello\ntext\n").data == [["hello"], ["text"]]
+    assert load("type,posts\n?,hello\n", type_column=None).target is None
+    assert load("type,posts\n,hello\n").target is None
+    assert load("hello\nthere\n", posts_column=0).data == [["hello"], ["there"]]
+    assert load('posts\n"so" it is\n', quoted=False).data == [['"so" it is']]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("bad-type", "line 3: 'INPF'"),
+        ("trait-bits", "line 2.*which letter 1 stands for.*one_means="),
+        ("two-types-one-author", "line 4.*'a1' is INTP here but INFP"),
+        ("unquoted-commas", "line 2.*unquoted commas"),
+    ],
+)
+def test_published_faults_are_refused(name, message):
     with pytest.raises(ValueError, match=message):
-        load(text)
+        load_users(LAYOUTS / f"refuse-{name}.csv")
+
+
+def test_bits_load_once_their_meaning_is_given():
+    assert result(load_users(LAYOUTS / "refuse-trait-bits.csv", one_means="INTP")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ('type,posts\nINFP,"a\nb"\n\n,c\n', "a.csv", "line 5: the type is empty"),
+        ("INPF,a\nESTJ,b\nINTJ,c\n", "a.csv", "line 1: 'INPF'"),
+        ("INFP,a, b\nESTJ,c, d\n", "a.csv", "unquoted separators"),
+        ("type,posts,,\nINFP,a, b,\n", "a.csv", "line 2.*unquoted commas"),
+        ("type,posts\nINFP,a\nb\n", "a.csv", "line 3.*line breaks"),
+        ('type,posts\nINFP,"a\nESTJ,b\n', "a.csv", "line 2.*unpaired.*quoted=False"),
+        ('type\tposts\nINFP\t"a\nESTJ\tb"\n', "a.tsv", "line 2.*quoted=False"),
+        ("author,type,text\n,INFP,x\n", "a.csv", "line 2.*author is empty"),
+        ("type,text,body\nINFP,a,b\n", "a.csv", "the posts.*posts_column="),
+        ("hello\nthere\n", "a.csv", "posts_column= and header="),
+        ("type,posts\n", "a.csv", "no users"),
+        ("", "a.csv", "empty"),
+        ('{"text": "a"}\n{"text": \n', "a.jsonl", "line 2: not valid JSON"),
+        ('{"text": "a"}\n{"txt": "b"}\n', "a.jsonl", "line 2: it lacks"),
+        ('{"text": [["a"]]}\n', "a.jsonl", "line 1: a post is a list"),
+        ("type,posts", "a.parquet", "Parquet"),
+        ("type,posts", "a.xlsx", "workbook"),
+        (zipped({"a.csv": "", "b.csv": ""}), "a.zip", "one table"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_a_broken_file_is_refused_with_the_cause(load, content, name, message):
+    with pytest.raises(ValueError, match=message):
+        load(content, name)
+
+
+def test_workbooks(load):
+    rows = [["type", "posts"], ["INFP", 42], [], ["ESTJ", "=) hi"], ["ISTP"]]
+    expected = [["42"], ["=) hi"], []]
+    assert load(workbook(notes=[["About"]], users=rows), "a.xlsx").data == expected
+    assert load(workbook(a=rows[:2], b=rows), "a.xlsx", sheet="b").data == expected
+    with pytest.raises(ValueError, match="sheet="):
+        load(workbook(a=rows, b=rows), "a.xlsx")
+    with pytest.raises(ValueError, match=r"row 2.*cuts"):
+        load(workbook(a=[rows[0], ["INFP", "x" * 32_767]]), "a.xlsx")
+
+
+def test_xml_entities_are_not_expanded(load):
+    with zipfile.ZipFile(io.BytesIO(workbook(a=[["posts"], ["hello"]]))) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    for name, content in files.items():
+        if b"hello" in content:
+            body = content.replace(b"hello", b"&a;").split(b"?>")[-1]
+            files[name] = b'<!DOCTYPE x [<!ENTITY a "boom">]>' + body
+    with pytest.raises(ValueError, match="cannot be read"):
+        load(zipped(files), "a.xlsx")
+
+
+def test_limits(load, monkeypatch):
+    monkeypatch.setattr(_limits, "_BYTES_ALWAYS_ALLOWED", 1000)
+    with pytest.raises(ValueError, match="the limit for a file of its size"):
+        load(gzip.compress(b"posts\n" + b"a" * 10**6), "a.csv.gz")
+    monkeypatch.setattr(_limits, "MOST_POSTS_A_USER", 2)
+    with pytest.raises(ValueError, match="user 'ann' has 3 posts"):
+        load("user,text\nann,a\nann,b\nann,c\n")
+
+
+@pytest.mark.parametrize("unit", ["'", '""', "[", "['", "['a',", "|", " ", "\\", "\n", "\t"])
+def test_a_megabyte_of_one_character_finishes(load, unit):
+    assert load(f'type,posts\nINFP,"[{unit * (10**6 // len(unit))}x"\n').data[0][-1].endswith("x")
+
+
+_POST = st.text(st.characters(codec="utf-8", exclude_characters="|\r\0"), min_size=1).map(
+    "a{}z".format
+)
+_USERS = st.lists(
+    st.tuples(st.sampled_from(TYPES), st.lists(_POST, min_size=1, max_size=3)),
+    min_size=1,
+    max_size=4,
+)
+
+
+@settings(
+    max_examples=120, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+@given(
+    users=_USERS,
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    separator=st.sampled_from(",;\t"),
+)
+def test_what_is_written_is_loaded(load, users, encoding, separator):
+    frame = pd.DataFrame(users, columns=["type", "posts"])
+    joined = frame.assign(posts=frame.posts.map("|||".join))
+    files = {
+        "a.csv": joined.to_csv(sep=separator).encode(encoding),
+        "b.csv": frame.explode("posts").to_csv(sep=separator, index_label="user").encode(encoding),
+        "a.jsonl": frame.to_json(orient="records", lines=True, force_ascii=False),
+        "a.parquet": frame.to_parquet(),
+    }
+    for name, content in files.items():
+        assert result(load(content, name)) == (frame.posts.tolist(), frame.type.tolist())

@@ -32,7 +32,7 @@ def test_a_user_is_the_cls_state_of_the_joined_posts(backbone, kind, cls):
 
 def test_only_training_users_are_copied_in_other_orders(backbone, monkeypatch):
     trainers = []
-    monkeypatch.setattr(Trainer, "run", lambda trainer: trainers.append(trainer))
+    monkeypatch.setattr(Trainer, "run", lambda trainer, _: trainers.append(trainer))
     TransformerConcatClassifier(model_name=backbone(), n_orders=5, validation_fraction=0.2).fit(
         X, Y
     )

@@ -109,7 +109,7 @@ def test_one_head_over_the_types():
 
 def test_classes_are_equalised_after_the_split(monkeypatch):
     trainers = []
-    monkeypatch.setattr(Trainer, "run", lambda trainer: trainers.append(trainer))
+    monkeypatch.setattr(Trainer, "run", lambda trainer, _: trainers.append(trainer))
     model = LSTMClassifier(equalize=True, validation_fraction=0.25)
     model.fit([f"post {n}" for n in range(48)], ["a"] * 40 + ["b"] * 8)
     train, validation = (

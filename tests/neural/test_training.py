@@ -112,7 +112,7 @@ def test_the_cache_spills_to_disk_then_gives_way(model, train, monkeypatch, tmp_
 
 def test_groups_stay_on_one_side_of_the_validation_split(model, train, monkeypatch):
     splits, run = [], Trainer.run
-    monkeypatch.setattr(Trainer, "run", lambda t: splits.append(t) or run(t))
+    monkeypatch.setattr(Trainer, "run", lambda t, _: splits.append(t) or run(t))
     groups = np.array([f"author {row % 60}" for row in range(180)])
     model.set_params(max_epochs=0).fit(train[0] * 3, np.tile(train[1], 3), groups=groups)
     (trainer,) = splits

@@ -1,0 +1,33 @@
+"""Sizes far above real use, past which input is refused before it can exhaust memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+MOST_POSTS_A_USER = 1_000_000
+MOST_CHARACTERS_A_USER = 100_000_000
+MOST_BYTES_A_FILE = 4 * 2**30
+# Text compresses about fourfold, so a file that grows far more is caught long before the limit.
+_MOST_GROWTH, _BYTES_ALWAYS_ALLOWED = 200, 256 * 2**20
+
+
+def check_user_sizes(sizes: np.ndarray, most: int, unit: str, name: Callable[[int], str]) -> None:
+    if sizes.max(initial=0) > most:
+        raise ValueError(
+            f"{name(int(sizes.argmax()))} has {sizes.max():,} {unit}, and the limit for one user "
+            f"is {most:,}. Check that several users were not joined, or keep some of the posts."
+        )
+
+
+def most_unpacked_bytes(packed_bytes: int) -> int:
+    return min(max(_MOST_GROWTH * packed_bytes, _BYTES_ALWAYS_ALLOWED), MOST_BYTES_A_FILE)
+
+
+def check_unpacked_size(source: object, unpacked_bytes: int, packed_bytes: int) -> None:
+    if unpacked_bytes > (most := most_unpacked_bytes(packed_bytes)):
+        raise ValueError(
+            f"{source} holds more than {most:,} bytes, the limit for a file of its size. If it is "
+            "sound, unpack it and split it into smaller files."
+        )

@@ -1,0 +1,133 @@
+"""The command line's grammar. It imports nothing heavy, so that help is instant."""
+
+from __future__ import annotations
+
+import json
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from mbtikit import __version__
+
+MODELS = {
+    "mbti": "MBTIClassifier",
+    "svm": "TfidfSVMClassifier",
+    "xgboost": "TfidfXGBClassifier",
+    "naive-bayes": "NaiveBayesClassifier",
+    "sgd": "BagOfWordsSGDClassifier",
+    "subword": "SubwordLogisticClassifier",
+    "transformer-md": "TransformerMDClassifier",
+    "concat": "TransformerConcatClassifier",
+    "gru": "HierarchicalGRUClassifier",
+    "lstm": "LSTMClassifier",
+}
+
+
+def _value(text: str) -> Any:
+    """Read a number, true, false, none or other JSON; anything else is text."""
+    with suppress(ValueError):
+        return json.loads(
+            {"none": "null", "true": "true", "false": "false"}.get(text.lower(), text)
+        )
+    return text
+
+
+def _columns(text: str) -> Any:
+    return list(map(_value, names)) if len(names := text.split(",")) == 4 else _value(text)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    return name, _value(value)
+
+
+FILE_OPTIONS: dict[str, tuple[Any, str]] = {
+    "posts_column": (_value, "the column of text: its name, or its position from 0"),
+    "type_column": (_columns, "the column of types, or four trait columns with commas between"),
+    "id_column": (_value, "the column of authors, or none"),
+    "one_means": (str, "for trait columns of 0 and 1, the letters that 1 stands for, as in INTP"),
+    "post_separator": (str, "what stands between posts, besides |||"),
+    "header": (_value, "the header's line, from 1, or none"),
+    "separator": (
+        lambda text: text.replace("\\t", "\t"),
+        "what stands between cells; \\t is a tab",
+    ),
+    "quoted": (_value, "false takes double quotes as plain text"),
+    "encoding": (str, "if not UTF-8, UTF-16 or Windows-1252"),
+    "sheet": (str, "a workbook's sheet"),
+}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def parser() -> ArgumentParser:
+    root = _Parser(prog="mbtikit", description="Predict MBTI types from people's posts.")
+    root.add_argument("--version", action="version", version=__version__)
+    commands = root.add_subparsers(dest="command", required=True)
+    evaluate, audit, fit, predict = everyone = [
+        commands.add_parser(name, help=summary, description=summary)
+        for name, summary in {
+            "evaluate": "Cross-validate methods on labelled users, beside the majority baseline.",
+            "audit": "Look for leaked labels, skew and duplicate users.",
+            "fit": "Train a model and save it.",
+            "predict": "Give each user a type and four probabilities.",
+        }.items()
+    ]
+    predict.add_argument(
+        "saved",
+        type=Path,
+        metavar="MODEL",
+        help="a skops file, of which only mbtikit's own types are loaded, or one named .joblib or "
+        ".pkl. Loading a joblib file runs code: open only your own.",
+    )
+    for command in everyone:
+        command.add_argument(
+            "file", type=Path, metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx"
+        )
+    evaluate.add_argument(
+        "--model", choices=MODELS, action="append", help="may be repeated; default: mbti"
+    )
+    fit.add_argument("--model", choices=MODELS, default="mbti", help="default: mbti")
+    fit.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="MODEL",
+        help="a skops file, unless named .joblib or .pkl",
+    )
+    for command in (evaluate, fit):
+        command.add_argument(
+            "--param",
+            type=_setting,
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="a parameter of the method, as in mask=jargon; may be repeated",
+        )
+    for command in (evaluate, audit):
+        command.add_argument("--folds", type=int, default=5, help="default: 5")
+    for command in (evaluate, audit, predict):
+        command.add_argument(
+            "--format",
+            choices=["table", "csv", "json"],
+            help="default: as the output's name ends, or else table",
+        )
+        command.add_argument("-o", "--output", type=Path, help="write here, not to the screen")
+    for command in everyone:
+        group = command.add_argument_group("how to read FILE, where a guess fails")
+        for name, (kind, summary) in FILE_OPTIONS.items():
+            group.add_argument(
+                f"--{name.replace('_', '-')}",
+                type=kind,
+                default=SUPPRESS,
+                metavar="X",
+                help=summary,
+            )
+    return root

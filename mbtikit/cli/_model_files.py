@@ -1,0 +1,52 @@
+"""Save and load models: with skops, unless the name asks for joblib."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+import mbtikit
+from mbtikit._files import write_atomically
+from mbtikit._limits import check_unpacked_size
+
+_JOBLIB_SUFFIXES = (".joblib", ".pkl")
+
+
+def save_model(model: Any, path: Path) -> None:
+    if path.suffix.lower() in _JOBLIB_SUFFIXES:
+        joblib.dump(model, content := io.BytesIO())
+        write_atomically(path, content.getvalue())
+    else:
+        from skops import io as skops
+
+        write_atomically(path, skops.dumps(model))
+
+
+def load_model(path: Path) -> Any:
+    if not path.is_file():
+        raise FileNotFoundError(
+            f"There is no model at {path}. Make one with: mbtikit fit FILE -o {path}"
+        )
+    try:
+        model = joblib.load(path) if path.suffix.lower() in _JOBLIB_SUFFIXES else _load_skops(path)
+    except Exception as error:  # a damaged file can fail in any way
+        raise ValueError(f"{path} cannot be loaded as a model. {error}") from error
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{path} holds a {type(model).__name__}, not a classifier.")
+    return model
+
+
+def _load_skops(path: Path) -> Any:
+    from skops import io as skops
+
+    if not zipfile.is_zipfile(path):
+        raise ValueError(
+            "It is not a skops file. If it is a joblib file that you trust, name it .joblib."
+        )
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked_size("It", sum(f.file_size for f in archive.infolist()), path.stat().st_size)
+    return skops.load(path, trusted=[f"mbtikit.{name}" for name in mbtikit.__all__])

@@ -1,0 +1,116 @@
+"""Read posts and types out of a table's cells."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mbtikit._labels import TRAITS, normalize_type
+from mbtikit._users import POST_SEPARATOR
+from mbtikit.datasets._names import letter_named
+from mbtikit.datasets._table import ABSENT, Table, as_text
+
+_SEP_TOKEN = "[SEP]"
+_BITS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
+_LITERAL = r""" '(?:[^'\\\n]|\\.)*+' | "(?:[^"\\\n]|\\.)*+" """
+_PRINTED_LIST = re.compile(rf"\[ \s*+ (?: (?:{_LITERAL}) [,\s]*+ )*+ \]", re.VERBOSE)
+
+
+def read_posts(
+    table: Table, column: int, separator: str | None, *, one_a_row: bool
+) -> list[list[str]]:
+    """Return each row's posts. Where each row is one post, nothing about its text is guessed."""
+    cells = table.columns[column]
+    if set(map(type, cells)) == {str}:
+        texts = list(cells)
+    else:
+        texts = [_joined(table, row, cell) for row, cell in enumerate(cells)]
+    if not one_a_row and separator is None and any(isinstance(cell, str) for cell in cells):
+        texts, separator = _undo_export(texts)
+    if separator is not None:
+        texts = [text.replace(separator, f" {POST_SEPARATOR} ") for text in texts]
+    return [
+        [post for part in text.split(POST_SEPARATOR) if (post := part.strip())] for text in texts
+    ]
+
+
+def _joined(table: Table, row: int, cell: Any) -> str:
+    if cell is ABSENT:
+        table.refuse(row, "it lacks the field that holds the other users' posts.")
+    posts = cell if isinstance(cell, list | tuple | np.ndarray) else [cell]
+    for post in posts:
+        if isinstance(post, list | tuple | np.ndarray | dict | bytes):
+            table.refuse(row, f"a post is a {type(post).__name__}, not text.")
+    return f" {POST_SEPARATOR} ".join(map(as_text, posts)).replace("\r\n", "\n")
+
+
+def _undo_export(texts: list[str]) -> tuple[list[str], str | None]:
+    """Undo what an export did to most of the cells; in a few, it is what people wrote."""
+    texts = [text.strip() for text in texts]
+    filled = [text for text in texts if text]
+    if all(map(_PRINTED_LIST.fullmatch, filled)):
+        return [f" {POST_SEPARATOR} ".join(_printed_items(text)) for text in texts], None
+    if 2 * sum(map(_is_wrapped, filled)) > len(filled):
+        texts = [text[1:-1] if _is_wrapped(text) else text for text in texts]
+    piped = any(POST_SEPARATOR in text for text in filled)
+    return texts, None if piped or 2 * sum(_SEP_TOKEN in t for t in filled) < len(
+        filled
+    ) else _SEP_TOKEN
+
+
+def _is_wrapped(text: str) -> bool:
+    return len(text) > 1 and text[0] == text[-1] == "'"
+
+
+def _printed_items(text: str) -> list[str]:
+    """Read a list of strings as JSON, Python or NumPy prints it."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return [ast.literal_eval(item) for item in re.findall(_LITERAL, text, re.VERBOSE)]
+
+
+def read_types(table: Table, columns: Sequence[int], one_means: str | None) -> np.ndarray:
+    if len(columns) == 1:
+        cells = list(map(as_text, table.columns[columns[0]]))
+    else:
+        letters = [
+            _letters(table, column, trait, one_means)
+            for column, trait in zip(columns, TRAITS, strict=True)
+        ]
+        cells = list(map("".join, zip(*letters, strict=True)))
+    types = {cell: normalize_type(cell) for cell in dict.fromkeys(cells)}
+    for cell in (cell for cell, code in types.items() if code is None):
+        problem = (
+            f"{cell[:40]!r} is not one of the 16 types" if cell.strip() else "the type is empty"
+        )
+        cure = (
+            "Correct or remove it; or pass header= if it is one, or type_column=None for no labels."
+        )
+        table.refuse(cells.index(cell), f"{problem}. {cure}")
+    return np.array(list(map(types.__getitem__, cells)), dtype="U4")
+
+
+def _letters(table: Table, column: int, trait: str, one_means: str | None) -> list[str]:
+    name = table.names[column] if table.names else column
+    one = next((x for x in (one_means or "").upper() if x in trait), None) or letter_named(name)
+    cells, letters = [as_text(cell).strip().lower() for cell in table.columns[column]], {}
+    for cell in dict.fromkeys(cells):
+        if cell in _BITS and (one is None or one not in trait):
+            problem = f"column {name!r} holds {cell}, and nothing says which letter 1 stands for."
+            table.refuse(cells.index(cell), f"{problem} Pass the four, as in one_means='INTP'.")
+        if cell in _BITS and one:
+            letters[cell] = one if _BITS[cell] else trait.replace(one, "")
+        elif (letter := letter_named(cell)) and letter in trait:
+            letters[cell] = letter
+        else:
+            table.refuse(
+                cells.index(cell),
+                f"column {name!r} holds {cell[:40]!r}, not {trait[0]} or {trait[1]}.",
+            )
+    return list(map(letters.__getitem__, cells))

@@ -1,0 +1,109 @@
+"""A file's cells as named columns, each row remembering where it stood."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, NoReturn
+
+import numpy as np
+
+from mbtikit._labels import normalize_type
+from mbtikit.datasets._names import is_known
+
+#: The header is looked for this far down.
+HEADER_ROWS = 50
+#: The cell of a JSON record that lacks the field. Like NaN, it reads as empty.
+ABSENT = float("nan")
+
+
+@dataclass(frozen=True)
+class Table:
+    """`names` is None without a header. `places` are line or row numbers, as `unit` says."""
+
+    source: str
+    names: list[str] | None
+    columns: list[Sequence[Any]]
+    places: Sequence[int]
+    unit: str
+
+    def refuse(self, row: int, problem: str) -> NoReturn:
+        raise ValueError(f"{self.source}, {self.unit} {self.places[row]}: {problem}")
+
+
+def as_text(cell: Any) -> str:
+    """Return a cell as it would be typed; a missing value is empty."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or cell != cell:
+        return ""
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+
+def find_header(rows: Sequence[Sequence[str]], named: Sequence[str]) -> tuple[int | None, int]:
+    """Return the likeliest header among the rows above the first user, and how sure that is.
+
+    `named` are the columns that the caller gave. None is a table that starts with a user.
+    """
+    best, most = None, 0
+    for index, row in enumerate(rows[:HEADER_ROWS]):
+        if len(row) > 1 and any(map(normalize_type, row)):
+            return best, max(most, 2)
+        if (known := sum(is_known(cell) or cell.strip() in named for cell in row)) > most:
+            best, most = index, known
+    return best, most
+
+
+def from_grid(
+    source: str,
+    rows: list[list[str]],
+    places: list[int],
+    *,
+    header: int | str | None,
+    named: Sequence[str],
+    separator: str | None = None,
+) -> Table:
+    """Make a table of a text file's rows or, without a `separator`, a sheet's."""
+    unit = "line" if separator else "row"
+    filled = [any(map(str.strip, row)) for row in rows]
+    rows, places = list(compress(rows, filled)), list(compress(places, filled))
+    if not rows:
+        raise ValueError(f"{source} is empty.")
+    if header == "auto":
+        index = find_header(rows, named)[0]
+    elif header is None or header in places:
+        index = None if header is None else places.index(int(header))
+    else:
+        raise ValueError(f"header={header}, but no row of {source} starts at {unit} {header}.")
+    names = None if index is None else [name.strip() for name in rows[index]]
+    first = rows[index or 0]
+    width = max(place for place, cell in enumerate(first, 1) if cell.strip())
+    if index is not None:
+        # Files joined end to end repeat their header.
+        kept = [at > index and (width == 1 or row != first) for at, row in enumerate(rows)]
+        rows, places = list(compress(rows, kept)), list(compress(places, kept))
+    table = Table(source, names and names[:width], [], places, unit)
+    for row in np.flatnonzero(np.fromiter(map(len, rows), int) != width).tolist():
+        _check_width(table, row, rows[row], width, separator)
+        rows[row] = (rows[row] + [""] * width)[:width]
+    table.columns.extend(zip(*rows, strict=True) if rows else [()] * width)
+    return table
+
+
+def _check_width(
+    table: Table, row: int, cells: list[str], width: int, separator: str | None
+) -> None:
+    found = f"it has {len(cells)} cell{'s' * (len(cells) > 1)}, where {width} were expected."
+    if any(map(str.strip, cells[width:])):
+        marks = {",": "commas", ";": "semicolons", "\t": "tabs"}.get(
+            separator or "", repr(separator)
+        )
+        cause = f"Put text with unquoted {marks} in double quotes, or pass separator= or header=."
+        table.refuse(
+            row, f"{found} {cause if separator else 'Name every column, or pass header=.'}"
+        )
+    if len(cells) < width and separator:
+        table.refuse(
+            row, f"{found} Text with line breaks must be in double quotes, and notes removed."
+        )

@@ -1,0 +1,78 @@
+import errno
+import subprocess
+import sys
+import tempfile
+
+import joblib
+import numpy as np
+import pytest
+import torch
+from sklearn.base import clone
+
+from mbtikit.neural import _cache
+from mbtikit.neural._training import Trainer
+from tests.estimators import build
+
+_KILLED_IN_EPOCH_3 = """
+import os, sys, joblib
+from mbtikit.neural._training import Trainer
+train = Trainer._train_epoch
+Trainer._train_epoch = lambda self, epoch: os._exit(9) if epoch == 3 else train(self, epoch)
+model, X, y = joblib.load(sys.argv[1])
+model.fit(X, y)
+"""
+
+
+@pytest.fixture
+def model(backbone):
+    return build("TransformerMDClassifier-cpu", backbone).set_params(max_length=12, truncate=True)
+
+
+def failing(error):
+    def fail(*args):
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize("case", ["TransformerMDClassifier-cpu", "LSTMClassifier-cpu"])
+def test_a_killed_fit_resumes_to_the_same_model(case, backbone, users, tmp_path, monkeypatch):
+    model = build(case, backbone).set_params(
+        max_epochs=4, patience=None, dropout=0.2, max_length=12, truncate=True
+    )
+    X, y = users[2:]
+    expected = clone(model).fit(X, y)
+    model.set_params(checkpoint_dir=tmp_path / "saved")
+    joblib.dump((model, X, y), tmp_path / "job")
+    assert (
+        subprocess.run([sys.executable, "-c", _KILLED_IN_EPOCH_3, tmp_path / "job"]).returncode == 9
+    )
+    epochs, train = [], Trainer._train_epoch
+    monkeypatch.setattr(Trainer, "_train_epoch", lambda t, e: epochs.append(e) or train(t, e))
+    clone(model).fit(X, y[::-1])  # other labels must start afresh, and leave that file alone
+    model.fit(X, y)
+    assert epochs == [1, 2, 3, 4, 3, 4]
+    assert model.history_ == expected.history_
+    np.testing.assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
+    assert not list((tmp_path / "saved").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("error", "raised", "message"),
+    [
+        (KeyboardInterrupt(), KeyboardInterrupt, None),
+        (OSError(errno.ENOSPC, "No space left on device"), OSError, "set TMPDIR"),
+        (torch.OutOfMemoryError(), MemoryError, "lower sampled_posts"),
+    ],
+)
+def test_a_fault_keeps_the_earlier_model_and_leaves_no_files(
+    model, users, tmp_path, monkeypatch, error, raised, message
+):
+    before = joblib.hash(model.fit(*users[2:]))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(_cache, "MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(Trainer, "step", failing(error))
+    with pytest.raises(raised, match=message):
+        model.fit(users[0][:30], users[1][:30])
+    assert joblib.hash(model) == before
+    assert not list(tmp_path.iterdir())
