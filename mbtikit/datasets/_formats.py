@@ -119,7 +119,7 @@ def _from_delimited(source: str, text: str, options: Options) -> Table:
         rows = list(islice(reader(text[:100_000], separator, strict=False), HEADER_ROWS))
         return find_header(rows, options.named)[1]
 
-    if "\0" in text[:100] and options.encoding is None:
+    if 4 * text[:100].count("\0") > len(text[:100]) and options.encoding is None:
         raise ValueError(f"{source} is not text. If it is UTF-16, pass encoding='utf-16-le'.")
     if hint := _SPREADSHEET_HINT.match(text):
         text = "\n" + text[hint.end() :]
