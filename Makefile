@@ -2,16 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test
+.PHONY: bench demo docs test
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py $(if $(DATA),"$(DATA)")
 
-test: $(INSTALLED)
+test: $(INSTALLED) docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.breadth $(if $(DATA),"$(DATA)")
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

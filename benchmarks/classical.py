@@ -13,18 +13,8 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import mbtikit
-from benchmarks.common import (
-    DEFAULT_PEER,
-    TUNED_PEER,
-    Peer,
-    fit_predict,
-    folds,
-    header,
-    plain_masking,
-    race,
-    row,
-    timed,
-)
+from benchmarks.common import fit_predict, folds, header, race, row, timed
+from benchmarks.peers import DEFAULT_PEER, TUNED_PEER, Peer, plain_masking
 from mbtikit import MultiTraitWrapper, PostVectorizer, SubwordEmbedder
 from mbtikit.datasets import load_users
 from mbtikit.metrics import trait_f1_score

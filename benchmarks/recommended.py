@@ -14,16 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.classical import report_f1, report_speed
-from benchmarks.common import (
-    TUNED_PEER,
-    WIDE_PEER,
-    fit_predict,
-    folds,
-    header,
-    race,
-    row,
-    take,
-)
+from benchmarks.common import fit_predict, folds, header, race, row, take
+from benchmarks.peers import TUNED_PEER, WIDE_PEER
 from mbtikit import MBTIClassifier, PostEncoder
 from mbtikit._labels import poles_of
 from mbtikit.datasets import load_users

@@ -9,7 +9,8 @@ import sys
 import numpy as np
 from sklearn.base import clone
 
-from benchmarks.common import TUNED_PEER, folds, header, row, take, timed, trait_scores
+from benchmarks.common import folds, header, row, take, timed, trait_scores
+from benchmarks.peers import TUNED_PEER
 from mbtikit import TRAITS, TransformerMDClassifier
 from mbtikit.datasets import load_users
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import functools
+import os
 import tempfile
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar, cast
@@ -79,7 +80,10 @@ class Estimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_format_version": FORMAT_VERSION}
+        state = {
+            k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in vars(self).items()
+        }
+        return {**state, "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)

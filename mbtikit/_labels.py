@@ -153,10 +153,11 @@ class Target:
             if guess and _rank_count(classes) == len(TYPES):
                 return cls(classes, codes, np.array(TYPES), guessed=True)
             return cls(classes, codes, None)
-        if types is not None and len(types) == len(TYPES) > len(classes) == _rank_count(classes):
+        if types is not None and len(types) > len(classes) == _rank_count(classes):
             warnings.warn(
-                f"types= names all 16 types, but y holds just 0 to {len(classes) - 1}. If those "
-                f"are ranks, they are read as the wrong types. {TYPES_HINT}",
+                f"types= names {len(types)} types, but y holds just 0 to {len(classes) - 1}. If "
+                "those are ranks, as when a voting model's fold lacks a rare type, "
+                f"they are read as the wrong types. {TYPES_HINT}",
                 stacklevel=2,
             )
         for code in class_types:

@@ -25,7 +25,7 @@ CLASSIFIER = Rule(
     lambda value: (
         not isinstance(value, type)
         and hasattr(value, "__sklearn_tags__")
-        and hasattr(value, "predict")
+        and hasattr(type(value), "predict")
         and get_tags(value).estimator_type in ("classifier", None)
     ),
 )
@@ -118,7 +118,9 @@ def fit_member(
         raise ValueError(f"sample_weight was given, but {type(last).__name__}.fit takes none.")
     if grouped:
         _split_by_author(last, rows)
-        if any(has_fit_parameter(part, "groups") for part in takers):
+        # Stacking would hand the groups to its last step too, whether or not that takes any.
+        is_stacked = any(hasattr(part, "final_estimator") for part in takers)
+        if any(has_fit_parameter(part, "groups") for part in takers) and not is_stacked:
             metadata["groups"] = rows.groups
     routed_by_user = get_config()["enable_metadata_routing"]
     is_direct = all(has_fit_parameter(last, name) for name in metadata) and not routed_by_user

@@ -81,6 +81,7 @@ def test_evaluate_and_audit(run):
         ("fit users.csv -o absent/m", "folder is missing"),
         ("fit users.csv -o m --param alpha=-1", "alpha must be"),
         ("fit users.csv -o m --param nothing=1", "nothing"),
+        ("audit users.csv -o out.xlsx", "not written"),
         ("predict absent users.csv", "mbtikit fit"),
         ("predict users.csv users.csv", "not a skops file"),
     ],

@@ -42,15 +42,15 @@ def _tokenizer(kind):
     return hf.XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in specials + pieces])
 
 
-def build_backbone(kind, folder):
+def build_backbone(kind, folder, width=48):
     tokenizer = _tokenizer(kind)
     sizes = {
-        "xlnet": {"d_model": 48, "n_layer": 3, "n_head": 4, "d_head": 12, "d_inner": 64},
-        "distilbert": {"dim": 48, "n_layers": 3, "n_heads": 4, "hidden_dim": 64},
+        "xlnet": {"d_model": width, "n_layer": 3, "n_head": 4, "d_head": width // 4, "d_inner": 64},
+        "distilbert": {"dim": width, "n_layers": 3, "n_heads": 4, "hidden_dim": 64},
     }.get(
         kind,
         {
-            "hidden_size": 48,
+            "hidden_size": width,
             "num_hidden_layers": 3,
             "num_attention_heads": 4,
             "intermediate_size": 64,

@@ -11,16 +11,6 @@ from collections.abc import Sequence
 from mbtikit._printing import printable
 from mbtikit.cli._arguments import FILE_OPTIONS, parser
 
-_EXPECTED = (
-    ArithmeticError,
-    ImportError,
-    LookupError,
-    MemoryError,
-    OSError,
-    RuntimeError,
-    ValueError,
-)
-
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
@@ -36,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         _say("error", "interrupted")
         return 130
-    except _EXPECTED as error:
+    except Exception as error:
         _say("error", str(error) or type(error).__name__)
         return 1
     return 0
@@ -45,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _say(kind: str, message: object) -> None:
     """Print one line, naming the library's keyword options as flags."""
     text = re.sub(
-        rf"\b({'|'.join(FILE_OPTIONS)})=(?:(None|False)|(?=(\w|'))|)",
+        rf"\b({'|'.join(FILE_OPTIONS)})=(?:(None|False|True)|(?=(\w|'))|)",
         lambda m: (
             f"--{m[1].replace('_', '-')}" + (f" {m[2].lower()}" if m[2] else " " * bool(m[3]))
         ),

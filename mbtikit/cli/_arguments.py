@@ -55,7 +55,7 @@ FILE_OPTIONS: dict[str, tuple[Any, str]] = {
         lambda text: text.replace("\\t", "\t"),
         "what stands between cells; \\t is a tab",
     ),
-    "quoted": (_value, "false takes double quotes as plain text"),
+    "quoted": (_value, "false takes double quotes as plain text; true trusts them"),
     "encoding": (str, "if not UTF-8, UTF-16 or Windows-1252"),
     "sheet": (str, "a workbook's sheet"),
 }

@@ -11,6 +11,7 @@ from sklearn.utils import Bunch
 
 import mbtikit
 from mbtikit._labels import letters_of
+from mbtikit._members import text_for
 from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.cli._arguments import FILE_OPTIONS, MODELS
 from mbtikit.cli._model_files import load_model, save_model
@@ -54,13 +55,13 @@ def fit(args: Namespace) -> None:
 def predict(args: Namespace) -> None:
     users, model = _users(args, type_column=None), load_model(args.saved)
     table = pd.DataFrame({"id": users.ids})
-    if hasattr(model, "predict_trait_proba") and model._has_trait_heads:
+    if hasattr(model, "predict_trait_proba") and getattr(model, "_has_trait_heads", False):
         probabilities = model.predict_trait_proba(users.data)
         # The type is spelt from the probabilities, so that the two always agree.
         table["type"] = list(map("".join, letters_of(probabilities > 0.5)))
         table[[f"p_{trait[0]}" for trait in mbtikit.TRAITS]] = probabilities
     else:
-        table["type"] = model.predict(users.data)
+        table["type"] = model.predict(text_for(model, users.data, "auto"))
     emit(rendered(table, chosen_format(args)), args)
 
 
@@ -85,6 +86,8 @@ def _check_output(args: Namespace) -> None:
     """Fail before the work, not after it."""
     if (path := args.output) is None:
         return
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".tsv", ".parquet"):
+        raise ValueError(f"{path}: {path.suffix} files are not written. Name it .csv or .json.")
     inputs = [vars(args)[name] for name in ("file", "saved") if name in args]
     if path.exists() and (not path.is_file() or any(map(path.samefile, inputs))):
         raise ValueError(f"{path} is an input, or not a plain file. Choose another output.")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import ast
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,66 +19,72 @@ from mbtikit.datasets._table import ABSENT, Table, as_text
 _SEP_TOKEN = "[SEP]"
 _BITS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 _LITERAL = r""" '(?:[^'\\\n]|\\.)*+' | "(?:[^"\\\n]|\\.)*+" """
-_PRINTED_LIST = re.compile(rf"\[ \s*+ (?: (?:{_LITERAL}) [,\s]*+ )*+ \]", re.VERBOSE)
+_PRINTED_LIST = re.compile(
+    rf"\[ \s*+ (?: (?:{_LITERAL}|None|nan|NaN|null) [,\s]*+ )*+ \]", re.VERBOSE
+)
 
 
-def read_posts(
-    table: Table, column: int, separator: str | None, *, one_a_row: bool
-) -> list[list[str]]:
-    """Return each row's posts. Where each row is one post, nothing about its text is guessed."""
+def read_texts(table: Table, column: int, separator: str | None, *, one_a_row: bool) -> list[str]:
+    """Return each row's posts as one string. Where a row is one post, nothing is guessed."""
     cells = table.columns[column]
     if set(map(type, cells)) == {str}:
         texts = list(cells)
     else:
         texts = [_joined(table, row, cell) for row, cell in enumerate(cells)]
-    if not one_a_row and separator is None and any(isinstance(cell, str) for cell in cells):
-        texts, separator = _undo_export(texts)
+    if separator is None and any(isinstance(cell, str) for cell in cells):
+        texts = list(map(str.strip, texts))
+        if _mostly(_PRINTED_LIST.fullmatch, texts):
+            texts = [_from_printed_list(table, row, text) for row, text in enumerate(texts)]
+        elif not one_a_row:
+            texts, separator = _undo_export(texts)
     if separator is not None:
         texts = [text.replace(separator, f" {POST_SEPARATOR} ") for text in texts]
-    return [
-        [post for part in text.split(POST_SEPARATOR) if (post := part.strip())] for text in texts
-    ]
+    return texts
 
 
 def _joined(table: Table, row: int, cell: Any) -> str:
     if cell is ABSENT:
         table.refuse(row, "it lacks the field that holds the other users' posts.")
     posts = cell if isinstance(cell, list | tuple | np.ndarray) else [cell]
-    for post in posts:
-        if isinstance(post, list | tuple | np.ndarray | dict | bytes):
-            table.refuse(row, f"a post is a {type(post).__name__}, not text.")
-    return f" {POST_SEPARATOR} ".join(map(as_text, posts)).replace("\r\n", "\n")
+    for kind in set(map(type, posts)) - {str}:
+        if issubclass(kind, list | tuple | np.ndarray | dict | bytes):
+            table.refuse(row, f"a post is a {kind.__name__}, not text.")
+        posts = list(map(as_text, posts))
+    return f" {POST_SEPARATOR} ".join(posts).replace("\r\n", "\n")
+
+
+def _mostly(test: Callable[[str], Any], texts: list[str]) -> bool:
+    """What most cells have is an export's doing; in a few, it is what people wrote."""
+    filled = list(filter(None, texts))
+    return 2 * sum(map(bool, map(test, filled))) > len(filled)
 
 
 def _undo_export(texts: list[str]) -> tuple[list[str], str | None]:
-    """Undo what an export did to most of the cells; in a few, it is what people wrote."""
-    texts = [text.strip() for text in texts]
-    filled = [text for text in texts if text]
-    if all(map(_PRINTED_LIST.fullmatch, filled)):
-        return [f" {POST_SEPARATOR} ".join(_printed_items(text)) for text in texts], None
-    if 2 * sum(map(_is_wrapped, filled)) > len(filled):
+    if _mostly(_is_wrapped, texts):
         texts = [text[1:-1] if _is_wrapped(text) else text for text in texts]
-    piped = any(POST_SEPARATOR in text for text in filled)
-    return texts, None if piped or 2 * sum(_SEP_TOKEN in t for t in filled) < len(
-        filled
-    ) else _SEP_TOKEN
+    piped = any(POST_SEPARATOR in text for text in texts)
+    return texts, _SEP_TOKEN if not piped and _mostly(lambda t: _SEP_TOKEN in t, texts) else None
 
 
 def _is_wrapped(text: str) -> bool:
     return len(text) > 1 and text[0] == text[-1] == "'"
 
 
-def _printed_items(text: str) -> list[str]:
+def _from_printed_list(table: Table, row: int, text: str) -> str:
     """Read a list of strings as JSON, Python or NumPy prints it."""
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError:
-        return [ast.literal_eval(item) for item in re.findall(_LITERAL, text, re.VERBOSE)]
+    with suppress(SyntaxError, ValueError):
+        if not text or _PRINTED_LIST.fullmatch(text):
+            items = re.findall(_LITERAL, text, re.VERBOSE)
+            is_json = all(item[0] == '"' for item in items) and not re.search(r"\\[xU]", text)
+            return f" {POST_SEPARATOR} ".join(
+                map(json.loads if is_json else ast.literal_eval, items)
+            )
+    table.refuse(row, "the posts are not a list of strings, as the other rows' are.")
 
 
 def read_types(table: Table, columns: Sequence[int], one_means: str | None) -> np.ndarray:
     if len(columns) == 1:
-        cells = list(map(as_text, table.columns[columns[0]]))
+        cells = table.texts(columns[0])
     else:
         letters = [
             _letters(table, column, trait, one_means)

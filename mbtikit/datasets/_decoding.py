@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bz2
 import gzip
+import io
 import lzma
 import zipfile
 import zlib
@@ -55,18 +56,24 @@ def _member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
     return tables[0]
 
 
-def decode(content: bytes, source: object, encoding: str | None = None) -> str:
-    if encoding is not None:
+def open_text(content: bytes, source: object, encoding: str | None = None) -> IO[str]:
+    """Return the content as text without a byte-order mark, every line ending in a line feed."""
+    if encoding is None:
+        # Posts are untidy and may mention a charset; neither says anything about the file.
+        matches = charset_normalizer.from_bytes(
+            content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+        )
+        if not matches:
+            raise ValueError(f"{source} is not UTF-8, UTF-16 or Windows-1252 text. Pass encoding=.")
+        # The library's own ranking can prefer a garbled reading of valid UTF-8.
+        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+    else:
         try:
-            return content.decode(encoding).removeprefix("\ufeff")
+            content.decode(encoding)
         except UnicodeDecodeError as error:
             line = content[: error.start].decode(encoding).count("\n") + 1
             raise ValueError(f"{source}, line {line} is not in encoding={encoding!r}.") from None
-    # Posts are untidy and may mention a charset; neither says anything about the file.
-    matches = charset_normalizer.from_bytes(
-        content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    )
-    if not matches:
-        raise ValueError(f"{source} is not UTF-8, UTF-16 or Windows-1252 text. Pass encoding=.")
-    # The library's own ranking can prefer a garbled reading of valid UTF-8.
-    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+    text = io.TextIOWrapper(io.BytesIO(content), encoding)
+    if text.read(1) != "\ufeff":
+        text.seek(0)
+    return text

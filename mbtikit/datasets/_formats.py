@@ -7,23 +7,24 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from mbtikit._extras import require
+from mbtikit._labels import TYPES
 from mbtikit._limits import check_unpacked_size
-from mbtikit.datasets._decoding import decode, unpack_file
+from mbtikit.datasets._decoding import open_text, unpack_file
 from mbtikit.datasets._table import ABSENT, HEADER_ROWS, Table, as_text, find_header, from_grid
 
 _SEPARATORS = ",\t;|"
-_SPREADSHEET_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n')
+_SPREADSHEET_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n')
 _LONGEST_EXCEL_CELL = 32_767
-_SWALLOWED_ROW = re.compile(r"\n[EI][SN][TF][JP]\t|\t[EI][SN][TF][JP]\n", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Options:
     header: int | str | None
     named: Sequence[str]
     separator: str | None
-    quoted: bool
+    quoted: bool | str
     encoding: str | None
     sheet: str | None
 
@@ -49,8 +50,7 @@ def read_table(source: Any, options: Options) -> Table:
         return _from_parquet(str(path), content)
     if suffix in (".xlsx", ".xlsm"):
         return _from_workbook(str(path), content, options)
-    text = decode(content, path, options.encoding)
-    del content
+    text = open_text(content, path, options.encoding)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return _from_json(str(path), text)
     return _from_delimited(str(path), text, options)
@@ -80,16 +80,23 @@ def _from_parquet(source: str, content: bytes) -> Table:
     return Table(source, table.column_names, columns, range(1, len(table) + 1), "row")
 
 
-def _from_json(source: str, text: str) -> Table:
+def _head(text: IO[str]) -> str:
+    """Read enough whole lines to tell the layout."""
+    return "".join(islice(text, HEADER_ROWS * 2))
+
+
+def _from_json(source: str, text: IO[str]) -> Table:
     """Read an object a line, or one array of objects. Numbers stay as they were written."""
     parse, is_array = (
         json.JSONDecoder(parse_int=str, parse_float=str).decode,
-        text.lstrip()[:1] == "[",
+        (head := _head(text)).lstrip()[:1] == "[",
     )
     records: dict[int, Any] = {}
-    for number, line in enumerate([text] if is_array else io.StringIO(text, None), 1):
+    for number, line in enumerate(
+        [head + text.read()] if is_array else chain(io.StringIO(head), text), 1
+    ):
         try:
-            if line.strip():
+            if not line.isspace():
                 records[number] = parse(line)
         except (json.JSONDecodeError, RecursionError) as error:
             number = getattr(error, "lineno", 1) if is_array else number
@@ -107,26 +114,28 @@ def _from_json(source: str, text: str) -> Table:
     return Table(source, names, list(columns), list(records), unit)
 
 
-def _from_delimited(source: str, text: str, options: Options) -> Table:
-    def reader(text: str, separator: str, *, strict: bool) -> Any:
+def _from_delimited(source: str, text: IO[str], options: Options) -> Table:
+    def reader(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
         quoting: Any = csv.QUOTE_MINIMAL if options.quoted else csv.QUOTE_NONE
-        lines = io.StringIO(text, newline=None)
         return csv.reader(
             lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
         )
 
     def likelihood(separator: str) -> int:
-        rows = list(islice(reader(text[:100_000], separator, strict=False), HEADER_ROWS))
+        rows = list(
+            islice(reader(io.StringIO(head[:50_000]), separator, strict=False), HEADER_ROWS)
+        )
         return find_header(rows, options.named)[1]
 
-    if 4 * text[:100].count("\0") > len(text[:100]) and options.encoding is None:
+    head = _head(text)
+    if 4 * head[:100].count("\0") > len(head[:100]) and options.encoding is None:
         raise ValueError(f"{source} is not text. If it is UTF-16, pass encoding='utf-16-le'.")
-    if hint := _SPREADSHEET_HINT.match(text):
-        text = "\n" + text[hint.end() :]
+    if hint := _SPREADSHEET_HINT.match(head):
+        head = "\n" + head[hint.end() :]
     rows, starts, limit = [], [1], csv.field_size_limit(2**31 - 1)
     try:
         separator = options.separator or (hint[1] if hint else max(_SEPARATORS, key=likelihood))
-        for row in (lines := reader(text, separator, strict=True)):
+        for row in (lines := reader(chain(io.StringIO(head), text), separator, strict=True)):
             rows.append(row)
             starts.append(lines.line_num + 1)
     except csv.Error as error:
@@ -136,14 +145,34 @@ def _from_delimited(source: str, text: str, options: Options) -> Table:
         ) from None
     finally:
         csv.field_size_limit(limit)
-    for row, start in zip(rows if separator == "\t" else [], starts, strict=False):
-        if any("\t" in cell and _SWALLOWED_ROW.search(cell) for cell in row):
-            raise ValueError(
-                f"{source}, line {start}: a quote spans other users' rows. Pass quoted=False."
-            )
+    if options.quoted == "auto":
+        _check_no_rows_swallowed(source, rows, starts, separator)
     return from_grid(
         source, rows, starts[:-1], header=options.header, named=options.named, separator=separator
     )
+
+
+def _check_no_rows_swallowed(
+    source: str, rows: list[list[str]], starts: list[int], separator: str
+) -> None:
+    """Two stray quotes in an unquoted file make one cell of all the rows between them."""
+    mark = re.escape(separator)
+    like_a_row = r"\S\t\S" if separator == "\t" else rf"(?:^|\S{mark})(?:{'|'.join(TYPES)}){mark}\S"
+    matches = re.compile(like_a_row, re.IGNORECASE).search
+    for index in np.flatnonzero(np.diff(starts) > 1).tolist():
+        cells = (cell for cell in rows[index] if "\n" in cell)
+        if any(all(map(matches, _later_lines(cell))) for cell in cells):
+            raise ValueError(
+                f"{source}, line {starts[index]}: a quote spans what look like other users' rows. "
+                "Pass quoted=False if they are, or quoted=True if they are one user's text."
+            )
+
+
+def _later_lines(cell: str) -> Iterator[str]:
+    """Yield the start of each line but the first."""
+    start = 0
+    while start := cell.find("\n", start) + 1:
+        yield cell[start : start + 80].partition("\n")[0]
 
 
 def _from_workbook(source: str, content: bytes, options: Options) -> Table:

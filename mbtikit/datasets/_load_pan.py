@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils import Bunch
 
 from mbtikit import _params as rules
-from mbtikit.datasets._decoding import decode
+from mbtikit.datasets._decoding import open_text
 
 _GENDERS = {"female": "female", "f": "female", "male": "male", "m": "male", "bot": "bot"}
 
@@ -71,7 +71,7 @@ def _truth_file(folder: Path) -> Path:
 
 def _labels(path: Path, ids: list[str], column: str | int) -> np.ndarray:
     truth: dict[str, list[str]] = {}
-    for number, line in enumerate(decode(path.read_bytes(), path).splitlines(), 1):
+    for number, line in enumerate(open_text(path.read_bytes(), path), 1):
         if not line.strip():
             continue
         author, *labels = (field.strip() for field in line.split(":::"))

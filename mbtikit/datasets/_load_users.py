@@ -11,10 +11,11 @@ from sklearn.utils import Bunch
 from mbtikit import _limits
 from mbtikit import _params as rules
 from mbtikit._labels import TRAITS
-from mbtikit.datasets._cells import read_posts, read_types
+from mbtikit._users import POST_SEPARATOR
+from mbtikit.datasets._cells import read_texts, read_types
 from mbtikit.datasets._formats import Options, read_table
 from mbtikit.datasets._roles import find_roles
-from mbtikit.datasets._table import Table, as_text
+from mbtikit.datasets._table import Table
 
 
 def _is_encoding(value: Any) -> bool:
@@ -49,7 +50,7 @@ _RULES = {
     "header": rules.one_of("auto", None) | rules.integer(1),
     "separator": rules.Rule("one character", lambda v: _TEXT.accepts(v) and len(v) == 1)
     | rules.NONE,
-    "quoted": rules.BOOLEAN,
+    "quoted": rules.BOOLEAN | rules.one_of("auto"),
     "encoding": rules.Rule("an encoding's name", _is_encoding) | rules.NONE,
     "sheet": _TEXT | rules.NONE,
 }
@@ -65,7 +66,7 @@ def load_users(
     post_separator: str | None = None,
     header: int | str | None = "auto",
     separator: str | None = None,
-    quoted: bool = True,
+    quoted: bool | str = "auto",
     encoding: str | None = None,
     sheet: str | None = None,
     return_X_y: bool = False,
@@ -95,8 +96,9 @@ def load_users(
         The header's line, counted from 1; rows above it are skipped. None means no header.
     separator : str or None, default=None
         What stands between cells. None finds a comma, tab, semicolon or pipe.
-    quoted : bool, default=True
-        False takes double quotes as plain text.
+    quoted : bool or "auto", default="auto"
+        False takes double quotes as plain text. "auto" is True, but refuses a quoted cell that
+        seems to hold other users' rows.
     encoding : str or None, default=None
         None finds UTF-8, UTF-16 or Windows-1252.
     sheet : str or None, default=None
@@ -129,12 +131,13 @@ def load_users(
     types = read_types(table, roles.labels, one_means) if roles.labels else None
     ids, author = _authors(table, roles.author)
     one_a_row = 2 * len(ids) <= len(author)
-    posts: list[list[str]] = [[] for _ in ids]
-    for owner, more in zip(
-        author, read_posts(table, roles.posts, post_separator, one_a_row=one_a_row), strict=True
-    ):
-        posts[owner] += more
-    _check_sizes(table, ids, posts)
+    texts = read_texts(table, roles.posts, post_separator, one_a_row=one_a_row)
+    if len(ids) < len(author):
+        rows: list[list[str]] = [[] for _ in ids]
+        for owner, text in zip(author, texts, strict=True):
+            rows[owner].append(text)
+        texts = list(map(f" {POST_SEPARATOR} ".join, rows))
+    posts = _split(table, ids, texts)
     target = None if types is None else _type_of_each(table, ids, np.array(author), types)
     return (posts, target) if return_X_y else Bunch(data=posts, target=target, ids=ids)
 
@@ -143,11 +146,11 @@ def _authors(table: Table, column: int | None) -> tuple[list[str], Sequence[int]
     """Return the distinct ids, and each row's position among them."""
     if column is None:
         return list(map(str, range(len(table.places)))), range(len(table.places))
-    positions: dict[str, int] = {}
-    author = [
-        positions.setdefault(as_text(cell).strip(), len(positions))
-        for cell in table.columns[column]
-    ]
+    if nested := set(map(type, table.columns[column])) & {dict, list}:
+        table.refuse(0, f"an author is a {nested.pop().__name__}. Pass another id_column=.")
+    names = list(map(str.strip, table.texts(column)))
+    positions = {name: position for position, name in enumerate(dict.fromkeys(names))}
+    author = list(map(positions.__getitem__, names))
     if "" in positions:
         table.refuse(
             author.index(positions[""]), "the author is empty. Fill it in, or pass id_column=None."
@@ -155,15 +158,15 @@ def _authors(table: Table, column: int | None) -> tuple[list[str], Sequence[int]
     return list(positions), author
 
 
-def _check_sizes(table: Table, ids: list[str], posts: list[list[str]]) -> None:
-    def name(user: int) -> str:
-        return f"{table.source}: user {ids[user]!r}"
+def _split(table: Table, ids: list[str], texts: list[str]) -> list[list[str]]:
+    def check(items: Sequence[Any], most: int, unit: str) -> None:
+        sizes = np.fromiter(map(len, items), int)
+        _limits.check_user_sizes(sizes, most, unit, lambda u: f"{table.source}: user {ids[u]!r}")
 
-    characters = np.array([sum(map(len, user)) for user in posts])
-    _limits.check_user_sizes(characters, _limits.MOST_CHARACTERS_A_USER, "characters", name)
-    _limits.check_user_sizes(
-        np.array(list(map(len, posts))), _limits.MOST_POSTS_A_USER, "posts", name
-    )
+    check(texts, _limits.MOST_CHARACTERS_A_USER, "characters")
+    posts = [list(filter(None, map(str.strip, text.split(POST_SEPARATOR)))) for text in texts]
+    check(posts, _limits.MOST_POSTS_A_USER, "posts")
+    return posts
 
 
 def _type_of_each(

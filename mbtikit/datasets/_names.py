@@ -50,7 +50,8 @@ def trait_named(name: Any) -> str | None:
     return next((t for t in TRAITS if sorted(t) == pair or (letter and letter in t)), None)
 
 
-def is_known(name: Any) -> bool:
-    return is_among(name, POSTS, TYPE, AUTHOR, ROW_ID) or (
-        len(str(name)) > 1 and bool(trait_named(name))
-    )
+def is_known(name: str) -> bool:
+    if not 1 < len(name := name.strip()) < 30 or name[-1] in ".!":
+        return False
+    is_trait = len(_letters_only(name)) > 1 and trait_named(name) is not None
+    return is_trait or is_among(name, POSTS, TYPE, AUTHOR, ROW_ID)

@@ -27,11 +27,14 @@ def find_roles(table: Table, posts: Any, labels: Any, author: Any) -> Roles:
     else:
         given = labels if isinstance(labels, list | tuple) else [] if labels is None else [labels]
         label_columns = [_position(table, name, "type_column") for name in given]
+    traits = [_names.trait_named(table.names[c]) for c in label_columns if table.names]
+    if set(traits) == set(TRAITS):
+        label_columns = [label_columns[traits.index(trait)] for trait in TRAITS]
     taken = label_columns if labels is not None else _with_types(table)
     free = [c for c in range(len(table.columns)) if c not in taken and not _is_index(table, c)]
     author_column = None if author in ("auto", None) else _position(table, author, "id_column")
     if author == "auto" and table.names:
-        named = _named(table, free, _names.AUTHOR) or _named(table, free, _names.ROW_ID)[:1]
+        named = _named(table, free, _names.AUTHOR) or _named(table, free, _names.ROW_ID)
         author_column = _one_author(table, named)
     free = [column for column in free if column != author_column]
     posts_column = (
@@ -73,7 +76,11 @@ def _named(table: Table, columns: Sequence[int], *known: str) -> list[int]:
 def _is_index(table: Table, column: int) -> bool:
     if table.names:
         return table.names[column].lower() in ("", "unnamed: 0", "index", "__index_level_0__")
-    return not any(as_text(cell).strip() for cell in table.columns[column])
+    return not any(map(str.strip, table.texts(column)))
+
+
+def _is_numbers(table: Table, column: int) -> bool:
+    return all(as_text(cell).strip().isdecimal() for cell in table.columns[column][:_SAMPLED_ROWS])
 
 
 def _with_types(table: Table) -> list[int]:
@@ -92,7 +99,7 @@ def _guess_labels(table: Table) -> list[int]:
     if not typed and all(traits.count(trait) == 1 for trait in TRAITS):
         return [traits.index(trait) for trait in TRAITS]
     # A column named as a type but holding none is kept, so that its first cell gets the error.
-    filled = [c for c in named if any(as_text(cell).strip() for cell in table.columns[c])]
+    filled = [column for column in named if any(map(str.strip, table.texts(column)))]
     candidates = [column for column in typed if column in named] or typed or filled
     if len(candidates) > 1 or (not candidates and len(set(traits) - {None}) > 1):
         _ambiguous(table, "the types", "type_column")
@@ -101,7 +108,7 @@ def _guess_labels(table: Table) -> list[int]:
 
 def _one_author(table: Table, named: list[int]) -> int | None:
     """Several such columns, as an id and a name, will do if they group the rows alike."""
-    keys = [list(map(as_text, table.columns[column])) for column in named]
+    keys = list(map(table.texts, named))
     if len(keys) > 1 and len({len(set(key)) for key in [*keys, zip(*keys, strict=True)]}) > 1:
         _ambiguous(table, "the authors", "id_column")
     return named[0] if named else None
@@ -111,6 +118,7 @@ def _guess_posts(table: Table, free: list[int], labelled: bool) -> int:
     candidates = _named(table, free, _names.POSTS) or (free if labelled or table.names else [])
     if len(candidates) > 1 and not table.names:
         return max(candidates, key=lambda c: sum(map(len, table.columns[c][:_SAMPLED_ROWS])))
-    if len(candidates) != 1:
+    is_count = len(free) > 1 and all(_is_numbers(table, column) for column in candidates)
+    if len(candidates) != 1 or is_count:
         _ambiguous(table, "the posts", "posts_column")
     return candidates[0]

@@ -28,6 +28,10 @@ class Table:
     places: Sequence[int]
     unit: str
 
+    def texts(self, column: int) -> Sequence[str]:
+        cells = self.columns[column]
+        return cells if set(map(type, cells)) == {str} else list(map(as_text, cells))
+
     def refuse(self, row: int, problem: str) -> NoReturn:
         raise ValueError(f"{self.source}, {self.unit} {self.places[row]}: {problem}")
 
@@ -46,13 +50,17 @@ def find_header(rows: Sequence[Sequence[str]], named: Sequence[str]) -> tuple[in
 
     `named` are the columns that the caller gave. None is a table that starts with a user.
     """
-    best, most = None, 0
-    for index, row in enumerate(rows[:HEADER_ROWS]):
-        if len(row) > 1 and any(map(normalize_type, row)):
-            return best, max(most, 2)
-        if (known := sum(is_known(cell) or cell.strip() in named for cell in row)) > most:
+    rows, best, most, widest = rows[:HEADER_ROWS], None, 0, 0
+    users = (i for i, row in enumerate(rows) if len(row) > 1 and any(map(normalize_type, row)))
+    first_user = next(users, None)
+    for index, row in enumerate(rows[:first_user]):
+        known = sum(is_known(cell) or cell.strip() in named for cell in row)
+        filled = sum(bool(cell.strip()) for cell in row)
+        # With no types to mark where the users start, only a narrower row can be a title.
+        if known > most and (first_user is not None or filled > widest):
             best, most = index, known
-    return best, most
+        widest = max(widest, filled)
+    return best, most if first_user is None else max(most, 2)
 
 
 def from_grid(
@@ -66,7 +74,7 @@ def from_grid(
 ) -> Table:
     """Make a table of a text file's rows or, without a `separator`, a sheet's."""
     unit = "line" if separator else "row"
-    filled = [any(map(str.strip, row)) for row in rows]
+    filled = [bool(row) and bool(row[0].strip() or any(map(str.strip, row))) for row in rows]
     rows, places = list(compress(rows, filled)), list(compress(places, filled))
     if not rows:
         raise ValueError(f"{source} is empty.")

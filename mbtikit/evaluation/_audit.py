@@ -18,6 +18,7 @@ from mbtikit.classical._svm import TfidfSVMClassifier
 from mbtikit.evaluation._compare import compare
 from mbtikit.evaluation._duplicates import neighbours, same_text, shared_posts
 from mbtikit.evaluation._questions import Questions
+from mbtikit.text._masking import read_users
 from mbtikit.text._vectorizer import PostVectorizer
 
 if TYPE_CHECKING:
@@ -172,11 +173,15 @@ def audit(
 def _naming_own_type(users: Users, questions: Questions) -> int | None:
     if (class_types := questions.target.class_types) is None:
         return None
-    texts, codes = pc.ascii_upper(join(users.posts, users.offsets, " ")), questions.target.codes
-    return sum(
-        pc.match_substring(texts.filter(codes == code), own).true_count
-        for code, own in enumerate(class_types.tolist())
-    )
+    # What masking leaves, as in "commitmentphobe", names no type.
+    texts = [
+        pc.ascii_upper(join(u.posts, u.offsets, " ")) for u in (users, read_users(users, "types"))
+    ]
+    total = 0
+    for code, own in enumerate(class_types.tolist()):
+        counts = (pc.count_substring(t.filter(questions.target.codes == code), own) for t in texts)
+        total += pc.greater(*counts).true_count
+    return total
 
 
 def _telltale_tokens(

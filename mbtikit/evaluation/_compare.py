@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -40,6 +40,7 @@ def compare(
     cv: Any = 5,
     groups: Any = None,
     mask: str | None = "auto",
+    types: Sequence[str] | None = None,
     confidence: float = 0.95,
     n_resamples: int = 1000,
     n_jobs: int | None = None,
@@ -63,6 +64,8 @@ def compare(
         the models' inner ones included, and is resampled whole.
     mask : {"auto", "types", "jargon"} or None, default="auto"
         As in `MultiTraitWrapper`: a model that is not mbtikit's gets masked strings.
+    types : sequence of str, default=None
+        For integer labels, the type that each integer stands for. None takes the models' own.
     confidence : float, default=0.95
         Coverage of the percentile bootstrap intervals.
     n_resamples : int, default=1000
@@ -95,8 +98,11 @@ def compare(
     rules.RANDOM_STATE.check("random_state", random_state)
     rules.integer(1).check("n_resamples", n_resamples)
     CONFIDENCE.check("confidence", confidence)
+    if types is None:
+        given = (getattr(estimator, "types", None) for estimator in estimators.values())
+        types = next((each for each in given if each is not None), None)
     has_text = not is_numeric(X)
-    X, questions = check_users(X) if has_text else X, Questions.read(y)
+    X, questions = check_users(X) if has_text else X, Questions.read(y, types)
     rows = check_rows(count_rows(X), questions.target, None, groups)[0]
     splits = _splits(cv, rows, random_generator(random_state))
     inputs = {name: text_for(e, X, mask) if has_text else X for name, e in estimators.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +21,8 @@ class Questions:
     truth: np.ndarray
 
     @classmethod
-    def read(cls, y: Any) -> Questions:
-        target = Target.read(y)
+    def read(cls, y: Any, types: Sequence[str] | None = None) -> Questions:
+        target = Target.read(y, types)
         target.require_two_classes()
         if target.class_types is None:
             return cls(target, ["label"], target.classes[None], target.codes[:, None])
@@ -38,10 +39,13 @@ class Questions:
 
     def answered(self, predicted: Any) -> np.ndarray:
         """Turn predicted labels into (users, questions) answers."""
-        if self.are_traits:
-            return read_poles(predicted, name="A prediction")
         matches = check_labels(predicted)[:, None] == self.target.classes
-        return np.where(matches.any(axis=1), matches.argmax(axis=1), -1)[:, None]
+        codes = np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
+        if (class_types := self.target.class_types) is None:
+            return codes[:, None]
+        return read_poles(
+            class_types[codes] if codes.min() >= 0 else predicted, name="A prediction"
+        )
 
     def shares(self, users: np.ndarray | slice) -> np.ndarray:
         """Return the (questions, answers) shares among `users`."""

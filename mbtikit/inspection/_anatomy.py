@@ -16,7 +16,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit._labels import TRAITS, TYPES_HINT
+from mbtikit._labels import TRAITS, TYPES_HINT, types_of
 from mbtikit._multitrait import MultiTraitWrapper
 from mbtikit._recommended import MBTIClassifier
 from mbtikit.classical._linear import LinearClassifier
@@ -52,11 +52,17 @@ def through(steps: list[Any], X: Any) -> Any:
     return X
 
 
+def class_types(classifier: Any) -> np.ndarray | None:
+    if hasattr(classifier, "_class_types"):
+        return classifier._class_types
+    return types_of(np.array(classifier.classes_.tolist()), None)
+
+
 def sides(classifier: Any) -> dict[str, tuple[Any, Any]]:
     """Name each two-sided question that a classifier answers, and its (+, -) answers."""
     if getattr(classifier, "_types_guessed", False):
         raise ValueError(f"This model's labels are not known to be MBTI types. {TYPES_HINT}")
-    if getattr(classifier, "_class_types", None) is not None:
+    if class_types(classifier) is not None:
         return {trait: (trait[0], trait[1]) for trait in TRAITS}
     labels = classifier.classes_.tolist()
     if len(labels) == 2:
@@ -98,16 +104,20 @@ def linear_forms(model: Any) -> list[LinearForm | None] | None:
 
 
 def class_forms(model: Any) -> list[LinearForm | None] | None:
-    """Return the form of each class's own score, for our linear models of many classes."""
+    """Return the form of each class's own score, for linear models of many classes."""
     steps, classifier = unwrap(model)
-    if not isinstance(classifier, LinearClassifier | MBTIClassifier):
+    if not hasattr(classifier, "coef_"):
         return None
-    coef = classifier.coef_ if len(classifier.coef_) > 1 else np.outer([0, 1], classifier.coef_)
+    steps += [classifier.features_] if hasattr(classifier, "features_") else []
+    coef = np.atleast_2d(dense(classifier.coef_))
+    coef = coef if len(coef) > 1 else np.outer([0, 1], coef)
+    if len(coef) != len(getattr(classifier, "_head_classes", classifier.classes_)):
+        return None
     forms: list[LinearForm | None] = [None] * len(classifier.classes_)
     # What all classes share changes no answer.
     codes = range(len(forms)) if len(coef) == len(forms) else classifier._head_classes
     for code, row in zip(codes, coef - coef.mean(axis=0), strict=False):
-        forms[code] = _form([*steps, classifier.features_], row)
+        forms[code] = _form(steps, row)
     return forms
 
 

@@ -6,12 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from mbtikit._classifier import TraitClassifier
 from mbtikit._labels import poles_of
 from mbtikit._margins import MarginReader
 from mbtikit._recommended import MBTIClassifier
 from mbtikit._users import POST_SEPARATOR, check_users
-from mbtikit.inspection._anatomy import LinearForm, linear_forms, sides, through, unwrap
+from mbtikit.inspection._anatomy import (
+    LinearForm,
+    class_types,
+    linear_forms,
+    sides,
+    through,
+    unwrap,
+)
 from mbtikit.inspection._contributions import Splitter
 from mbtikit.inspection._explanation import Explanation
 from mbtikit.neural._transformer_md import TransformerMDClassifier
@@ -57,11 +63,10 @@ def explain(model: Any, user: Any) -> Explanation:
         attention = classifier.token_attention(users[:1])[0]
     by_post.insert(0, "text", posts)
     has_probabilities = hasattr(classifier, "predict_proba")
+    first = _first_sides(classifier, users, scores[0])
     traits = {
-        "letter": [
-            pair[int(s <= 0)] for pair, s in zip(questions.values(), scores[0], strict=True)
-        ],
-        "probability": expit(np.abs(scores[0])) if has_probabilities else np.nan,
+        "letter": [pair[not side] for pair, side in zip(questions.values(), first, strict=True)],
+        "probability": expit(np.where(first, 1, -1) * scores[0]) if has_probabilities else np.nan,
         "score": scores[0],
         "baseline": scores[0] - by_post[names].sum() if forms else np.nan,
     }
@@ -86,14 +91,31 @@ def _words(forms: dict[str, LinearForm | None], posts: list[str]) -> pd.DataFram
 
 def _scores(classifier: Any, X: Any) -> np.ndarray:
     """Return (users, sides) log-odds, or else decision scores, positive for the first answer."""
-    class_types = getattr(classifier, "_class_types", None)
-    if isinstance(classifier, TraitClassifier) and classifier._has_trait_heads:
+    types = class_types(classifier)
+    if getattr(classifier, "_has_trait_heads", False):
         return classifier._named_margins(X)
-    if class_types is None and len(classifier.classes_) == 2:
+    if types is None and len(classifier.classes_) == 2:
         return MarginReader(X).margins(classifier)[:, None]
-    if not hasattr(classifier, "predict_proba"):
-        return classifier.decision_function(X)
-    probabilities = classifier.predict_proba(X)
-    if class_types is not None:
-        probabilities = probabilities @ poles_of(class_types)
-    return logit(np.clip(probabilities, 1e-15, 1 - 1e-15))
+    if hasattr(classifier, "predict_proba"):
+        shares = classifier.predict_proba(X)
+        shares = shares if types is None else shares @ poles_of(types)
+        return logit(np.clip(shares, 1e-15, 1 - 1e-15))
+    if hasattr(classifier, "decision_function") and len(classifier.classes_) > 2:
+        scores = classifier.decision_function(X)
+    else:
+        scores = np.where(classifier.predict(X)[:, None] == classifier.classes_, 0.5, -0.5)
+    if types is None:
+        return scores
+    # A letter scores as its best type does, and an absent letter as the worst type.
+    by_trait, poles, worst = scores[..., None], poles_of(types), scores.min(axis=1)[:, None, None]
+    return np.where(poles, by_trait, worst).max(axis=1) - np.where(poles, worst, by_trait).max(
+        axis=1
+    )
+
+
+def _first_sides(classifier: Any, X: Any, scores: np.ndarray) -> np.ndarray:
+    """Say where the model answers with the first side, as its `predict` does."""
+    if getattr(classifier, "_has_trait_heads", False) or len(scores) == 1:
+        return scores > 0
+    chosen, types = classifier.classes_ == classifier.predict(X[:1])[0], class_types(classifier)
+    return chosen if types is None else poles_of(types[chosen])[0] == 1

@@ -1,7 +1,10 @@
 from __future__ import annotations
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mbtikit import _params as rules
@@ -40,12 +43,17 @@ def top_terms(model: Any, n: int = 10) -> pd.DataFrame:
     forms, answers = linear_forms(model), list(sides(classifier).items())
     if not forms and (forms := class_forms(model)):
         answers = [("label", (label,)) for label in classifier.classes_.tolist()]
-    rows = []
+    rows, terms_of = (
+        [],
+        functools.cache(lambda step: pd.Index(step.get_feature_names_out(), object)),
+    )
     for (trait, letters), form in zip(answers, forms or [], strict=False):
-        weights = _weights(form) if form else pd.Series(dtype=float)
+        weights = _weights(form, terms_of) if form else pd.Series(dtype=float)
         for letter, sign in zip(letters, (1, -1), strict=False):
-            best = (sign * weights)[sign * weights > 0].nlargest(n)
-            rows += [(trait, letter, term, weight) for term, weight in best.items()]
+            values = sign * weights.to_numpy()
+            best = np.argpartition(-values, n)[:n] if n < len(values) else np.arange(len(values))
+            best = best[np.argsort(-values[best])]
+            rows += [(trait, letter, weights.index[i], values[i]) for i in best if values[i] > 0]
     if not rows:
         raise ValueError(
             f"This {type(classifier).__name__} has no weight for each term. top_terms needs a "
@@ -54,7 +62,7 @@ def top_terms(model: Any, n: int = 10) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["trait", "letter", "term", "weight"])
 
 
-def _weights(form: LinearForm) -> pd.Series:
+def _weights(form: LinearForm, terms_of: Callable[[Any], pd.Index]) -> pd.Series:
     coef = form.coef
     for scaler in form.scalers:
         if getattr(scaler, "scale_", None) is not None:
@@ -67,6 +75,6 @@ def _weights(form: LinearForm) -> pd.Series:
             words.append(pd.Series(extractor._table["vectors"] @ coef[columns], terms))
         elif hasattr(extractor, "analyzer"):
             kind = characters if extractor.analyzer in ("char", "char_wb") else words
-            kind.append(pd.Series(coef[columns], extractor.get_feature_names_out()))
+            kind.append(pd.Series(coef[columns], terms_of(extractor)))
     blocks = words or characters or [pd.Series(dtype=float)]
-    return pd.concat(blocks).groupby(level=0, sort=False).sum()
+    return blocks[0] if len(blocks) == 1 else pd.concat(blocks).groupby(level=0, sort=False).sum()

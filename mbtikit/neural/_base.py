@@ -146,7 +146,8 @@ class NeuralClassifier(TraitClassifier, MasksText):
         network = self._network(self._start(users.take(train), heads, rng))
         corpus = self._corpus(copies.followed_by(users.take(validation)))
         split = np.arange(len(sources)), np.arange(len(sources), len(order))
-        plan = Plan(**{field.name: getattr(self, field.name) for field in fields(Plan)})
+        # A grid of NumPy numbers would put objects in a checkpoint that it cannot safely load.
+        plan = Plan(**{f.name: np.asarray(getattr(self, f.name)).item() for f in fields(Plan)})
         trainer = Trainer(network, corpus, heads, split, plan, rng)
         trainer.run(self._checkpoint(trainer))
         self._store_classes(target)

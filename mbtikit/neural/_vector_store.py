@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import sqlite3
+import warnings
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -22,7 +23,12 @@ def cached_vectors(
 ) -> np.ndarray:
     """Return ``encode(posts)``, encoding only the posts that `folder` lacks for this encoder."""
     path = Path(folder).expanduser() / f"{fingerprint}.sqlite"
-    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        # A saved model may name a folder of another machine.
+        warnings.warn(f"The cache {folder} is not used: {error.strerror}.", stacklevel=2)
+        return encode(posts)
     keys = [hashlib.blake2b(post.encode(), digest_size=16).digest() for post in posts]
     try:
         with closing(sqlite3.connect(path, _SECONDS_TO_WAIT_FOR_A_WRITER)) as store:

@@ -127,6 +127,8 @@ def test_ids_and_posts_stay_text(load):
         ("tipo;mensajes\nINFP;a,|||b\n", {"header": 1}),
         ("a;b;c;d\nann;INFP;a,;x\nann;INFP;b;y\n", {"id_column": "A", "posts_column": "c"}),
         ("text;w;x;y;z\na,|||b;0;0;0;0\n", {"type_column": [1, 2, 3, "z"], "one_means": "ESTJ"}),
+        ("type;posts\nINFP;['a,', None, 'b', nan]\n", {}),
+        ("IE;NS;JP;TF;text\n1;1;1;0;a,|||b", {"type_column": [0, 1, 2, 3], "one_means": "INTP"}),
         ("type:posts\nINFP:a,##b\n", {"separator": ":", "post_separator": "##"}),
         ("type;posts\nINFP;a,|||b\n".encode("utf-16-le"), {"encoding": "utf-16-le"}),
     ],
@@ -136,10 +138,11 @@ def test_other_layouts_and_options(load, content, options):
 
 
 def test_without_labels(load):
-    assert load("Export\n\nPosts\nhello\ntext\n").data == [["hello"], ["text"]]
+    assert load("Export\n\nid,Posts\n1,hello\n2,text\n").data == [["hello"], ["text"]]
     assert load("type,posts\n?,hello\n", type_column=None).target is None
     assert load("type,posts\n,hello\n").target is None
-    assert load("hello\nthere\n", posts_column=0).data == [["hello"], ["there"]]
+    assert load("hello\ncomment\n", posts_column=0).data == [["hello"], ["comment"]]
+    assert len(load("who,kind,body\na,link,hi\nb,comment,thinking\n").data) == 2
     assert load('posts\n"so" it is\n', quoted=False).data == [['"so" it is']]
 
 
@@ -172,6 +175,11 @@ def test_bits_load_once_their_meaning_is_given():
         ('type,posts\nINFP,"a\nESTJ,b\n', "a.csv", "line 2.*unpaired.*quoted=False"),
         ('type\tposts\nINFP\t"a\nESTJ\tb"\n', "a.tsv", "line 2.*quoted=False"),
         ("author,type,text\n,INFP,x\n", "a.csv", "line 2.*author is empty"),
+        ('type,posts\nINFP,"a\nENTJ,b\nISTP,2"\n', "a.csv", "line 2.*other users' rows"),
+        ("name,id,posts\nJo,1,a\nJo,2,b\n", "a.csv", "the authors.*id_column="),
+        ("type,posts,bio\nINFP,12,hello\n", "a.csv", "the posts.*posts_column="),
+        ("posts\n['a']\n['b']\n['c\n", "a.csv", "line 4.*not a list"),
+        ('{"user": {"id": 1}, "text": "a"}', "a.jsonl", "an author is a dict"),
         ("type,text,body\nINFP,a,b\n", "a.csv", "the posts.*posts_column="),
         ("hello\nthere\n", "a.csv", "posts_column= and header="),
         ("type,posts\n", "a.csv", "no users"),

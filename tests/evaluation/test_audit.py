@@ -8,7 +8,7 @@ X, Y = make_users(200, n_posts=8, signal=0, random_state=0)
 
 
 def test_clean_users_raise_no_alarm():
-    found = audit(X, Y)
+    found = audit([[*posts, "a commitmentphobe"] for posts in X], Y)
     assert (found.n_naming_own_type, len(found.tokens), len(found.duplicates)) == (0, 0, 0)
     assert found.scores.max() < 0.56
     assert found.skew["N"] == 0.86

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import StackingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
@@ -59,6 +60,20 @@ def test_another_librarys_model_gets_masked_text():
     models = {"plain": make_pipeline(TfidfVectorizer(), LogisticRegression())}
     assert compare(models, users, y).f1["plain"] < 0.55
     assert compare(models, users, y, mask=None).f1["plain"] == 1
+
+
+def test_integer_labels_are_scored_as_the_types_they_stand_for():
+    names, ranks = np.unique(Y, return_inverse=True)
+    by_rank = compare(
+        {"ours": MBTIClassifier(types=names)}, X, ranks, cv=KFold(2, shuffle=True, random_state=1)
+    )
+    by_name = compare({"ours": MBTIClassifier()}, X, Y, cv=KFold(2, shuffle=True, random_state=1))
+    assert by_rank.f1.equals(by_name.f1)
+
+
+def test_stacking_with_groups():
+    models, y = {"stack": StackingClassifier([("svm", TfidfSVMClassifier())])}, [c[2] for c in Y]
+    assert compare(models, X, y, cv=2, groups=np.arange(150) // 2).f1["stack"] > 0.7
 
 
 def test_other_labels_and_two_jobs():

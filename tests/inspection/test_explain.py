@@ -3,6 +3,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from scipy.special import logit
+from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -122,6 +123,21 @@ def test_other_labels(cls, letters, users):
         model.predict_proba([USER]).max()
     )
     assert "logic" in top_terms(model).query("letter == @best").term.tolist()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        TfidfSVMClassifier(),
+        make_pipeline(PostVectorizer(), LogisticRegression()),
+        make_pipeline(PostVectorizer(), LinearSVC()),
+        VotingClassifier([("svm", TfidfSVMClassifier())]),
+    ],
+)
+def test_the_letters_of_a_16_class_model_spell_its_prediction(model, users):
+    X = ["|||".join(posts[:1]) for posts in users[2][:20]]
+    predicted = model.fit(*users[:2]).predict(X)
+    assert ["".join(explain(model, user).traits.letter) for user in X] == predicted.tolist()
 
 
 @pytest.mark.parametrize("user", [[], "", "INTJ"])

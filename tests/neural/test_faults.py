@@ -38,7 +38,12 @@ def failing(error):
 @pytest.mark.parametrize("case", ["TransformerMDClassifier-cpu", "LSTMClassifier-cpu"])
 def test_a_killed_fit_resumes_to_the_same_model(case, backbone, users, tmp_path, monkeypatch):
     model = build(case, backbone).set_params(
-        max_epochs=4, patience=None, dropout=0.2, max_length=12, truncate=True
+        max_epochs=4,
+        patience=None,
+        dropout=0.2,
+        learning_rate=np.float64(0.002),
+        max_length=12,
+        truncate=True,
     )
     X, y = users[2:]
     expected = clone(model).fit(X, y)

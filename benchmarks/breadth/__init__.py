@@ -1,0 +1,1 @@
+"""Time everything that users call beside the plain code that they would write instead."""

@@ -1,0 +1,59 @@
+"""Save a small model of each family in today's format: python -m tests.saved_models.make.
+
+Run it once for each new format version. A released version's files never change.
+"""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import joblib
+from sklearn.base import is_classifier
+
+import mbtikit
+from mbtikit import MultiTraitWrapper, PostNormalizer, PostVectorizer, SubwordEmbedder
+from mbtikit._base import FORMAT_VERSION
+from mbtikit.datasets import make_users
+from tests.tiny_models import build_backbone
+
+FOLDER = Path(__file__).parent
+UNSEEN = [["A quiet INTJ day, 3 plans :)", "logic and proof"], "party friends año unheardof", ""]
+
+
+def output(model):
+    return model.predict_proba(UNSEEN) if is_classifier(model) else model.transform(UNSEEN)
+
+
+def models():
+    bag = PostVectorizer(
+        ngram_range=(1, 2), normalizer=PostNormalizer(), max_words=60, skip_grams=1, capitals=True
+    )
+    neural = {"max_epochs": 1, "max_length": 24, "precision": "float32", "verbose": 0}
+    encoder = mbtikit.PostEncoder(model_name="bert", max_length=24, precision="float32")
+    return {
+        "masker": mbtikit.TypeMasker(),
+        "svm": MultiTraitWrapper(mbtikit.TfidfSVMClassifier()),
+        "naive_bayes": MultiTraitWrapper(mbtikit.NaiveBayesClassifier(vectorizer=bag)),
+        "sgd": mbtikit.BagOfWordsSGDClassifier(),
+        "xgboost": MultiTraitWrapper(
+            mbtikit.TfidfXGBClassifier(n_estimators=5, colsample_bytree=1)
+        ),
+        "subword": mbtikit.SubwordLogisticClassifier(embedder=SubwordEmbedder(dim=8, buckets=200)),
+        "recommended": mbtikit.MBTIClassifier(encoder=encoder),
+        "transformer_md": mbtikit.TransformerMDClassifier(model_name="xlnet", **neural),
+        "concat": mbtikit.TransformerConcatClassifier(model_name="bert", **neural),
+        "gru": mbtikit.HierarchicalGRUClassifier(model_name="bert", hidden_size=4, **neural),
+        "lstm": mbtikit.LSTMClassifier(embedding_size=4, hidden_size=8, **neural),
+    }
+
+
+if __name__ == "__main__":
+    target = FOLDER.resolve() / f"format_{FORMAT_VERSION}"
+    target.mkdir()
+    # Relative names keep this machine's paths out of the files.
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for kind in ("bert", "xlnet"):
+            build_backbone(kind, kind, width=8)
+        for name, model in models().items():
+            model.fit(*make_users(40, n_posts=2, signal=0.4, random_state=0))
+            joblib.dump((model, output(model)), target / f"{name}.joblib", compress=9)
