@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
@@ -22,6 +23,9 @@ from mbtikit._training_set import Rows, check_rows
 from mbtikit._users import user_chunks
 from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.text._transformer import MasksText
+
+# With fewer stored features than this, four heads are fitted sooner than a worker starts.
+_VALUES_WORTH_A_PROCESS = 10_000_000
 
 
 @public
@@ -45,7 +49,8 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     types : sequence of str, default=None
         For integer labels, the type that each integer stands for.
     n_jobs : int, default=None
-        Number of traits to fit at once.
+        Number of traits to fit at once. mbtikit's classical models ignore it on data so small
+        that starting processes would cost more than it saves.
 
     Attributes
     ----------
@@ -121,18 +126,20 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     def _fit_members(
         self, X: Any, members: list[tuple[Any, Rows]], given: dict[str, bool]
     ) -> list[Any]:
-        parallel = Parallel(n_jobs=self.n_jobs)
         if isinstance(self.estimator, ClassicalClassifier):
             self.estimator._check_params()
             extractor, features = self.estimator._extract(X)
-            heads = parallel(delayed(_fit_head)(member, features, rows) for member, rows in members)
+            is_quick = features.size < _VALUES_WORTH_A_PROCESS
+            heads = Parallel(n_jobs=1 if is_quick and _starts_processes() else self.n_jobs)(
+                delayed(_fit_head)(member, features, rows) for member, rows in members
+            )
             for head in heads:
                 head.features_ = extractor
             return heads
         shared = _label_free_steps(self.estimator)
         for _, step in shared:
             X = step.fit_transform(X)
-        rests = parallel(
+        rests = Parallel(n_jobs=self.n_jobs)(
             delayed(fit_member)(member[len(shared) :] if shared else member, X, rows, **given)
             for member, rows in members
         )
@@ -172,6 +179,10 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
         return tags
+
+
+def _starts_processes() -> bool:
+    return isinstance(get_active_backend()[0], LokyBackend)
 
 
 def _fit_head(member: ClassicalClassifier, features: Any, rows: Rows) -> ClassicalClassifier:

@@ -150,7 +150,8 @@ def test_a_search_over_our_estimator_as_the_member(users):
     assert MultiTraitWrapper(search).fit(*users[:2]).score(*users[2:]) > 0.9
 
 
-def test_two_jobs_give_the_same_model(users):
+def test_two_jobs_give_the_same_model(users, monkeypatch):
+    monkeypatch.setattr("mbtikit._multitrait._VALUES_WORTH_A_PROCESS", 0)
     one, two = (
         MultiTraitWrapper(TfidfSVMClassifier(), n_jobs=n).fit(*users[:2]).predict_proba(users[2])
         for n in (1, 2)

@@ -33,7 +33,7 @@ class TransformerMDClassifier(PretrainedClassifier):
     to the CLS states of the user's other posts. Dimension attention then pools all tokens into a
     vector for each trait. Given other labels than types, it has one head.
 
-    On two CPU cores a default fit takes about 13 minutes for each 1,000 users of 50 posts, and
+    On two CPU cores a default fit takes about 12 minutes for each 1,000 users of 50 posts, and
     a five-fold run four times that.
 
     Parameters
