@@ -43,17 +43,18 @@ class Rows:
         return self.weights * totals.sum() / (np.count_nonzero(totals) * totals[self.labels])
 
     def equalized(self, features: Any, rng: np.random.Generator) -> tuple[Any, Rows]:
-        """Halve the largest class and double the smallest until none is twice another."""
+        """Halve large classes and double small ones until none is twice another."""
         classes = [
             rng.permutation(np.flatnonzero(self.labels == c)) for c in np.unique(self.labels)
         ]
-        sizes, halve = np.array([len(members) for members in classes]), True
-        while sizes.max() >= 2 * sizes.min():
-            if halve:
-                sizes[sizes.argmax()] -= sizes.max() // 2
-            else:
-                sizes[sizes.argmin()] *= 2
-            halve = not halve
+        sizes = np.array([len(members) for members in classes])
+        if sizes.max() >= 2 * sizes.min():
+            # All end in one octave around their geometric mean; chasing the extremes can cycle.
+            least = max(round(np.exp(np.log(sizes).mean()) / np.sqrt(2)), 1)
+            while sizes.min() < least or sizes.max() >= 2 * least:
+                sizes = np.select(
+                    [sizes < least, sizes >= 2 * least], [2 * sizes, -(-sizes // 2)], sizes
+                )
         drawn = np.concatenate(list(map(np.resize, classes, sizes)))
         return features[drawn], self.take(drawn)
 

@@ -34,3 +34,11 @@ def test_the_cut_off_is_about_the_best_one():
     assert f1_score(positive, scores > cutoff, average="macro") > best - 0.003
     assert midpoint == pytest.approx(0.5, abs=0.05)
     assert scale == pytest.approx(1, abs=0.05)
+
+
+def test_equalising_ends_for_any_sizes():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        labels = np.repeat(np.arange(16), rng.integers(1, rng.integers(2, 40), 16))
+        sizes = np.bincount(Rows(labels, labels, labels).equalized(labels, rng)[0])
+        assert sizes.max() < 2 * sizes.min()
