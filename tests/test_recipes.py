@@ -9,7 +9,7 @@ from mbtikit.datasets import make_users
 from tests.markers import needs_nltk_data
 
 _SMALL = {"subword_logistic": {"embedder__buckets": 2000, "embedder__epochs": 40, "C": 1e6}}
-_BRISK = {"learning_rate": 0.003, "max_epochs": 6, "batch_size": 8, "dropout": 0.0, "verbose": 0}
+_BRISK = {"learning_rate": 0.003, "max_epochs": 7, "batch_size": 12, "dropout": 0.0, "verbose": 0}
 _NEED_NLTK = ("softmax", "naive_bayes", "regularized_svm")
 _WRAPPED = ("tfidf_svm", "tfidf_xgboost", "naive_bayes", "regularized_svm", "lstm")
 
@@ -61,11 +61,11 @@ def test_learns_the_planted_signal(name, backbone, tmp_path):
         model.set_params(vectors=tmp_path / "glove.txt")
     if model_name := model.get_params().get("model_name"):
         model.set_params(model_name=backbone("xlnet" if "xlnet" in model_name else "bert"))
-        model.set_params(**_BRISK, max_length=32 if "concat" in name else 10)
+        model.set_params(**_BRISK, max_length=32 if "concat" in name else 18)
     if name == "gru_mla_bert":
         model.set_params(hidden_size=24, learning_rate=0.02)
-    X, y = make_users(800, n_posts=3, signal=0.8, random_state=0)
+    X, y = make_users(1500, n_posts=3, signal=0.8, random_state=0)
     # About as many of each type, since the papers did not weight the classes.
-    rows = np.concatenate([np.flatnonzero(y == code)[:12] for code in TYPES])
+    rows = np.concatenate([np.flatnonzero(y == code)[:24] for code in TYPES])
     X, y = [X[row] for row in rows], y[rows]
     assert model.fit(X[::2] + X[1::4], [*y[::2], *y[1::4]]).score(X[3::4], y[3::4]) > 0.65

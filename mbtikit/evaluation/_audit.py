@@ -201,7 +201,9 @@ def _telltale_tokens(
         axis=0,
         return_inverse=True,
     )
-    p_values = stats.hypergeom.sf(cases[:, 0], len(has_answer), cases[:, 1], cases[:, 2])[case]
+    p_values = stats.hypergeom.sf(cases[:, 0], len(has_answer), cases[:, 1], cases[:, 2])[
+        case.ravel()
+    ]
     tests = (writers >= 5).sum() * has_answer.shape[1]
     kept = np.flatnonzero(p_values * tests < _FALSE_ALARM_RATE)
     base_rate = has_answer.mean(axis=0)[answer]

@@ -12,7 +12,13 @@ from mbtikit.neural._training import Trainer
 from tests.tiny_models import DEVICES
 
 X, Y = make_users(12, n_posts=4, random_state=0)
-QUICK = {"max_epochs": 1, "verbose": 0, "precision": "float32", "validation_fraction": None}
+QUICK = {
+    "head_init": "random",
+    "max_epochs": 1,
+    "verbose": 0,
+    "precision": "float32",
+    "validation_fraction": None,
+}
 
 
 def scrambled(model, prefixes):
