@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import joblib
@@ -138,10 +139,15 @@ class TfidfXGBClassifier(ClassicalClassifier):
             )
 
     def _head_scores(self, features: Any) -> np.ndarray:
-        booster = require("xgboost", "xgboost").Booster(model_file=bytearray(self.trees_))
-        booster.set_param("nthread", self._threads())
+        booster = _booster(self.trees_.tobytes(), self._threads())
         scale, cutoff = self._adjustment
         return class_scores(scale * (_margins(booster, features) - cutoff))
+
+
+@functools.lru_cache(maxsize=16)
+def _booster(trees: bytes, threads: int) -> Any:
+    """Parsing the trees takes far longer than scoring one user."""
+    return require("xgboost", "xgboost").Booster({"nthread": threads}, model_file=bytearray(trees))
 
 
 def _margins(booster: Any, features: Any) -> np.ndarray:

@@ -13,9 +13,9 @@ from mbtikit import _params as rules
 from mbtikit._labels import TRAITS
 from mbtikit._users import POST_SEPARATOR
 from mbtikit.datasets._cells import read_texts, read_types
-from mbtikit.datasets._formats import Options, read_table
+from mbtikit.datasets._formats import read_table
 from mbtikit.datasets._roles import find_roles
-from mbtikit.datasets._table import Table
+from mbtikit.datasets._table import Options, Table
 
 
 def _is_encoding(value: Any) -> bool:

@@ -36,6 +36,18 @@ class Table:
         raise ValueError(f"{self.source}, {self.unit} {self.places[row]}: {problem}")
 
 
+@dataclass(frozen=True)
+class Options:
+    """`load_users`' options for a file; `named` are the columns that the caller gave."""
+
+    header: int | str | None
+    named: Sequence[str]
+    separator: str | None
+    quoted: bool | str
+    encoding: str | None
+    sheet: str | None
+
+
 def as_text(cell: Any) -> str:
     """Return a cell as it would be typed; a missing value is empty."""
     if isinstance(cell, str):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.preprocessing import normalize
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit import _params as rules
@@ -242,7 +242,8 @@ class PostVectorizer(FeatureExtractor):
             np.log(matrix.data, out=matrix.data)
             matrix.data += 1
         matrix.data *= self.idf_[matrix.indices]
-        return normalize(matrix, copy=False)
+        inplace_csr_row_normalize_l2(matrix)
+        return matrix
 
 
 def _stack(parts: list[sparse.csr_matrix]) -> sparse.csr_matrix:

@@ -1,0 +1,85 @@
+"""Read CSV and its kin."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+import numpy as np
+
+from mbtikit._labels import TYPES
+from mbtikit.datasets._table import (
+    HEADER_ROWS,
+    Options,
+    Table,
+    find_header,
+    from_grid,
+)
+
+_SEPARATORS = ",\t;|"
+_SPREADSHEET_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\n')
+
+
+def read_delimited(source: str, text: IO[str], options: Options) -> Table:
+    def reader(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
+        quoting: Any = csv.QUOTE_MINIMAL if options.quoted else csv.QUOTE_NONE
+        return csv.reader(
+            lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict
+        )
+
+    def likelihood(separator: str) -> int:
+        rows = list(
+            islice(reader(io.StringIO(head[:50_000]), separator, strict=False), HEADER_ROWS)
+        )
+        return find_header(rows, options.named)[1]
+
+    head = "".join(islice(text, 2 * HEADER_ROWS))
+    if 4 * head[:100].count("\0") > len(head[:100]) and options.encoding is None:
+        raise ValueError(f"{source} is not text. If it is UTF-16, pass encoding='utf-16-le'.")
+    if hint := _SPREADSHEET_HINT.match(head):
+        head = "\n" + head[hint.end() :]
+    rows, starts, limit = [], [1], csv.field_size_limit(2**31 - 1)
+    try:
+        separator = options.separator or (hint[1] if hint else max(_SEPARATORS, key=likelihood))
+        for row in (lines := reader(chain(io.StringIO(head), text), separator, strict=True)):
+            rows.append(row)
+            starts.append(lines.line_num + 1)
+    except csv.Error as error:
+        raise ValueError(
+            f"{source}, line {starts[-1]}: a double quote is unpaired or the file is cut short "
+            f"({error}). If quotes are just text in this file, pass quoted=False."
+        ) from None
+    finally:
+        csv.field_size_limit(limit)
+    if options.quoted == "auto":
+        _check_no_rows_swallowed(source, rows, starts, separator)
+    return from_grid(
+        source, rows, starts[:-1], header=options.header, named=options.named, separator=separator
+    )
+
+
+def _check_no_rows_swallowed(
+    source: str, rows: list[list[str]], starts: list[int], separator: str
+) -> None:
+    """Two stray quotes in an unquoted file make one cell of all the rows between them."""
+    mark = re.escape(separator)
+    like_a_row = r"\S\t\S" if separator == "\t" else rf"(?:^|\S{mark})(?:{'|'.join(TYPES)}){mark}\S"
+    matches = re.compile(like_a_row, re.IGNORECASE).search
+    for index in np.flatnonzero(np.diff(starts) > 1).tolist():
+        cells = (cell for cell in rows[index] if "\n" in cell)
+        if any(all(map(matches, _later_lines(cell))) for cell in cells):
+            raise ValueError(
+                f"{source}, line {starts[index]}: a quote spans what look like other users' rows. "
+                "Pass quoted=False if they are, or quoted=True if they are one user's text."
+            )
+
+
+def _later_lines(cell: str) -> Iterator[str]:
+    """Yield the start of each line but the first."""
+    start = 0
+    while start := cell.find("\n", start) + 1:
+        yield cell[start : start + 80].partition("\n")[0]
