@@ -2,7 +2,7 @@
 
     python -m benchmarks.recommended forum.csv.gz reddit.csv.gz [--cache FOLDER] [--only ...]
 
-The encoder part takes half an hour on two cores, unless the cache is full already.
+The encoder part takes most of an hour on two cores, unless the cache is full already.
 """
 
 import argparse
@@ -29,7 +29,9 @@ def accuracy(file, X, y, args):
 
 def encoder(file, X, y, args):
     with tempfile.TemporaryDirectory() as folder:
-        model = MBTIClassifier(encoder=PostEncoder(cache=args.cache or folder))
+        model = MBTIClassifier(
+            encoder=PostEncoder(cache=args.cache or folder, max_posts=args.encoder_posts)
+        )
         report_f1(file, "MBTIClassifier with MiniLM", model, X, y)
 
 
@@ -89,6 +91,7 @@ def main():
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--only", nargs="+", choices=choices, default=choices)
     parser.add_argument("--cache", help="a folder for the encoder's vectors")
+    parser.add_argument("--encoder-posts", type=int, help="encode only this many posts a user")
     args = parser.parse_args()
     files = {path.name: load_users(path, return_X_y=True) for path in args.files}
     header("file", "work", "result")

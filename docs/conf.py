@@ -7,5 +7,6 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "BaseEstimator, TransformerMixin, object",
-    "exclude-members": "get_metadata_routing, set_output, set_fit_request, set_partial_fit_request, set_score_request",
+    "exclude-members": "get_metadata_routing, set_output, set_params, set_fit_request, "
+    "set_partial_fit_request, set_score_request",
 }

@@ -7,7 +7,7 @@ import functools
 import os
 import tempfile
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -72,6 +72,13 @@ class Estimator(BaseEstimator):
             rules.update(vars(cls).get("_rules", {}))
         for name, rule in rules.items():
             rule.check(f"{type(self).__name__}'s {name}", getattr(self, name))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones included, as in scikit-learn."""
+        for name, nested, _ in (key.partition("__") for key in params):
+            if nested and params.get(name, getattr(self, name, True)) is None:
+                raise ValueError(f"{name} is None, so it has no parameters. Set {name} first.")
+        return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,24 +1,22 @@
-"""Feed and fit a classifier that we know nothing about, as a wrapper or an evaluation must."""
+"""Fit a classifier that we know nothing about, as a wrapper or an evaluation must."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn import config_context, get_config
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from mbtikit._labels import Target
+from mbtikit._nesting import grids_of, parts_of
 from mbtikit._params import Rule
 from mbtikit._training_set import Rows, weights_by_pole
-from mbtikit.text._masking import read_users, sorted_blind
-from mbtikit.text._transformer import MasksText
 
 CLASSIFIER = Rule(
     "a scikit-learn classifier",
@@ -31,62 +29,6 @@ CLASSIFIER = Rule(
 )
 
 
-def masks_itself(estimator: Any) -> bool:
-    """Say whether the first thing to see the text is always one of our estimators."""
-    if _is_ours(estimator):
-        return True
-    if isinstance(estimator, Pipeline):
-        return masks_itself(estimator.steps[0][1])
-    inner = getattr(estimator, "estimator", None)
-    if inner is None or not masks_itself(inner):
-        return False
-    # A search may put something else in place of the step that masks.
-    current = inner.get_params()
-    return all(
-        masks_itself(value)
-        for name, values in _candidates(estimator)
-        if name.endswith("steps") or masks_itself(current.get(name))
-        for value in values
-    )
-
-
-def text_for(estimator: Any, X: Any, mask: str | None) -> Any:
-    """Return users in a form that `estimator` reads; "auto" masks them unless it does so."""
-    automatic = None if masks_itself(estimator) else "types"
-    users = read_users(X, automatic if mask == "auto" else mask)
-    if _is_ours(estimator):
-        return users
-    if any(isinstance(part, MasksText) and part._reads_in_order() for part in _parts(estimator)):
-        return users.as_strings()
-    # Sorted, so that not even n-grams across posts depend on the order of the posts.
-    return sorted_blind(users).as_strings()
-
-
-def _is_ours(estimator: Any) -> bool:
-    return getattr(estimator, "_masks_its_input", False)
-
-
-def _grids(estimator: Any) -> list[dict[str, Any]]:
-    grids = getattr(estimator, "param_grid", getattr(estimator, "param_distributions", []))
-    return [grids] if isinstance(grids, dict) else grids
-
-
-def _candidates(estimator: Any) -> Iterator[tuple[str, Any]]:
-    """Yield each parameter that a search lists values for, and those values."""
-    for grid in _grids(estimator):
-        for name, values in grid.items():
-            if isinstance(values, list | tuple):
-                yield name, values
-
-
-def _parts(estimator: Any) -> list[Any]:
-    """Return an estimator, those inside it, and those that a search may put there."""
-    parts = [estimator, *estimator.get_params().values()]
-    parts = [part for part in parts if isinstance(part, BaseEstimator)]
-    listed = [value for part in parts for _, values in _candidates(part) for value in values]
-    return parts + [p for v in listed if isinstance(v, BaseEstimator) for p in _parts(v)]
-
-
 def for_trait(estimator: Any, trait: int, target: Target) -> Any:
     """Clone `estimator`, re-keying any `class_weight` from letters to this trait's 1 and 0."""
 
@@ -95,10 +37,10 @@ def for_trait(estimator: Any, trait: int, target: Target) -> Any:
         return weights_by_pole(weights, trait, target) if by_letter else weights
 
     member = clone(estimator)
-    for part in _parts(member):
+    for part in parts_of(member):
         if isinstance(weights := part.get_params(deep=False).get("class_weight"), dict):
             part.set_params(class_weight=by_pole(weights))
-        for grid in _grids(part):
+        for grid in grids_of(part):
             names = [name for name in grid if name.endswith("class_weight")]
             grid.update({name: list(map(by_pole, grid[name])) for name in names})
     return member
@@ -113,7 +55,7 @@ def fit_member(
     while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
     metadata = {"sample_weight": rows.weights} if weighted else {}
-    takers = [part for part in _parts(last) if is_classifier(part)]
+    takers = [part for part in parts_of(last) if is_classifier(part)]
     if weighted and not any(has_fit_parameter(part, "sample_weight") for part in takers):
         raise ValueError(f"sample_weight was given, but {type(last).__name__}.fit takes none.")
     if grouped:
@@ -128,7 +70,7 @@ def fit_member(
         return member.fit(X, y, **{prefix + k: v for k, v in metadata.items()})
     # Only scikit-learn's routing reaches inside searches, ensembles and tuned thresholds.
     with config_context(enable_metadata_routing=True):
-        for part in _parts(member):
+        for part in parts_of(member):
             if "groups" in metadata and has_fit_parameter(part, "groups"):
                 part.set_fit_request(groups=True)
             if weighted and not routed_by_user:

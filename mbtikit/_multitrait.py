@@ -15,9 +15,10 @@ from sklearn.utils.validation import check_is_fitted
 from mbtikit import _params as rules
 from mbtikit._base import fit_method, public
 from mbtikit._classifier import TraitClassifier
+from mbtikit._feeding import masks_itself, text_for
 from mbtikit._labels import TRAITS, Target, types_hint
 from mbtikit._margins import MarginReader
-from mbtikit._members import CLASSIFIER, fit_member, for_trait, masks_itself, text_for
+from mbtikit._members import CLASSIFIER, fit_member, for_trait
 from mbtikit._tables import count_rows, is_numeric, take_rows
 from mbtikit._training_set import Rows, check_rows
 from mbtikit._users import user_chunks

@@ -17,6 +17,8 @@ from mbtikit import _limits
 from mbtikit._ragged import flatten, join, offsets_of, ranges, runs_within, strings
 
 POST_SEPARATOR = "|||"
+# The spaces keep a pipe at the edge of a post from joining the separator.
+POST_GLUE = f" {POST_SEPARATOR} "
 
 _BYTES_A_CHUNK = 16_000_000
 _BYTES_AN_EMPTY_USER = 200
@@ -79,7 +81,7 @@ class Users:
         return Users(self.posts.take(order), self.offsets)
 
     def as_strings(self) -> list[str]:
-        return join(self.posts, self.offsets, f" {POST_SEPARATOR} ").to_pylist()
+        return join(self.posts, self.offsets, POST_GLUE).to_pylist()
 
 
 def check_users(X: Any) -> Users:

@@ -39,6 +39,6 @@ def _say(kind: str, message: object) -> None:
         lambda m: (
             f"--{m[1].replace('_', '-')}" + (f" {m[2].lower()}" if m[2] else " " * bool(m[3]))
         ),
-        str(message),
+        re.sub(r"\bcv(=| (?=must))", "--folds ", str(message)),
     )
     print(f"mbtikit: {kind}: {printable(text)}", file=sys.stderr)

@@ -10,12 +10,13 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 import mbtikit
+from mbtikit._feeding import text_for
 from mbtikit._labels import letters_of
-from mbtikit._members import text_for
 from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.cli._arguments import FILE_OPTIONS, MODELS
 from mbtikit.cli._model_files import load_model, save_model
 from mbtikit.cli._output import chosen_format, emit, rendered
+from mbtikit.inspection._anatomy import through, unwrap
 
 
 def evaluate(args: Namespace) -> None:
@@ -53,15 +54,16 @@ def fit(args: Namespace) -> None:
 
 
 def predict(args: Namespace) -> None:
-    users, model = _users(args, type_column=None), load_model(args.saved)
+    model, users = load_model(args.saved), _users(args, type_column=None)
+    X, (steps, classifier) = text_for(model, users.data, "auto"), unwrap(model)
     table = pd.DataFrame({"id": users.ids})
-    if hasattr(model, "predict_trait_proba") and getattr(model, "_has_trait_heads", False):
-        probabilities = model.predict_trait_proba(users.data)
+    if hasattr(classifier, "predict_trait_proba") and classifier._has_trait_heads:
+        probabilities = classifier.predict_trait_proba(through(steps, X))
         # The type is spelt from the probabilities, so that the two always agree.
         table["type"] = list(map("".join, letters_of(probabilities > 0.5)))
         table[[f"p_{trait[0]}" for trait in mbtikit.TRAITS]] = probabilities
     else:
-        table["type"] = model.predict(text_for(model, users.data, "auto"))
+        table["type"] = model.predict(X)
     emit(rendered(table, chosen_format(args)), args)
 
 
@@ -86,8 +88,10 @@ def _check_output(args: Namespace) -> None:
     """Fail before the work, not after it."""
     if (path := args.output) is None:
         return
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".tsv", ".parquet"):
-        raise ValueError(f"{path}: {path.suffix} files are not written. Name it .csv or .json.")
+    fitting, suffix = args.command == "fit", path.suffix.lower()
+    if suffix in (".xlsx", ".xls", ".ods", ".tsv", ".parquet", *(".csv", ".json") * fitting):
+        names = ".skops" if fitting else ".csv or .json"
+        raise ValueError(f"{path}: this result is not written as {suffix}. Name it {names}.")
     inputs = [vars(args)[name] for name in ("file", "saved") if name in args]
     if path.exists() and (not path.is_file() or any(map(path.samefile, inputs))):
         raise ValueError(f"{path} is an input, or not a plain file. Choose another output.")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mbtikit._labels import TRAITS, normalize_type
-from mbtikit._users import POST_SEPARATOR
+from mbtikit._users import POST_GLUE, POST_SEPARATOR
 from mbtikit.datasets._names import letter_named
 from mbtikit.datasets._table import ABSENT, Table, as_text
 
@@ -38,7 +38,7 @@ def read_texts(table: Table, column: int, separator: str | None, *, one_a_row: b
         elif not one_a_row:
             texts, separator = _undo_export(texts)
     if separator is not None:
-        texts = [text.replace(separator, f" {POST_SEPARATOR} ") for text in texts]
+        texts = [text.replace(separator, POST_GLUE) for text in texts]
     return texts
 
 
@@ -50,7 +50,7 @@ def _joined(table: Table, row: int, cell: Any) -> str:
         if issubclass(kind, list | tuple | np.ndarray | dict | bytes):
             table.refuse(row, f"a post is a {kind.__name__}, not text.")
         posts = list(map(as_text, posts))
-    return f" {POST_SEPARATOR} ".join(posts).replace("\r\n", "\n")
+    return POST_GLUE.join(posts).replace("\r\n", "\n")
 
 
 def _mostly(test: Callable[[str], Any], texts: list[str]) -> bool:
@@ -76,9 +76,7 @@ def _from_printed_list(table: Table, row: int, text: str) -> str:
         if not text or _PRINTED_LIST.fullmatch(text):
             items = re.findall(_LITERAL, text, re.VERBOSE)
             is_json = all(item[0] == '"' for item in items) and not re.search(r"\\[xU]", text)
-            return f" {POST_SEPARATOR} ".join(
-                map(json.loads if is_json else ast.literal_eval, items)
-            )
+            return POST_GLUE.join(map(json.loads if is_json else ast.literal_eval, items))
     table.refuse(row, "the posts are not a list of strings, as the other rows' are.")
 
 
@@ -96,9 +94,9 @@ def read_types(table: Table, columns: Sequence[int], one_means: str | None) -> n
         problem = (
             f"{cell[:40]!r} is not one of the 16 types" if cell.strip() else "the type is empty"
         )
-        cure = (
-            "Correct or remove it; or pass header= if it is one, or type_column=None for no labels."
-        )
+        cure = "Correct or remove it, or pass type_column=None to read no labels."
+        if cell == cells[0] and not table.names:
+            cure = f"If this is the header, pass header={table.places[0]}. {cure}"
         table.refuse(cells.index(cell), f"{problem}. {cure}")
     return np.array(list(map(types.__getitem__, cells)), dtype="U4")
 

@@ -21,6 +21,8 @@ from mbtikit.datasets._table import (
 )
 from mbtikit.datasets._workbook import read_workbook
 
+_FORMS = "Give one object a line, or one array of objects, as pandas' orient='records' does."
+
 
 def read_table(source: Any, options: Options) -> Table:
     if hasattr(source, "columns"):
@@ -79,14 +81,16 @@ def _from_json(source: str, text: IO[str]) -> Table:
         except (json.JSONDecodeError, RecursionError) as error:
             number = getattr(error, "lineno", 1) if is_array else number
             cause = getattr(error, "msg", "nested too deeply")
-            raise ValueError(f"{source}, line {number}: not valid JSON ({cause}).") from None
+            raise ValueError(
+                f"{source}, line {number}: not valid JSON ({cause}). {_FORMS}"
+            ) from None
     records = dict(enumerate(records[1], 1)) if is_array else records
     unit = "item" if is_array else "line"
     if not records:
         raise ValueError(f"{source} is empty.")
     for number, record in records.items():
-        if not isinstance(record, dict):
-            raise ValueError(f"{source}, {unit} {number}: expected an object with a user's fields.")
+        if not isinstance(record, dict) or all(isinstance(v, dict) for v in record.values()):
+            raise ValueError(f"{source}, {unit} {number} is not a user. {_FORMS}")
     names = list(dict.fromkeys(name for record in records.values() for name in record))
     columns = [[record.get(name, ABSENT) for record in records.values()] for name in names]
     return Table(source, names, list(columns), list(records), unit)

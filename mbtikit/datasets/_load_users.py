@@ -11,7 +11,7 @@ from sklearn.utils import Bunch
 from mbtikit import _limits
 from mbtikit import _params as rules
 from mbtikit._labels import TRAITS
-from mbtikit._users import POST_SEPARATOR
+from mbtikit._users import POST_GLUE, POST_SEPARATOR
 from mbtikit.datasets._cells import read_texts, read_types
 from mbtikit.datasets._formats import read_table
 from mbtikit.datasets._roles import find_roles
@@ -127,6 +127,8 @@ def load_users(
     table = read_table(source, Options(header, named, separator, quoted, encoding, sheet))
     if not table.places:
         raise ValueError(f"{table.source} has a header but no users.")
+    if header is None and len(table.columns) == 1 and posts_column == "auto":
+        posts_column = 0
     roles = find_roles(table, posts_column, type_column, id_column)
     types = read_types(table, roles.labels, one_means) if roles.labels else None
     ids, author = _authors(table, roles.author)
@@ -136,7 +138,7 @@ def load_users(
         rows: list[list[str]] = [[] for _ in ids]
         for owner, text in zip(author, texts, strict=True):
             rows[owner].append(text)
-        texts = list(map(f" {POST_SEPARATOR} ".join, rows))
+        texts = list(map(POST_GLUE.join, rows))
     posts = _split(table, ids, texts)
     target = None if types is None else _type_of_each(table, ids, np.array(author), types)
     return (posts, target) if return_X_y else Bunch(data=posts, target=target, ids=ids)

@@ -8,8 +8,8 @@ from typing import Any
 from mbtikit._labels import TRAITS
 
 POSTS = "post|text|body|comment|tweet|content|message|posttext|commentbody|fulltext"
-TYPE = "type|mbti|mbtitype|label|class|personality|personalitytype|target"
-AUTHOR = "author|authorid|authorname|user|userid|username|screenname|handle"
+TYPE = "type|label|class|target|[a-z]*(?:mbti|personality)(?:type|result|label|mbti)*"
+AUTHOR = "(?:author|user)(?:id|name)?|uid|screenname|handle|participant|respondent"
 ROW_ID = "id|name"
 
 _LETTER_WORDS = {

@@ -31,6 +31,8 @@ def find_roles(table: Table, posts: Any, labels: Any, author: Any) -> Roles:
     if set(traits) == set(TRAITS):
         label_columns = [label_columns[traits.index(trait)] for trait in TRAITS]
     taken = label_columns if labels is not None else _with_types(table)
+    if labels is None and not table.names and any(_is_heading(table, c) for c in taken):
+        table.refuse(0, "this may be a header. If it is, pass header= with its number.")
     free = [c for c in range(len(table.columns)) if c not in taken and not _is_index(table, c)]
     author_column = None if author in ("auto", None) else _position(table, author, "id_column")
     if author == "auto" and table.names:
@@ -77,6 +79,11 @@ def _is_index(table: Table, column: int) -> bool:
     if table.names:
         return table.names[column].lower() in ("", "unnamed: 0", "index", "__index_level_0__")
     return not any(map(str.strip, table.texts(column)))
+
+
+def _is_heading(table: Table, column: int) -> bool:
+    first = table.columns[column][0]
+    return len(first.strip()) > 3 and normalize_type(first) is None
 
 
 def _is_numbers(table: Table, column: int) -> bool:

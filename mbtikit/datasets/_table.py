@@ -87,8 +87,10 @@ def from_grid(
     """Make a table of a text file's rows or, without a `separator`, a sheet's."""
     unit = "line" if separator else "row"
     filled = [bool(row) and bool(row[0].strip() or any(map(str.strip, row))) for row in rows]
+    if separator and max(map(len, rows), default=0) == 1:
+        filled = list(map(bool, rows))  # in a lone column, "" is a user with no text
     rows, places = list(compress(rows, filled)), list(compress(places, filled))
-    if not rows:
+    if not any(cell.strip() for row in rows for cell in row):
         raise ValueError(f"{source} is empty.")
     if header == "auto":
         index = find_header(rows, named)[0]
@@ -98,7 +100,7 @@ def from_grid(
         raise ValueError(f"header={header}, but no row of {source} starts at {unit} {header}.")
     names = None if index is None else [name.strip() for name in rows[index]]
     first = rows[index or 0]
-    width = max(place for place, cell in enumerate(first, 1) if cell.strip())
+    width = max(place for place, cell in enumerate(first, 1) if cell.strip() or place == 1)
     if index is not None:
         # Files joined end to end repeat their header.
         kept = [at > index and (width == 1 or row != first) for at, row in enumerate(rows)]

@@ -13,7 +13,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from mbtikit import _params as rules
 from mbtikit._base import random_generator
 from mbtikit._bootstrap import CONFIDENCE, macro_f1, outcomes, resampled_totals, with_interval
-from mbtikit._members import CLASSIFIER, fit_member, text_for
+from mbtikit._feeding import text_for
+from mbtikit._members import CLASSIFIER, fit_member
 from mbtikit._progress import progress_bar
 from mbtikit._tables import count_rows, is_numeric, take_rows
 from mbtikit._training_set import Rows, check_rows

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from mbtikit._ragged import strings
-from mbtikit._users import POST_SEPARATOR, Users, check_users
+from mbtikit._users import POST_GLUE, Users, check_users
 from mbtikit.inspection._anatomy import Block, LinearForm, dense, through
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._post_encoder import PostEncoder
@@ -49,7 +49,7 @@ class Splitter:
 
     def _split(self, block: Block) -> Parts:
         if id(block.extractor) not in self._parts:
-            user = block.rewrite([f" {POST_SEPARATOR} ".join(self._posts)])
+            user = block.rewrite([POST_GLUE.join(self._posts)])
             features = dense(block.extractor.transform(user))[0]
             by_post = block.rewrite(self._posts)
             split = next(split for kind, split in _SPLITS if isinstance(block.extractor, kind))

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from mbtikit._labels import poles_of
 from mbtikit._margins import MarginReader
 from mbtikit._recommended import MBTIClassifier
-from mbtikit._users import POST_SEPARATOR, check_users
+from mbtikit._users import POST_GLUE, check_users
 from mbtikit.inspection._anatomy import (
     LinearForm,
     class_types,
@@ -50,7 +50,7 @@ def explain(model: Any, user: Any) -> Explanation:
     questions, forms = sides(classifier), linear_forms(model)
     names, words, attention = list(questions), None, None
     left_out = [] if forms else [posts[:i] + posts[i + 1 :] for i in range(len(posts))]
-    users = through(steps, [f" {POST_SEPARATOR} ".join(each) for each in [posts, *left_out]])
+    users = through(steps, [POST_GLUE.join(each) for each in [posts, *left_out]])
     scores = _scores(classifier, users)
     if forms:
         words = _words(dict(zip(names, forms, strict=True)), posts)

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit._ragged import factorize, flatten, join, ranges, strings
-from mbtikit._users import POST_SEPARATOR, Users, check_users
+from mbtikit._users import POST_GLUE, Users, check_users
 from mbtikit.text._type_words import MAY_HOLD_CODE, code_spans
 
 # No post holds the separator, so it can mark places inside one.
-_MARK = f" {POST_SEPARATOR} "
+_MARK = POST_GLUE
 
 
 def read_users(X: Any, mask: str | None) -> Users:

@@ -140,6 +140,11 @@ def test_other_layouts_and_options(load, content, options):
 def test_without_labels(load):
     assert load("Export\n\nid,Posts\n1,hello\n2,text\n").data == [["hello"], ["text"]]
     assert load("type,posts\n?,hello\n", type_column=None).target is None
+    assert load('text\na\n""\n\nb\n').data == [["a"], [], ["b"]]
+    assert load("hello\nthere\n", header=None).data == [["hello"], ["there"]]
+    assert load("MBTI result,essay\nINTJ,a\n", type_column=None).data == [["a"]]
+    with pytest.raises(ValueError, match="may be a header"):
+        load("tipo,ensayo\nINTJ,a\nENFP,b\n", type_column=None)
     assert load("type,posts\n,hello\n").target is None
     assert load("hello\ncomment\n", posts_column=0).data == [["hello"], ["comment"]]
     assert len(load("who,kind,body\na,link,hi\nb,comment,thinking\n").data) == 2

@@ -1,0 +1,29 @@
+"""What a meta-estimator holds, and what a search may put in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+
+def grids_of(estimator: Any) -> list[dict[str, Any]]:
+    grids = getattr(estimator, "param_grid", getattr(estimator, "param_distributions", []))
+    return [grids] if isinstance(grids, dict) else grids
+
+
+def candidates_of(estimator: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each parameter that a search lists values for, and those values."""
+    for grid in grids_of(estimator):
+        for name, values in grid.items():
+            if isinstance(values, list | tuple):
+                yield name, values
+
+
+def parts_of(estimator: Any) -> list[Any]:
+    """Return an estimator, those inside it, and those that a search may put there."""
+    parts = [estimator, *estimator.get_params().values()]
+    parts = [part for part in parts if isinstance(part, BaseEstimator)]
+    listed = [value for part in parts for _, values in candidates_of(part) for value in values]
+    return parts + [p for v in listed if isinstance(v, BaseEstimator) for p in parts_of(v)]
