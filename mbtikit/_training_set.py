@@ -49,12 +49,11 @@ class Rows:
         ]
         sizes = np.array([len(members) for members in classes])
         if sizes.max() >= 2 * sizes.min():
-            # All end in one octave around their geometric mean; chasing the extremes can cycle.
-            least = max(round(np.exp(np.log(sizes).mean()) / np.sqrt(2)), 1)
-            while sizes.min() < least or sizes.max() >= 2 * least:
-                sizes = np.select(
-                    [sizes < least, sizes >= 2 * least], [2 * sizes, -(-sizes // 2)], sizes
-                )
+            # Chasing the extremes can cycle, so all go to one octave: the tightest near the middle.
+            logs = np.log2(sizes)
+            floors = np.ceil(sizes * 2.0 ** np.round(logs.mean() - 0.5 - logs))
+            options = [_within_octave(sizes, floor) for floor in floors]
+            sizes = min(options, key=lambda option: option.max() / option.min())
         drawn = np.concatenate(list(map(np.resize, classes, sizes)))
         return features[drawn], self.take(drawn)
 
@@ -95,6 +94,12 @@ class Rows:
         lost_labels = np.setdiff1d(self.labels, self.labels[~held])
         held = held & ~np.isin(self.groups, self.groups[np.isin(self.labels, lost_labels)])
         return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _within_octave(sizes: np.ndarray, floor: float) -> np.ndarray:
+    while sizes.min() < floor or sizes.max() >= 2 * floor:
+        sizes = np.select([sizes < floor, sizes >= 2 * floor], [2 * sizes, -(-sizes // 2)], sizes)
+    return sizes
 
 
 def check_rows(

@@ -42,3 +42,10 @@ def test_equalising_ends_for_any_sizes():
         labels = np.repeat(np.arange(16), rng.integers(1, rng.integers(2, 40), 16))
         sizes = np.bincount(Rows(labels, labels, labels).equalized(labels, rng)[0])
         assert sizes.max() < 2 * sizes.min()
+
+
+@pytest.mark.parametrize("larger", [200, 201, 230, 399, 1600])
+def test_equalising_does_not_overshoot(larger):
+    labels = np.repeat([0, 1], [100, larger])
+    sizes = np.bincount(Rows(labels, labels, labels).equalized(labels, np.random.default_rng(0))[0])
+    assert sizes.max() < 1.42 * sizes.min()
