@@ -60,10 +60,9 @@ def classical(train, test, args):
     compare([recipes.softmax, recipes.naive_bayes, recipes.regularized_svm], train, test)
 
 
-def lstm(train, test, args):
+def neural(recipe, train, test, args):
     sizes = {"embedding_size": args.size, "hidden_size": args.size, "n_layers": args.layers}
-    schedule = {"max_epochs": args.epochs, "learning_rate": args.rate}
-    compare([recipes.lstm_16, recipes.lstm], train, test, **sizes, **schedule, verbose=0)
+    compare([recipe], train, test, **sizes, max_epochs=args.epochs, verbose=0)
 
 
 def ablation(train, test, args):
@@ -79,14 +78,15 @@ def ablation(train, test, args):
 
 
 def main():
-    parts, published = {p.__name__: p for p in (classical, lstm, ablation)}, recipes.lstm_16()
+    published = recipes.lstm_16()
+    lstms = {r.__name__: functools.partial(neural, r) for r in (recipes.lstm_16, recipes.lstm)}
+    parts = {"classical": classical, **lstms, "ablation": ablation}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--size", type=int, default=published.hidden_size)
     parser.add_argument("--layers", type=int, default=published.n_layers)
     parser.add_argument("--epochs", type=int, default=published.max_epochs)
-    parser.add_argument("--rate", type=float, default=published.learning_rate)
     args = parser.parse_args()
     X, y = load_users(args.file, return_X_y=True)
     train, test = (split_posts(take(X, rows), y[rows]) for rows in folds(y)[0])

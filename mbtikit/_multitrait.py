@@ -7,7 +7,8 @@ import numpy as np
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier
-from sklearn.pipeline import Pipeline
+from sklearn.feature_extraction import text
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
@@ -25,6 +26,12 @@ from mbtikit._users import user_chunks
 from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.text._transformer import MasksText
 
+_TEXT_STEPS = (
+    text.CountVectorizer,
+    text.HashingVectorizer,
+    text.TfidfTransformer,
+    text.TfidfVectorizer,
+)
 # With fewer stored features than this, four heads are fitted sooner than a worker starts.
 _VALUES_WORTH_A_PROCESS = 10_000_000
 
@@ -34,8 +41,8 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     """Predict a type with four binary clones of a classifier, one for each trait.
 
     X is users' text, or a numeric or sparse matrix. The label-free features of an mbtikit
-    estimator, or of the mbtikit transformers that start a Pipeline, are extracted once for all
-    four traits.
+    estimator, or of the text transformers (ours or scikit-learn's) that start a Pipeline, are
+    extracted once for all four traits.
 
     Parameters
     ----------
@@ -191,11 +198,18 @@ def _fit_head(member: ClassicalClassifier, features: Any, rows: Rows) -> Classic
     return member
 
 
+def _is_label_free(step: Any) -> bool:
+    if type(step) is FeatureUnion:
+        return all(_is_label_free(branch) for _, branch in step.transformer_list)
+    # Exact types, because a subclass might use the labels.
+    return isinstance(step, MasksText) or type(step) in _TEXT_STEPS
+
+
 def _label_free_steps(estimator: Any) -> list[tuple[str, Any]]:
-    """Return clones of the mbtikit transformers that start a Pipeline."""
+    """Return clones of the steps that start a Pipeline and never look at labels."""
     steps = []
     for name, step in estimator.steps[:-1] if isinstance(estimator, Pipeline) else []:
-        if not isinstance(step, MasksText):
+        if not _is_label_free(step):
             break
         steps.append((name, clone(step)))
     return steps

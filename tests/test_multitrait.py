@@ -6,6 +6,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -143,6 +144,15 @@ def test_features_are_extracted_once_and_members_stand_alone(users, member, monk
     alone = clone(member).fit(users[0], poles_of(users[1])[:, 2])
     for third in (alone, model.estimators_[2]):
         np.testing.assert_allclose(third.predict_proba(users[2])[:, 1], probabilities[:, 2], 1e-5)
+
+
+def test_scikit_learns_vectorizers_are_shared_but_a_selector_is_not(users):
+    member = make_pipeline(TfidfVectorizer(), SelectKBest(k=10), LinearSVC())
+    model = MultiTraitWrapper(member).fit(*users[:2])
+    first, second = model.estimators_[:2]
+    assert first[0] is second[0]
+    assert set(first[:-1].get_feature_names_out()) != set(second[:-1].get_feature_names_out())
+    assert model.score(*users[2:]) > 0.9
 
 
 def test_a_search_over_our_estimator_as_the_member(users):
