@@ -46,9 +46,10 @@ class KeyLayout:
             biases.append(np.hstack([np.where(real, 0, -np.inf), memory_bias[bucket.windows]]))
         self._rows = batch.hardware.tensor(np.concatenate(rows, axis=None))
         bias = batch.hardware.tensor(np.concatenate(biases, axis=None, dtype=np.float32))
-        #: What to add to the attention logits, (windows, 1, 1, keys) a bucket.
+        #: What to add to the attention logits, (windows, 1, 1, keys) a bucket. Each is a copy,
+        #: because CUDA's attention faults on a view that starts at an unaligned address.
         self.biases = [
-            block[:, None, None] if values.any() else None
+            block[:, None, None].clone() if values.any() else None
             for block, values in zip(split_blocks(bias, self.shapes), biases, strict=True)
         ]
 

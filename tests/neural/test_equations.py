@@ -10,6 +10,7 @@ from mbtikit import TransformerMDClassifier
 from mbtikit._users import check_users
 from mbtikit.datasets import make_users
 from mbtikit.neural import _backbones, _corpus, _packing
+from mbtikit.neural._fusion import Fusion, KeyLayout
 from mbtikit.neural._packing import PackedBatch
 from mbtikit.neural._weights import NO_DROPOUT
 from tests.tiny_models import DEVICES, KINDS
@@ -157,3 +158,11 @@ def test_a_user_split_into_bags_is_pooled_as_one(backbone, pooling, monkeypatch)
     monkeypatch.setattr(_corpus, "MOST_WINDOWS_A_BAG", 2)
     assert len(model._corpus(check_users(USERS)).bags(0)) == 3
     np.testing.assert_allclose(model.predict_trait_proba(USERS), whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_attention_biases_start_at_aligned_addresses(backbone, device):
+    batch = packed(untrained(backbone(), device=device), [*USERS, ["the time " * 30]])[1]
+    biases = KeyLayout(batch, Fusion(layers=1), None).biases
+    assert len(biases) > 1
+    assert {bias.storage_offset() for bias in biases} == {0}
