@@ -62,7 +62,8 @@ def classical(train, test, args):
 
 def neural(recipe, train, test, args):
     sizes = {"embedding_size": args.size, "hidden_size": args.size, "n_layers": args.layers}
-    compare([recipe], train, test, **sizes, max_epochs=args.epochs, verbose=0)
+    schedule = {"max_epochs": args.epochs, "learning_rate": args.rate}
+    compare([recipe], train, test, **sizes, **schedule, verbose=0)
 
 
 def ablation(train, test, args):
@@ -87,6 +88,7 @@ def main():
     parser.add_argument("--size", type=int, default=published.hidden_size)
     parser.add_argument("--layers", type=int, default=published.n_layers)
     parser.add_argument("--epochs", type=int, default=published.max_epochs)
+    parser.add_argument("--rate", type=float, default=published.learning_rate)
     args = parser.parse_args()
     X, y = load_users(args.file, return_X_y=True)
     train, test = (split_posts(take(X, rows), y[rows]) for rows in folds(y)[0])

@@ -163,6 +163,6 @@ def test_a_user_split_into_bags_is_pooled_as_one(backbone, pooling, monkeypatch)
 @pytest.mark.parametrize("device", DEVICES)
 def test_attention_biases_start_at_aligned_addresses(backbone, device):
     batch = packed(untrained(backbone(), device=device), [*USERS, ["the time " * 30]])[1]
-    biases = KeyLayout(batch, Fusion(layers=1), None).biases
+    biases = [b for b in KeyLayout(batch, Fusion(layers=1), None).biases if b is not None]
     assert len(biases) > 1
     assert {bias.storage_offset() for bias in biases} == {0}
