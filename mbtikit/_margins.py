@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.pipeline import Pipeline
 
 from mbtikit._classifier import BARELY, Classifier
+from mbtikit._nesting import steps_and_last
 from mbtikit.classical._base import ClassicalClassifier
 
 
@@ -22,16 +22,10 @@ class MarginReader:
 
     def margins(self, member: Any) -> np.ndarray:
         """Return log-odds, or else decision scores, positive just where `member` predicts 1."""
+        steps, member = steps_and_last(member)
         X = self._X
-        while True:
-            if hasattr(member, "best_estimator_"):
-                member = member.best_estimator_
-            elif isinstance(member, Pipeline):
-                for _, step in member.steps[:-1]:
-                    X = self._transform(step, X)
-                member = member.steps[-1][1]
-            else:
-                break
+        for step in steps:
+            X = self._transform(step, X)
         if isinstance(member, ClassicalClassifier):
             scores = member._head_scores(self._transform(member.features_, X))
         elif isinstance(member, Classifier):
@@ -41,9 +35,6 @@ class MarginReader:
         return scores[:, 1] - scores[:, 0]
 
     def _transform(self, step: Any, X: Any) -> Any:
-        # "passthrough", None and samplers do nothing at prediction time.
-        if not hasattr(step, "transform"):
-            return X
         key = id(step), id(X)
         if key not in self._outputs:
             self._outputs[key] = step.transform(X)

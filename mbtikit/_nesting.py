@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
 
 def grids_of(estimator: Any) -> list[dict[str, Any]]:
@@ -27,3 +28,23 @@ def parts_of(estimator: Any) -> list[Any]:
     parts = [part for part in parts if isinstance(part, BaseEstimator)]
     listed = [value for part in parts for _, values in candidates_of(part) for value in values]
     return parts + [p for v in listed if isinstance(v, BaseEstimator) for p in parts_of(v)]
+
+
+def steps_and_last(model: Any) -> tuple[list[Any], Any]:
+    """Return the transformers that X goes through in a fitted model, and the estimator after."""
+    steps: list[Any] = []
+    while True:
+        if hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        elif isinstance(model, Pipeline):
+            steps += [part for _, step in model.steps[:-1] for part in transformers_of(step)]
+            model = model.steps[-1][1]
+        else:
+            return steps, model
+
+
+def transformers_of(step: Any) -> list[Any]:
+    if isinstance(step, Pipeline):
+        return [part for _, inner in step.steps for part in transformers_of(inner)]
+    # "passthrough", None and samplers do nothing at prediction time.
+    return [step] if hasattr(step, "transform") else []

@@ -1,6 +1,6 @@
 """A ridge-like linear fit whose time and memory are linear in the number of users.
 
-It departs from ridge in three ways, each of which helped in cross-validation:
+It departs from ridge in three ways:
 
 - A feature is penalised less, the more it tells the 16 types apart in any way. So the traits,
   and their combinations, share what they know about which words matter.

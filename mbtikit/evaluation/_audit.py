@@ -132,8 +132,9 @@ def audit(
     is_word = np.array([" " not in term for term in terms])
     nearest, alike = neighbours(counts)
     alike, shared = alike.maximum(same_text(users)), shared_posts(users)
-    first, second = (alike + shared).nonzero()
-    n_groups, groups = connected_components(alike + shared, directed=False)
+    links = alike + shared
+    first, second = links.nonzero()
+    n_groups, groups = connected_components(links, directed=False)
 
     def score(mask: str | None, groups: np.ndarray | None = None) -> float:
         svm = TfidfSVMClassifier(mask=mask)
@@ -142,13 +143,10 @@ def audit(
         return compare(model, users, y, groups=groups, **options).f1["svm"]  # type: ignore[arg-type]
 
     scores = {"unmasked": score(None), "masked": score(mask)}
-    scores["masked, grouped"] = (
-        scores["masked"]
-        if n_groups == len(users)
-        else score(mask, groups)
-        if n_groups >= cv
-        else np.nan
-    )
+    if n_groups == len(users):
+        scores["masked, grouped"] = scores["masked"]
+    else:
+        scores["masked, grouped"] = score(mask, groups) if n_groups >= cv else np.nan
     agree = pd.Series((codes == codes[nearest])[nearest >= 0], dtype=float)
     chance = np.square(np.bincount(codes) / len(codes)).sum()
     return Audit(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,13 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.naive_bayes import MultinomialNB
-from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._labels import TRAITS, TYPES_HINT, types_of
 from mbtikit._multitrait import MultiTraitWrapper
+from mbtikit._nesting import steps_and_last, transformers_of
 from mbtikit._recommended import MBTIClassifier
 from mbtikit.classical._linear import LinearClassifier
 from mbtikit.text._transformer import FeatureExtractor, TextRewriter
@@ -28,22 +30,9 @@ SCALERS = (TfidfTransformer, Normalizer, MaxAbsScaler, StandardScaler)
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
     """Return the transformers that X goes through, and the classifier at the end."""
-    steps: list[Any] = []
-    while True:
-        if hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        elif isinstance(model, Pipeline):
-            steps += _flattened(model[:-1]) if len(model) > 1 else []
-            model = model[-1]
-        else:
-            check_is_fitted(model)
-            return steps, model
-
-
-def _flattened(step: Any) -> list[Any]:
-    if isinstance(step, Pipeline):
-        return [part for _, inner in step.steps for part in _flattened(inner)]
-    return [step] if hasattr(step, "transform") else []
+    steps, classifier = steps_and_last(model)
+    check_is_fitted(classifier)
+    return steps, classifier
 
 
 def through(steps: list[Any], X: Any) -> Any:
@@ -163,7 +152,7 @@ def _form(steps: list[Any], coef: np.ndarray) -> LinearForm | None:
             return None
         columns = slice(start, start := start + _width(extractor))
         coef[columns] *= weight
-        blocks.append(Block(lambda X, steps=rewriters: through(steps, X), extractor, columns))  # type: ignore[misc]
+        blocks.append(Block(partial(through, rewriters), extractor, columns))
     return LinearForm(blocks, scalers, coef) if blocks else None
 
 
@@ -176,7 +165,7 @@ def _branches(steps: list[Any]) -> list[tuple[list[Any], float]]:
         return [(steps, 1)]
     weights = last.transformer_weights or {}
     return [
-        (before + _flattened(branch), weights.get(name, 1))
+        (before + transformers_of(branch), weights.get(name, 1))
         for name, branch in last.transformer_list
         if branch != "drop"
     ]

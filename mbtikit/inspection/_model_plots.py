@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mbtikit._labels import TRAITS
+from mbtikit._labels import TRAITS, letters_of
 from mbtikit._printing import printable
 from mbtikit._users import check_users
 from mbtikit.inspection._display import BLUE, GREY, ORANGE, Display, final_step
@@ -55,8 +55,7 @@ class TraitDisplay(Display):
                 weight=None if share > 0.5 else "bold",
             )
         ax.axvline(0.5, color="white", linestyle=":")
-        letters = (trait[int(share <= 0.5)] for trait, share in zip(TRAITS, first, strict=True))
-        ax.set(xlim=(0, 1), ylim=(len(TRAITS) - 0.5, -0.5), title="".join(letters))
+        ax.set(xlim=(0, 1), ylim=(len(TRAITS) - 0.5, -0.5), title="".join(letters_of(first > 0.5)))
         ax.set_axis_off()
 
 
