@@ -32,14 +32,15 @@ def masks_itself(estimator: Any) -> bool:
 
 def text_for(estimator: Any, X: Any, mask: str | None) -> Any:
     """Return users in a form that `estimator` reads; "auto" masks them unless it does so."""
-    automatic = None if masks_itself(estimator) else "types"
-    users = read_users(X, automatic if mask == "auto" else mask)
+    if mask == "auto":
+        mask = None if masks_itself(estimator) else "types"
+    users = read_users(X, mask)
     if _is_ours(estimator):
         return users
     if any(isinstance(part, MasksText) and part._reads_in_order() for part in parts_of(estimator)):
         return users.as_strings()
     # Sorted, so that not even n-grams across posts depend on the order of the posts.
-    return sorted_blind(users).as_strings()
+    return (users.sorted() if mask else sorted_blind(users)).as_strings()
 
 
 def _is_ours(estimator: Any) -> bool:

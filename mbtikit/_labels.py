@@ -21,7 +21,7 @@ TYPES = tuple(sorted("".join(letters) for letters in product(*TRAITS)))
 
 _FIRST_LETTERS = np.array([trait[0] for trait in TRAITS])
 _SECOND_LETTERS = np.array([trait[1] for trait in TRAITS])
-_WRITTEN_TYPE = re.compile(r"\s*([EI][SN][TF][JP])(?:\s*-\s*[AT])?\s*")
+_WRITTEN_TYPE = re.compile(r"\s*([EIei][SNsn][TFtf][JPjp])(?:\s*-\s*[ATat])?\s*")
 
 TYPES_HINT = (
     "Pass types=, the type that each integer stands for. Voting, stacking and "
@@ -36,8 +36,8 @@ def types_hint(labels: np.ndarray) -> str:
 
 def normalize_type(label: object) -> str | None:
     """Return the type that `label` spells, whatever its case, spaces or -A/-T suffix."""
-    match = _WRITTEN_TYPE.fullmatch(label.upper()) if isinstance(label, str) else None
-    return match[1] if match else None
+    match = _WRITTEN_TYPE.fullmatch(label) if isinstance(label, str) else None
+    return match[1].upper() if match else None
 
 
 def poles_of(types: Sequence[str] | np.ndarray) -> np.ndarray:

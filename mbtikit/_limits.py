@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-import numpy as np
-
 MOST_POSTS_A_USER = 1_000_000
 MOST_CHARACTERS_A_USER = 100_000_000
 MOST_BYTES_A_FILE = 4 * 2**30
@@ -13,11 +9,11 @@ MOST_BYTES_A_FILE = 4 * 2**30
 _MOST_GROWTH, _BYTES_ALWAYS_ALLOWED = 200, 256 * 2**20
 
 
-def check_user_sizes(sizes: np.ndarray, most: int, unit: str, name: Callable[[int], str]) -> None:
-    if sizes.max(initial=0) > most:
+def check_user_size(user: str, size: int, most: int, unit: str) -> None:
+    if size > most:
         raise ValueError(
-            f"{name(int(sizes.argmax()))} has {sizes.max():,} {unit}, and the limit for one user "
-            f"is {most:,}. Check that several users were not joined, or keep some of the posts."
+            f"{user} has {size:,} {unit}, and the limit for one user is {most:,}. Check that "
+            "several users were not joined, or keep some of the posts."
         )
 
 

@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 def offsets_of(sizes: Iterable[int] | np.ndarray) -> np.ndarray:
     """Return where each of several consecutive runs starts, and where the last one ends."""
     counts = sizes if isinstance(sizes, np.ndarray) else np.fromiter(sizes, np.int64)
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(dtype=np.int64, out=offsets[1:])
+    return offsets
 
 
 def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -38,6 +40,20 @@ def strings(values: Iterable[str | bytes]) -> pa.Array:
 
 def text(value: str) -> pa.Scalar:
     return pa.scalar(value, pa.large_string())
+
+
+def bytes_of(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return a view of the strings' UTF-8, end to end, and their offsets in it."""
+    _, offsets, data = values.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(values) + 1, 8 * values.offset)
+    utf8 = np.frombuffer(data, np.uint8)[bounds[0] : bounds[-1]]
+    return utf8, bounds - bounds[0] if bounds[0] else bounds
+
+
+def from_bytes(utf8: np.ndarray | bytes, offsets: np.ndarray) -> pa.Array:
+    """Undo `bytes_of`, without a copy."""
+    buffers = pa.py_buffer(offsets), pa.py_buffer(utf8)
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
 
 
 def flatten(lists: pa.Array) -> tuple[pa.Array, np.ndarray]:

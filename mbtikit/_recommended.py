@@ -23,7 +23,7 @@ from mbtikit.classical._base import default_vectorizer, masking_at_least
 from mbtikit.neural._post_encoder import PostEncoder
 from mbtikit.neural._pretrained import MODEL_NAME
 from mbtikit.text._transformer import FeatureExtractor, MasksText
-from mbtikit.text._vectorizer import NoTermsError
+from mbtikit.text._vectorizer import Chunk, NoTermsError, PostVectorizer
 
 # Each block of TF-IDF features, and its weight.
 _BLOCKS: list[tuple[dict[str, Any], float]] = [
@@ -31,6 +31,7 @@ _BLOCKS: list[tuple[dict[str, Any], float]] = [
     ({"token_pattern": None, "ngram_range": (2, 2)}, 0.7),
     ({"analyzer": "char_wb", "ngram_range": (4, 4)}, 1.0),
 ]
+_Tokenized = dict[str, list[Chunk]]
 _MOST_TERMS_A_BLOCK = 300_000
 # The encoder's block gets this standard deviation; the others' is about their weight.
 _ENCODER_SPREAD = 0.3
@@ -163,13 +164,16 @@ class MBTIClassifier(TraitClassifier, MasksText):
         masked, blocks, weights = self._read(users), [], []
         self.features_: list[FeatureExtractor] = []
         self._typical_size = float(max(np.median(_sizes(masked)), 1))
+        chunks: _Tokenized = {}
         for settings, weight in _BLOCKS:
             vectorizer = default_vectorizer(len(users)).set_params(
                 **settings, max_features=_MOST_TERMS_A_BLOCK, mask=self.mask
             )
             # One-word posts have no pairs.
             with suppress(NoTermsError):
-                blocks.append(vectorizer._fit_transform(masked))
+                blocks.append(
+                    vectorizer._fit_chunks(_chunks(vectorizer, masked, chunks), len(users))
+                )
                 self.features_.append(vectorizer)
                 weights.append(weight)
         if not blocks:
@@ -209,11 +213,14 @@ class MBTIClassifier(TraitClassifier, MasksText):
     def _chunk_margins(self, users: Users) -> np.ndarray:
         masked, start = self.features_[0]._read(users), 0
         margins = np.tile(self.intercept_ - self._prior, (len(users), 1))
+        chunks: _Tokenized = {}
         for extractor in self.features_:
-            is_alike = extractor.mask == self.features_[0].mask
-            block = extractor._transform(masked if is_alike else extractor._read(users))
+            if isinstance(extractor, PostVectorizer):
+                block = extractor._weigh(extractor._term_counts(_chunks(extractor, masked, chunks)))
+            else:
+                block = extractor.transform(users)
             coef = self.coef_[:, start : (start := start + block.shape[1])]
-            margins += np.transpose([block @ row.astype(np.float64) for row in coef])
+            margins += _products(block, coef)
         return self._prior + self._reliability(masked)[:, None] * margins
 
     def _trait_margins(self, X: Any) -> np.ndarray:
@@ -221,6 +228,23 @@ class MBTIClassifier(TraitClassifier, MasksText):
 
     def _label_scores(self, X: Any) -> np.ndarray:
         return class_scores(self._trait_margins(X))
+
+
+def _chunks(vectorizer: PostVectorizer, users: Users, done: _Tokenized) -> list[Chunk]:
+    """Tokenise once for all the blocks with one analyzer, which differ only in their n-grams."""
+    if vectorizer.analyzer not in done:
+        done.clear()
+        done[vectorizer.analyzer] = list(vectorizer._chunks(users))
+    return list(done[vectorizer.analyzer])
+
+
+def _products(block: Any, coef: np.ndarray) -> np.ndarray:
+    """Return ``block @ coef.T`` in float64, so that a user's batch mates change nothing."""
+    if sparse.issparse(block) and block.nnz < block.shape[1]:
+        # A few users have few of the terms, and converting every weight would take longest.
+        coef, columns = coef[:, block.indices], np.arange(block.nnz)
+        block = sparse.csr_matrix((block.data, columns, block.indptr), (block.shape[0], block.nnz))
+    return block @ coef.T.astype(np.float64, order="C")
 
 
 def _sizes(users: Users) -> np.ndarray:

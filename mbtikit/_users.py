@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import reprlib
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit import _limits
-from mbtikit._ragged import flatten, join, offsets_of, ranges, runs_within, strings
+from mbtikit._ragged import bytes_of, join, offsets_of, ranges, runs_within
 
 POST_SEPARATOR = "|||"
 # The spaces keep a pipe at the edge of a post from joining the separator.
 POST_GLUE = f" {POST_SEPARATOR} "
+
+_SEPARATOR = re.compile(re.escape(POST_SEPARATOR))  # splits faster than str.split
 
 _BYTES_A_CHUNK = 16_000_000
 _BYTES_AN_EMPTY_USER = 200
@@ -37,7 +39,11 @@ class Users:
 
     @classmethod
     def from_lists(cls, users: list[list[str]]) -> Users:
-        return cls(strings(list(chain.from_iterable(users))), offsets_of(map(len, users)))
+        # Half an emoji (a lone surrogate) is a valid str that no tokeniser accepts.
+        posts = [post.encode("utf-8", "replace") for user in users for post in user]
+        # A view, because checking that this is UTF-8 would take as long again.
+        checked = pa.array(posts, pa.large_binary()).view(pa.large_string())
+        return cls(checked, offsets_of(map(len, users)))
 
     @classmethod
     def one_a_post(cls, posts: pa.Array) -> Users:
@@ -60,8 +66,11 @@ class Users:
 
     def chunks(self, size: int = _BYTES_A_CHUNK) -> Iterator[Users]:
         """Yield consecutive users, about `size` bytes of text at a time."""
-        sizes = np.diff(offsets_of(pc.binary_length(self.posts).to_numpy())[self.offsets])
-        for run in runs_within(sizes, size):
+        starts = bytes_of(self.posts)[1][self.offsets]
+        if len(self) and starts[-1] <= size:
+            yield self
+            return
+        for run in runs_within(np.diff(starts), size):
             offsets = self.offsets[run.start : run.stop + 1]
             yield Users(self.posts[offsets[0] : offsets[-1]], offsets - offsets[0])
 
@@ -86,7 +95,7 @@ class Users:
 
 def check_users(X: Any) -> Users:
     """Check X and split it into posts, without changing it."""
-    return X if isinstance(X, Users) else next(user_chunks(X, sys.maxsize))
+    return X if isinstance(X, Users) else Users.from_lists(list(posts_by_user(X)))
 
 
 def user_chunks(X: Any, size: int = _BYTES_A_CHUNK) -> Iterator[Users]:
@@ -94,29 +103,44 @@ def user_chunks(X: Any, size: int = _BYTES_A_CHUNK) -> Iterator[Users]:
     if isinstance(X, Users):
         yield from X.chunks(size)
         return
-    texts, filled, first_row = [], 0, 0
-    for row, user in enumerate(_rows_of(X)):
-        texts.append(_text_of(user, row))
-        filled += len(texts[-1]) + _BYTES_AN_EMPTY_USER
+    users, filled = [], 0
+    for posts in posts_by_user(X):
+        users.append(posts)
+        filled += sum(map(len, posts)) + _BYTES_AN_EMPTY_USER
         if filled >= size:
-            yield _split(texts, first_row)
-            texts, filled, first_row = [], 0, row + 1
-    if texts:
-        yield _split(texts, first_row)
-    elif not first_row:
+            yield Users.from_lists(users)
+            users, filled = [], 0
+    if users:
+        yield Users.from_lists(users)
+
+
+def posts_by_user(X: Any) -> Iterator[list[str]]:
+    """Check X, and yield each user's posts."""
+    row = -1
+    for row, user in enumerate(_rows_of(X)):
+        if not isinstance(user, str | list) and not _is_sequence(user):
+            raise ValueError(f"Row {row} of X is {_fault(user)}")
+        try:
+            posts = split_into_posts([user] if isinstance(user, str) else user, f"Row {row} of X")
+        except TypeError:
+            place, post = next((i, p) for i, p in enumerate(user) if not isinstance(p, str))
+            raise ValueError(f"Post {place} in row {row} of X is {_fault(post)}") from None
+        yield posts
+    if row < 0:
         raise ValueError("X holds no users; at least one is needed.")
 
 
-def _split(texts: list[bytes], first_row: int) -> Users:
-    def name(user: int) -> str:
-        return f"Row {first_row + user} of X"
-
-    joined = strings(texts)
-    characters = pc.utf8_length(joined).to_numpy()
-    _limits.check_user_sizes(characters, _limits.MOST_CHARACTERS_A_USER, "characters", name)
-    users = Users(*flatten(pc.split_pattern(joined, POST_SEPARATOR))).tidied()
-    _limits.check_user_sizes(np.diff(users.offsets), _limits.MOST_POSTS_A_USER, "posts", name)
-    return users
+def split_into_posts(texts: Iterable[str], user: str, *, keep_pipes: bool = False) -> list[str]:
+    """Return the trimmed posts in one user's texts; `user` names them in an error."""
+    whole = "".join(texts)
+    _limits.check_user_size(user, len(whole), _limits.MOST_CHARACTERS_A_USER, "characters")
+    edges = None
+    if "|" in whole:
+        texts = chain.from_iterable(map(_SEPARATOR.split, texts))
+        edges = None if keep_pipes else _POST_EDGES
+    posts = list(filter(None, map(str.strip, texts, repeat(edges))))
+    _limits.check_user_size(user, len(posts), _limits.MOST_POSTS_A_USER, "posts")
+    return posts
 
 
 def _is_sequence(value: Any) -> bool:
@@ -145,19 +169,6 @@ def _rows_of(X: Any) -> Iterable[Any]:
             f"X must be a list, array or Series of users; got {type(X).__name__}. {_USER_FORMS}"
         )
     return X
-
-
-def _text_of(user: Any, row: int) -> bytes:
-    if not isinstance(user, str):
-        if not _is_sequence(user):
-            raise ValueError(f"Row {row} of X is {_fault(user)}")
-        try:
-            user = POST_SEPARATOR.join(user)
-        except TypeError:
-            place, post = next((i, p) for i, p in enumerate(user) if not isinstance(p, str))
-            raise ValueError(f"Post {place} in row {row} of X is {_fault(post)}") from None
-    # Half an emoji (a lone surrogate) is a valid str that no tokeniser accepts.
-    return user.encode(errors="replace")
 
 
 def _fault(value: Any) -> str:

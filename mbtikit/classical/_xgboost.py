@@ -52,7 +52,7 @@ class TfidfXGBClassifier(ClassicalClassifier):
     ----------
     classes_, features_
         As in `TfidfSVMClassifier`.
-    trees_ : ndarray of uint8
+    trees_ : bytes
         The booster in xgboost's UBJSON format.
 
     Examples
@@ -126,7 +126,7 @@ class TfidfXGBClassifier(ClassicalClassifier):
             matrix = xgboost.QuantileDMatrix(features, rows.labels, weight=weights, **shared)
             return xgboost.train(params, matrix, self.n_estimators)
 
-        self.trees_ = np.frombuffer(boost(features, rows).save_raw("ubj"), np.uint8)
+        self.trees_ = bytes(boost(features, rows).save_raw("ubj"))
         self._adjustment = (1.0, 0.0)
         if class_weight == "auto":
             self._adjustment = fit_adjustment(
@@ -139,7 +139,7 @@ class TfidfXGBClassifier(ClassicalClassifier):
             )
 
     def _head_scores(self, features: Any) -> np.ndarray:
-        booster = _booster(self.trees_.tobytes(), self._threads())
+        booster = _booster(self.trees_, self._threads())
         scale, cutoff = self._adjustment
         return class_scores(scale * (_margins(booster, features) - cutoff))
 

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from mbtikit._users import POST_GLUE, POST_SEPARATOR
 from mbtikit.datasets._names import letter_named
 from mbtikit.datasets._table import ABSENT, Table, as_text
 
+_LISTS = (list, tuple, np.ndarray)
+_NOT_TEXT = (*_LISTS, dict, bytes)
 _SEP_TOKEN = "[SEP]"
 _BITS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 _LITERAL = r""" '(?:[^'\\\n]|\\.)*+' | "(?:[^"\\\n]|\\.)*+" """
@@ -24,46 +27,53 @@ _PRINTED_LIST = re.compile(
 )
 
 
-def read_texts(table: Table, column: int, separator: str | None, *, one_a_row: bool) -> list[str]:
-    """Return each row's posts as one string. Where a row is one post, nothing is guessed."""
-    cells = table.columns[column]
-    if set(map(type, cells)) == {str}:
-        texts = list(cells)
+def read_texts(
+    table: Table, column: int, separator: str | None, *, one_a_row: bool
+) -> tuple[Sequence[str], np.ndarray]:
+    """Return the texts in a column, end to end, and how many each row has."""
+    cells, sizes = table.columns[column], np.ones(len(table.places), np.int64)
+    kinds = set(map(type, cells))
+    for row, cell in enumerate(cells if float in kinds else []):
+        if cell is ABSENT:
+            table.refuse(row, "it lacks the field that holds the other users' posts.")
+    if any(issubclass(kind, _NOT_TEXT) for kind in kinds):
+        texts, sizes = _from_lists(table, cells)
+    elif separator is None:
+        texts, separator = _as_written(table, list(map(str.strip, table.texts(column))), one_a_row)
     else:
-        texts = [_joined(table, row, cell) for row, cell in enumerate(cells)]
-    if separator is None and any(isinstance(cell, str) for cell in cells):
-        texts = list(map(str.strip, texts))
-        if _mostly(_PRINTED_LIST.fullmatch, texts):
-            texts = [_from_printed_list(table, row, text) for row, text in enumerate(texts)]
-        elif not one_a_row:
-            texts, separator = _undo_export(texts)
+        texts = table.texts(column)
     if separator is not None:
         texts = [text.replace(separator, POST_GLUE) for text in texts]
-    return texts
+    return texts, sizes
 
 
-def _joined(table: Table, row: int, cell: Any) -> str:
-    if cell is ABSENT:
-        table.refuse(row, "it lacks the field that holds the other users' posts.")
-    posts = cell if isinstance(cell, list | tuple | np.ndarray) else [cell]
-    for kind in set(map(type, posts)) - {str}:
-        if issubclass(kind, list | tuple | np.ndarray | dict | bytes):
-            table.refuse(row, f"a post is a {kind.__name__}, not text.")
-        posts = list(map(as_text, posts))
-    return POST_GLUE.join(posts).replace("\r\n", "\n")
+def _from_lists(table: Table, cells: Sequence[Any]) -> tuple[Sequence[str], np.ndarray]:
+    lists = [cell if isinstance(cell, _LISTS) else [cell] for cell in cells]
+    posts, sizes = list(chain.from_iterable(lists)), np.fromiter(map(len, lists), np.int64)
+    if set(map(type, posts)) <= {str}:
+        return posts, sizes
+    for row, post in zip(np.repeat(np.arange(len(lists)), sizes).tolist(), posts, strict=True):
+        if isinstance(post, _NOT_TEXT):
+            table.refuse(row, f"a post is a {type(post).__name__}, not text.")
+    return list(map(as_text, posts)), sizes
+
+
+def _as_written(table: Table, texts: list[str], one_a_row: bool) -> tuple[list[str], str | None]:
+    """Undo what an export did, and find its separator. Where a row is one post, it has none."""
+    if _mostly(_PRINTED_LIST.fullmatch, texts):
+        return [_from_printed_list(table, row, text) for row, text in enumerate(texts)], None
+    if one_a_row:
+        return texts, None
+    if _mostly(_is_wrapped, texts):
+        texts = [text[1:-1] if _is_wrapped(text) else text for text in texts]
+    piped = any(POST_SEPARATOR in text for text in texts)
+    return texts, _SEP_TOKEN if not piped and _mostly(lambda t: _SEP_TOKEN in t, texts) else None
 
 
 def _mostly(test: Callable[[str], Any], texts: list[str]) -> bool:
     """What most cells have is an export's doing; in a few, it is what people wrote."""
     filled = list(filter(None, texts))
     return 2 * sum(map(bool, map(test, filled))) > len(filled)
-
-
-def _undo_export(texts: list[str]) -> tuple[list[str], str | None]:
-    if _mostly(_is_wrapped, texts):
-        texts = [text[1:-1] if _is_wrapped(text) else text for text in texts]
-    piped = any(POST_SEPARATOR in text for text in texts)
-    return texts, _SEP_TOKEN if not piped and _mostly(lambda t: _SEP_TOKEN in t, texts) else None
 
 
 def _is_wrapped(text: str) -> bool:

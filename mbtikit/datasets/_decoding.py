@@ -17,7 +17,8 @@ import charset_normalizer
 from mbtikit._limits import check_unpacked_size, most_unpacked_bytes
 
 _STREAMS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# With ASCII ruled in or out, the library stops as soon as UTF-8 fits.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -46,7 +46,7 @@ def read_delimited(source: str, text: IO[str], options: Options) -> Table:
     try:
         separator = options.separator or (hint[1] if hint else max(_SEPARATORS, key=likelihood))
         for row in (lines := reader(chain(io.StringIO(head), text), separator, strict=True)):
-            rows.append(row)
+            rows.append(tuple(row))  # the garbage collector would walk lists again and again
             starts.append(lines.line_num + 1)
     except csv.Error as error:
         raise ValueError(
@@ -63,23 +63,16 @@ def read_delimited(source: str, text: IO[str], options: Options) -> Table:
 
 
 def _check_no_rows_swallowed(
-    source: str, rows: list[list[str]], starts: list[int], separator: str
+    source: str, rows: Sequence[Sequence[str]], starts: list[int], separator: str
 ) -> None:
     """Two stray quotes in an unquoted file make one cell of all the rows between them."""
     mark = re.escape(separator)
     like_a_row = r"\S\t\S" if separator == "\t" else rf"(?:^|\S{mark})(?:{'|'.join(TYPES)}){mark}\S"
-    matches = re.compile(like_a_row, re.IGNORECASE).search
+    # Every line but the first looks like a row, within its first 80 characters.
+    swallows = re.compile(rf"(?im).*+(?:\n(?=.{{0,80}}?{like_a_row}).*+)++").fullmatch
     for index in np.flatnonzero(np.diff(starts) > 1).tolist():
-        cells = (cell for cell in rows[index] if "\n" in cell)
-        if any(all(map(matches, _later_lines(cell))) for cell in cells):
+        if any(map(swallows, rows[index])):
             raise ValueError(
                 f"{source}, line {starts[index]}: a quote spans what look like other users' rows. "
                 "Pass quoted=False if they are, or quoted=True if they are one user's text."
             )
-
-
-def _later_lines(cell: str) -> Iterator[str]:
-    """Yield the start of each line but the first."""
-    start = 0
-    while start := cell.find("\n", start) + 1:
-        yield cell[start : start + 80].partition("\n")[0]

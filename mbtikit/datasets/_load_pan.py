@@ -54,8 +54,8 @@ def load_pan(
 
 def _visible(folder: Path, suffix: str) -> list[Path]:
     # Archives made on macOS hold a hidden "._name" beside each file.
-    paths = sorted(folder.iterdir())
-    return [p for p in paths if p.suffix.lower() == suffix and not p.name.startswith(".")]
+    names = (name for name in sorted(os.listdir(folder)) if not name.startswith("."))
+    return [folder / name for name in names if name.lower().endswith(suffix)]
 
 
 def _truth_file(folder: Path) -> Path:
@@ -112,5 +112,9 @@ def _documents(path: Path) -> list[str]:
     if root.tag != "author":
         raise ValueError(f"{path} is not a PAN author file: its root is <{root.tag}>.")
     # PAN 2013 calls its documents conversations.
-    elements = (element for element in root.iter() if element.tag in ("document", "conversation"))
-    return [post for element in elements if (post := "".join(element.itertext()).strip())]
+    texts = (
+        "".join(element.itertext()) if len(element) else element.text or ""
+        for element in root.iter()
+        if element.tag in ("document", "conversation")
+    )
+    return list(filter(None, map(str.strip, texts)))

@@ -3,15 +3,16 @@ from __future__ import annotations
 import codecs
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from sklearn.utils import Bunch
 
-from mbtikit import _limits
 from mbtikit import _params as rules
 from mbtikit._labels import TRAITS
-from mbtikit._users import POST_GLUE, POST_SEPARATOR
+from mbtikit._ragged import offsets_of
+from mbtikit._users import split_into_posts
 from mbtikit.datasets._cells import read_texts, read_types
 from mbtikit.datasets._formats import read_table
 from mbtikit.datasets._roles import find_roles
@@ -133,42 +134,36 @@ def load_users(
     types = read_types(table, roles.labels, one_means) if roles.labels else None
     ids, author = _authors(table, roles.author)
     one_a_row = 2 * len(ids) <= len(author)
-    texts = read_texts(table, roles.posts, post_separator, one_a_row=one_a_row)
-    if len(ids) < len(author):
-        rows: list[list[str]] = [[] for _ in ids]
-        for owner, text in zip(author, texts, strict=True):
-            rows[owner].append(text)
-        texts = list(map(POST_GLUE.join, rows))
-    posts = _split(table, ids, texts)
-    target = None if types is None else _type_of_each(table, ids, np.array(author), types)
+    texts, sizes = read_texts(table, roles.posts, post_separator, one_a_row=one_a_row)
+    posts = _posts_of_each(table, ids, np.repeat(author, sizes), texts)
+    target = None if types is None else _type_of_each(table, ids, author, types)
     return (posts, target) if return_X_y else Bunch(data=posts, target=target, ids=ids)
 
 
-def _authors(table: Table, column: int | None) -> tuple[list[str], Sequence[int]]:
+def _authors(table: Table, column: int | None) -> tuple[list[str], np.ndarray]:
     """Return the distinct ids, and each row's position among them."""
     if column is None:
-        return list(map(str, range(len(table.places)))), range(len(table.places))
+        return list(map(str, range(len(table.places)))), np.arange(len(table.places))
     if nested := set(map(type, table.columns[column])) & {dict, list}:
         table.refuse(0, f"an author is a {nested.pop().__name__}. Pass another id_column=.")
     names = list(map(str.strip, table.texts(column)))
     positions = {name: position for position, name in enumerate(dict.fromkeys(names))}
-    author = list(map(positions.__getitem__, names))
+    author = np.fromiter(map(positions.__getitem__, names), np.int64)
     if "" in positions:
-        table.refuse(
-            author.index(positions[""]), "the author is empty. Fill it in, or pass id_column=None."
-        )
+        table.refuse(names.index(""), "the author is empty. Fill it in, or pass id_column=None.")
     return list(positions), author
 
 
-def _split(table: Table, ids: list[str], texts: list[str]) -> list[list[str]]:
-    def check(items: Sequence[Any], most: int, unit: str) -> None:
-        sizes = np.fromiter(map(len, items), int)
-        _limits.check_user_sizes(sizes, most, unit, lambda u: f"{table.source}: user {ids[u]!r}")
-
-    check(texts, _limits.MOST_CHARACTERS_A_USER, "characters")
-    posts = [list(filter(None, map(str.strip, text.split(POST_SEPARATOR)))) for text in texts]
-    check(posts, _limits.MOST_POSTS_A_USER, "posts")
-    return posts
+def _posts_of_each(
+    table: Table, ids: list[str], owners: np.ndarray, texts: Sequence[str]
+) -> list[list[str]]:
+    if (np.diff(owners) < 0).any():
+        texts = list(map(texts.__getitem__, np.argsort(owners, kind="stable").tolist()))
+    bounds = pairwise(offsets_of(np.bincount(owners, minlength=len(ids))).tolist())
+    return [
+        split_into_posts(texts[start:stop], f"{table.source}: user {name!r}", keep_pipes=True)
+        for name, (start, stop) in zip(ids, bounds, strict=True)
+    ]
 
 
 def _type_of_each(

@@ -1,11 +1,12 @@
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from mbtikit._labels import check_labels
-from mbtikit._users import check_users
+from mbtikit._users import posts_by_user
 
 
 def split_posts(X: Any, y: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
@@ -35,8 +36,8 @@ def split_posts(X: Any, y: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
     >>> split_posts(["a|||b", ["c"]], ["INFP", "ESTJ"])
     (['a', 'b', 'c'], array(['INFP', 'INFP', 'ESTJ'], dtype='<U4'), array([0, 0, 1]))
     """
-    users, labels = check_users(X), check_labels(y)
+    users, labels = list(posts_by_user(X)), check_labels(y)
     if len(labels) != len(users):
         raise ValueError(f"X has {len(users)} users, but y has {len(labels)} labels.")
-    groups = np.repeat(np.arange(len(users)), np.diff(users.offsets))
-    return users.posts.to_pylist(), labels[groups], groups
+    groups = np.repeat(np.arange(len(users)), list(map(len, users)))
+    return list(chain.from_iterable(users)), labels[groups], groups

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
+from operator import itemgetter
 from typing import Any, NoReturn
 
 import numpy as np
@@ -77,7 +78,7 @@ def find_header(rows: Sequence[Sequence[str]], named: Sequence[str]) -> tuple[in
 
 def from_grid(
     source: str,
-    rows: list[list[str]],
+    rows: Sequence[Sequence[str]],
     places: list[int],
     *,
     header: int | str | None,
@@ -87,7 +88,7 @@ def from_grid(
     """Make a table of a text file's rows or, without a `separator`, a sheet's."""
     unit = "line" if separator else "row"
     filled = [bool(row) and bool(row[0].strip() or any(map(str.strip, row))) for row in rows]
-    if separator and max(map(len, rows), default=0) == 1:
+    if separator and all(len(row) <= 1 for row in rows):
         filled = list(map(bool, rows))  # in a lone column, "" is a user with no text
     rows, places = list(compress(rows, filled)), list(compress(places, filled))
     if not any(cell.strip() for row in rows for cell in row):
@@ -103,18 +104,19 @@ def from_grid(
     width = max(place for place, cell in enumerate(first, 1) if cell.strip() or place == 1)
     if index is not None:
         # Files joined end to end repeat their header.
-        kept = [at > index and (width == 1 or row != first) for at, row in enumerate(rows)]
+        kept = list(map(first.__ne__, rows)) if width > 1 else [True] * len(rows)
+        kept[: index + 1] = [False] * (index + 1)
         rows, places = list(compress(rows, kept)), list(compress(places, kept))
     table = Table(source, names and names[:width], [], places, unit)
     for row in np.flatnonzero(np.fromiter(map(len, rows), int) != width).tolist():
         _check_width(table, row, rows[row], width, separator)
-        rows[row] = (rows[row] + [""] * width)[:width]
-    table.columns.extend(zip(*rows, strict=True) if rows else [()] * width)
+        rows[row] = [*rows[row], *[""] * width][:width]
+    table.columns.extend(list(map(itemgetter(column), rows)) for column in range(width))
     return table
 
 
 def _check_width(
-    table: Table, row: int, cells: list[str], width: int, separator: str | None
+    table: Table, row: int, cells: Sequence[str], width: int, separator: str | None
 ) -> None:
     found = f"it has {len(cells)} cell{'s' * (len(cells) > 1)}, where {width} were expected."
     if any(map(str.strip, cells[width:])):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +104,7 @@ def _split_counts(vectorizer: Any, posts: Any, features: np.ndarray) -> Parts:
 
 def _counts(vectorizer: Any, users: Users) -> sparse.csr_matrix:
     if isinstance(vectorizer, PostVectorizer):
-        return vectorizer._term_counts(users)
+        return vectorizer._term_counts(vectorizer._chunks(users))
     return CountVectorizer.transform(vectorizer, users.as_strings())
 
 
@@ -119,13 +120,12 @@ def _post_of_token(tokens: Tokens) -> np.ndarray:
 
 def _split_subwords(embedder: SubwordEmbedder, posts: Any, features: np.ndarray) -> Parts:
     tokens = embedder._tokenize(embedder._read(posts))
-    post, counts = _post_of_token(tokens), np.bincount(tokens.ids)[tokens.ids]
-    shares = (
-        1 / np.bincount(post)[post]
-        if embedder.pooling == "posts"
-        else (1 + np.log(counts)) / counts
+    post, mentions = _post_of_token(tokens), embedder._mentions(tokens)
+    whole = embedder._shares(replace(tokens, user_offsets=tokens.user_offsets[[0, -1]]))
+    shares = mentions * (
+        dense(whole)[0][tokens.ids] / np.bincount(tokens.ids, mentions)[tokens.ids]
     )
-    rows = (shares / (shares.sum() or 1), tokens.ids, np.arange(len(post) + 1))
+    rows = (shares, tokens.ids, np.arange(len(post) + 1))
     weights = sparse.csr_matrix(rows, (len(post), len(tokens.vocabulary)))
     words = tokens.vocabulary.take(tokens.ids).to_numpy(zero_copy_only=False)
     return Parts(features, post, words, weighted_sums(weights, tokens.vocabulary, embedder._table))

@@ -10,7 +10,7 @@ import pandas as pd
 from mbtikit import _params as rules
 from mbtikit.inspection._anatomy import LinearForm, class_forms, linear_forms, sides, unwrap
 from mbtikit.text._embedder import SubwordEmbedder
-from mbtikit.text._tokens import unpack
+from mbtikit.text._lexicon import entries_of
 
 
 def top_terms(model: Any, n: int = 10) -> pd.DataFrame:
@@ -71,7 +71,7 @@ def _weights(form: LinearForm, terms_of: Callable[[Any], pd.Index]) -> pd.Series
     characters: list[pd.Series] = []
     for _, extractor, columns in form.blocks:
         if isinstance(extractor, SubwordEmbedder):
-            terms = unpack(extractor._table["words"]).to_pylist()
+            terms = entries_of(extractor._table["words"]).to_pylist()
             words.append(pd.Series(extractor._table["vectors"] @ coef[columns], terms))
         elif hasattr(extractor, "analyzer"):
             kind = characters if extractor.analyzer in ("char", "char_wb") else words

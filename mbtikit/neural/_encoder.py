@@ -41,8 +41,11 @@ class Encoder:
         states = states + F.embedding(batch.positions, weights["embedding.positions"])
         return self._norm(states, weights, "embedding.norm")
 
+    def cls_rows(self, batch: PackedBatch) -> np.ndarray:
+        return batch.offsets[1:] - 1 if self.backbone["relative"] else batch.offsets[:-1]
+
     def cls_states(self, states: torch.Tensor, batch: PackedBatch) -> torch.Tensor:
-        return states.index_select(0, batch.end_rows(last=self.backbone["relative"]))
+        return states.index_select(0, batch.hardware.tensor(self.cls_rows(batch)))
 
     def run(
         self,

@@ -17,8 +17,9 @@ from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
 from mbtikit.text._counts import count_tokens
 from mbtikit.text._embedder import VECTORS
+from mbtikit.text._lexicon import lexicon_of, positions_in
 from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
-from mbtikit.text._tokens import Tokens, pack, positions_in, unpack
+from mbtikit.text._tokens import Tokens
 from mbtikit.text._vector_files import read_vectors
 from mbtikit.text._vocabulary import choose_terms
 
@@ -125,12 +126,12 @@ class LSTMClassifier(NeuralClassifier):
         users = select_posts(users, self.max_posts, keep_order=False)
         counts = [count_tokens(self._words(chunk)) for chunk in users.chunks()]
         words = choose_terms(counts, most=self.max_words)[0]
-        self._vocabulary, self._post_vector = pack(words), self.post_vector
+        self._vocabulary, self._post_vector = lexicon_of(words), self.post_vector
         table = None if self.vectors is None else read_vectors(self.vectors, subwords=False)
         size = self.embedding_size if table is None else table["vectors"].shape[1]
         embeddings = xavier(rng, _FIRST_WORD + len(words), size)
         if table is not None:
-            rows = positions_in(words, unpack(table["words"]))
+            rows = positions_in(words, table["words"])
             embeddings[_FIRST_WORD:][rows >= 0] = table["vectors"][rows[rows >= 0]]
         return (
             {"embedding.words": embeddings}
@@ -140,7 +141,7 @@ class LSTMClassifier(NeuralClassifier):
 
     def _tokenize(self, posts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         words = self._words(Users.one_a_post(strings(posts)))
-        ids = _FIRST_WORD + positions_in(words.vocabulary, unpack(self._vocabulary))
+        ids = _FIRST_WORD + positions_in(words.vocabulary, self._vocabulary)
         return ids[words.ids], np.diff(words.post_offsets)
 
     def _corpus(self, users: Users) -> Corpus:

@@ -58,10 +58,6 @@ class PackedBatch:
     def positions(self) -> torch.Tensor:
         return self.hardware.tensor(ranges(np.zeros_like(self.lengths), self.lengths))
 
-    def end_rows(self, *, last: bool) -> torch.Tensor:
-        """Return the row of each window's first or last token."""
-        return self.hardware.tensor(self.offsets[1:] - 1 if last else self.offsets[:-1])
-
     @cached_property
     def buckets(self) -> list[Bucket]:
         return self.buckets_within(_CPU_LENGTH_STEP if self.hardware.is_cpu else _GPU_LENGTH_STEP)

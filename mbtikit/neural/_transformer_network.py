@@ -135,7 +135,8 @@ class TransformerNetwork(Network):
                 pooled = self.encoder.cls_states(states, batch)
             else:
                 rows = torch.arange(len(states), device=states.device)
-                pooled = F.embedding_bag(rows, states, batch.end_rows(last=False), mode="mean")
+                starts = self.hardware.tensor(batch.offsets[:-1])
+                pooled = F.embedding_bag(rows, states, starts, mode="mean")
             vectors[batch.windows] = pooled.cpu().numpy()
         return vectors
 
@@ -143,7 +144,7 @@ class TransformerNetwork(Network):
         """Return the rows of `states` that are pooled."""
         if not self._pooling.startswith("cls"):
             return np.arange(batch.offsets[-1])
-        return batch.offsets[1:] - 1 if self.encoder.backbone["relative"] else batch.offsets[:-1]
+        return self.encoder.cls_rows(batch)
 
     def pooling_inputs(
         self, batch: PackedBatch, dropout: Dropout

@@ -28,8 +28,8 @@ def join_counts(blocks: Sequence[Counts]) -> Counts:
     return Counts(matrix, pa.concat_arrays([block.terms for block in blocks]))
 
 
-def count_tokens(tokens: Tokens) -> Counts:
-    return _count(tokens, tokens.ids, None, tokens.vocabulary)
+def count_tokens(tokens: Tokens, weights: np.ndarray | None = None) -> Counts:
+    return _count(tokens, tokens.ids, None, tokens.vocabulary, weights)
 
 
 def count_ngrams(tokens: Tokens, shortest: int, longest: int, glue: str = " ") -> Counts:
@@ -92,13 +92,19 @@ def _pairs(
     return ids, names
 
 
-def _count(tokens: Tokens, ids: np.ndarray, starts: np.ndarray | None, terms: pa.Array) -> Counts:
+def _count(
+    tokens: Tokens,
+    ids: np.ndarray,
+    starts: np.ndarray | None,
+    terms: pa.Array,
+    weights: np.ndarray | None = None,
+) -> Counts:
     """Tally occurrences by user; they begin at the sorted `starts`, or one at every token."""
     rows = tokens.post_offsets[tokens.user_offsets]
     if starts is not None:
         rows = np.searchsorted(starts, rows)
-    ones = np.ones(len(ids), np.float32)
+    weights = np.ones(len(ids), np.float32) if weights is None else weights
     # Transposing sorts the repeats together in linear time.
-    matrix = sparse.csr_matrix((ones, ids, rows), shape=(len(rows) - 1, len(terms))).tocsc()
+    matrix = sparse.csr_matrix((weights, ids, rows), shape=(len(rows) - 1, len(terms))).tocsc()
     matrix.sum_duplicates()
     return Counts(matrix, terms)

@@ -6,7 +6,6 @@ from typing import Any
 import joblib
 import numpy as np
 from scipy import sparse
-from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit import _params as rules
@@ -168,22 +167,17 @@ class SubwordEmbedder(FeatureExtractor):
         return np.vstack([self._embed(self._tokenize(chunk)) for chunk in users.chunks()])
 
     def _embed(self, tokens: Tokens) -> np.ndarray:
-        weights = _post_shares(tokens) if self.pooling == "posts" else _word_shares(tokens)
-        return weighted_sums(weights, tokens.vocabulary, self._table)
+        return weighted_sums(self._shares(tokens), tokens.vocabulary, self._table)
 
+    def _mentions(self, tokens: Tokens) -> np.ndarray:
+        """Return what each token counts for."""
+        sizes = np.diff(tokens.post_offsets)
+        return 1 / np.repeat(sizes, sizes) if self.pooling == "posts" else np.ones(len(tokens.ids))
 
-def _post_shares(tokens: Tokens) -> sparse.csc_matrix:
-    words_a_post, posts_a_user = np.diff(tokens.post_offsets), np.diff(tokens.user_offsets)
-    shares = 1 / np.maximum(words_a_post * np.repeat(posts_a_user, posts_a_user), 1)
-    weights = sparse.csr_matrix(
-        (np.repeat(shares, words_a_post), tokens.ids, tokens.post_offsets[tokens.user_offsets]),
-        shape=(len(posts_a_user), len(tokens.vocabulary)),
-    ).tocsc()
-    weights.sum_duplicates()
-    return weights
-
-
-def _word_shares(tokens: Tokens) -> sparse.csr_matrix:
-    counts = count_tokens(tokens).matrix.astype(np.float64)
-    counts.data = 1 + np.log(counts.data)
-    return normalize(counts, "l1") if counts.nnz else counts
+    def _shares(self, tokens: Tokens) -> sparse.csc_matrix:
+        """Return each word's share in each user's vector."""
+        shares = count_tokens(tokens, self._mentions(tokens)).matrix
+        if self.pooling == "words":
+            shares.data = 1 + np.log(shares.data)
+        shares.data /= np.bincount(shares.indices, shares.data)[shares.indices]
+        return shares

@@ -2,55 +2,49 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from mbtikit._ragged import factorize, flatten, join, ranges, strings
-from mbtikit._users import POST_GLUE, Users, check_users
-from mbtikit.text._type_words import MAY_HOLD_CODE, code_spans
-
-# No post holds the separator, so it can mark places inside one.
-_MARK = POST_GLUE
+from mbtikit._ragged import bytes_of, from_bytes, offsets_of
+from mbtikit._users import Users, check_users
+from mbtikit.text._suspects import suspect_spans
+from mbtikit.text._type_words import code_spans
 
 
 def read_users(X: Any, mask: str | None) -> Users:
     """Check X and mask it. Every estimator reads text through this function."""
     users = check_users(X)
-    if mask is None:
-        return users
-    posts = _without_codes(users.posts) if mask == "types" else _judged(users.posts, jargon=True)
-    return Users(posts, users.offsets).tidied()
+    posts = users.posts if mask is None else _masked(users.posts, jargon=mask == "jargon")
+    return users if posts is users.posts else Users(posts, users.offsets).tidied()
 
 
 def sorted_blind(users: Users) -> Users:
     """Sort each user's posts as if masked, so that the order says nothing of a type."""
-    return users.sorted(_without_codes(users.posts))
+    return users.sorted(_masked(users.posts, jargon=False))
 
 
-def _without_codes(posts: pa.Array) -> pa.Array:
-    """Let RE2 cut out the few suspect words, so that Python judges only those."""
-    marked = pc.replace_substring_regex(
-        posts, rf"(?:\S*(?:{MAY_HOLD_CODE}))+\S*", rf"{_MARK}\0{_MARK}"
-    )
-    pieces, offsets = flatten(pc.split_pattern(marked, _MARK))
-    suspect = ranges(np.zeros(len(posts), np.int64), np.diff(offsets)) % 2 == 1
-    pieces = pc.replace_with_mask(pieces, pa.array(suspect), _judged(pieces.filter(suspect)))
-    return join(pieces, offsets, "")
+def _masked(posts: pa.Array, *, jargon: bool) -> pa.Array:
+    """Judge each distinct suspect once. With jargon, every whole post is a suspect."""
+    utf8, offsets = bytes_of(posts)
+    starts, stops = (offsets[:-1], offsets[1:]) if jargon else suspect_spans(utf8, offsets)
+    whole, cuts = utf8.tobytes(), np.column_stack([starts, stops]).ravel().tolist()
+    pieces = [whole[start:stop] for start, stop in pairwise([0, *cuts, len(whole)])]
+    suspects = pieces[1::2]
+    judged = {text: _blank(text.decode(), jargon).encode() for text in set(suspects)}
+    pieces[1::2] = kept = list(map(judged.__getitem__, suspects))
+    if kept == suspects:
+        return posts
+    removed = offsets_of(stops - starts - np.fromiter(map(len, kept), np.int64))
+    return from_bytes(b"".join(pieces), offsets - removed[stops.searchsorted(offsets, "right")])
 
 
-def _judged(texts: pa.Array, *, jargon: bool = False) -> pa.Array:
-    ids, distinct = factorize(texts)
-    masked = [_blank(text, code_spans(text, jargon=jargon)) for text in distinct.to_pylist()]
-    return strings(masked).take(ids)
-
-
-def _blank(text: str, spans: list[tuple[int, int]]) -> str:
-    # A space, not nothing: joining the two sides could spell a new code.
+def _blank(text: str, jargon: bool) -> str:
     kept, position = [], 0
-    for start, stop in spans:
+    for start, stop in code_spans(text, jargon=jargon):
         kept.append(text[position:start])
         position = max(position, stop)
+    # A space, not nothing: joining the two sides could spell a new code.
     return " ".join([*kept, text[position:]])

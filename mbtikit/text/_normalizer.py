@@ -17,7 +17,7 @@ _WORD = r"\w+(?:['’]\w+)*"
 _SYMBOL = (
     r"(?:\p{Regional_Indicator}{2}|\S(?:[\p{M}\p{Emoji_Modifier}\U000e0020-\U000e007f]|\u200d\S)*)"
 )
-WORDS_AND_PUNCTUATION = regex.compile(f"{_WORD}|{_SYMBOL}")
+_WORDS_AND_MARKS = regex.compile(f"{_WORD}|{_SYMBOL}")
 _WORDS = regex.compile(_WORD)
 
 # Dates can hold spaces, so they are found in whole posts, by RE2.
@@ -51,6 +51,11 @@ _PLACEHOLDERS = {
     "numbers": ("_number_", r"(?<!\w)\d++(?!\w)(?:[.,:٫٬]\d++(?!\w))*+"),
 }
 _PATTERNS = {step: regex.compile(pattern) for step, (_, pattern) in _PLACEHOLDERS.items()}
+
+
+def words_and_marks(text: str) -> list[str]:
+    """Split text into words, punctuation marks and emoji."""
+    return [text] if text.isalpha() else _WORDS_AND_MARKS.findall(text)
 
 
 @public
@@ -132,9 +137,7 @@ class PostNormalizer(TextRewriter):
             text = text.lower()
         if self.lemmatize:
             text = _WORDS.sub(lambda word: lemma(word[0]), text)
-        if not self.split_punctuation:
-            return text.split()
-        return [token for part in text.split() for token in WORDS_AND_PUNCTUATION.findall(part)]
+        return words_and_marks(text) if self.split_punctuation else text.split()
 
 
 NORMALIZER = rules.instance_of("a PostNormalizer", PostNormalizer)

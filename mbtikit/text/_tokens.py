@@ -9,40 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mbtikit._ragged import factorize, flatten, strings
+from mbtikit._ragged import bytes_of, factorize, flatten, from_bytes, strings
 from mbtikit._users import Users
-
-
-def positions_in(values: pa.Array, reference: pa.Array) -> np.ndarray:
-    """Return where each distinct value stands in `reference`, or -1."""
-    if len(values) >= len(reference):
-        return pc.index_in(values, reference).fill_null(-1).to_numpy()
-    # Hashing the shorter side keeps one user's prediction quick under a large vocabulary.
-    found = positions_in(reference, values)
-    positions = np.full(len(values), -1)
-    positions[found[found >= 0]] = np.flatnonzero(found >= 0)
-    return positions
 
 
 def translate_ascii(users: Users, table: bytes) -> Users:
     """Map ASCII characters to others, in all posts at once."""
-    packed = pack(users.posts)
-    packed["utf8"] = np.frombuffer(packed["utf8"].tobytes().translate(table), np.uint8)
-    return Users(unpack(packed), users.offsets)
-
-
-def pack(values: pa.Array) -> dict[str, np.ndarray]:
-    """Return strings as plain arrays, which save compactly and need no parsing to use."""
-    _, offsets, data = pa.concat_arrays([values]).buffers()
-    return {
-        "offsets": np.frombuffer(offsets, np.int64, len(values) + 1).copy(),
-        "utf8": np.frombuffer(data, np.uint8).copy(),
-    }
-
-
-def unpack(packed: dict[str, np.ndarray]) -> pa.Array:
-    offsets, data = pa.py_buffer(packed["offsets"]), pa.py_buffer(packed["utf8"])
-    return pa.LargeStringArray.from_buffers(len(packed["offsets"]) - 1, offsets, data)
+    utf8, offsets = bytes_of(users.posts)
+    return Users(from_bytes(utf8.tobytes().translate(table), offsets), users.offsets)
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 
-_SLOTS = ("ei", "sn", "tf", "jp")
+SLOTS = ("ei", "sn", "tf", "jp")
+WILDCARDS = "*_?"
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.ASCII
 
 # Accented, full-width, bold and circled letters, which tokenisers turn back into plain ones.
@@ -18,27 +20,26 @@ _INVISIBLES = (
     "\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u00ad\u0300-\u036f\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\ufe00-\ufe0f\ufeff\ufffd"
 )
-_DISGUISED = re.compile(f"[{_LOOKALIKES}{_INVISIBLES}]")
+DISGUISES = _LOOKALIKES + _INVISIBLES
+_DISGUISED = re.compile(f"[{DISGUISES}]")
 _SMALL_CAPITALS = str.maketrans("ıɪᴇꜱɴᴛꜰᴊᴘ", "iIESNTFJP")
 _INVISIBLE = re.compile(f"[{_INVISIBLES}]")
 
-_CODE = "".join(f"[{slot}x]" for slot in _SLOTS)
+_CODE = "".join(f"[{slot}x]" for slot in SLOTS)
 # I-N-T-J, IN_J, INTJ/P, IN[T]J, and a letter set in bold with forum markup.
 _MARKUP = r"\[/?[a-z]{1,5}(?:=[\#\w]{1,9})?\]|</?[a-z]{1,6}>|\*\*|__"
 _PUNCTUATED = rf"(?:(?:{_MARKUP}){{1,2}}|\\?[-./_*|,–—]|[()\[\]]{{1,2}})?".join(
-    rf"(?:[{slot}](?:/[{slot}])?|x|\\?[*_?])" for slot in _SLOTS
+    rf"(?:[{slot}](?:/[{slot}])?|x|\\?[{WILDCARDS}])" for slot in SLOTS
 )
 # I N T J; I - N - T - J; I (89%) N (75%) T (12%) J.
 _SPACE = "[ \t\n\u00a0\u2000-\u200a\u3000]"
 _SPACED = (rf"(?:{_SPACE}?[-:(]?{_SPACE}?\d{{1,3}}%\)?)?{_SPACE}?[-.,/|–—]?{_SPACE}{{1,3}}").join(
-    f"[{slot}x]" for slot in _SLOTS
+    f"[{slot}x]" for slot in SLOTS
 )
+MOST_SPACES_IN_A_CODE = 18  # six in each of those three gaps
 # IN-J and INT J. In lower case these could be parts of ordinary words.
 _BROKEN = "(?-i:[EI][SN]-[JP]|[EI]-[TF][JP]|[EI][ ]?[SN][ ]?[TF][ ]?[JP])"
 _SPELT = f"{_PUNCTUATED}|{_SPACED}|{_BROKEN}"
-
-#: In RE2's syntax, and so fast: matches somewhere in whatever `code_spans` could find.
-MAY_HOLD_CODE = f"(?i:{_SPELT})|{_DISGUISED.pattern}"
 
 # A match never ends inside a word, so removing one cannot uncover another.
 _WORD_EDGE = "(?!(?<=[a-z])[a-z])"
@@ -73,26 +74,22 @@ _JARGON = re.compile(
 
 def code_spans(text: str, *, jargon: bool = False) -> list[tuple[int, int]]:
     """Return the sorted spans of the words that hold a type code, and of jargon if asked."""
-    plain, origins = _undisguise(text)
+    plain = _DISGUISED.sub(lambda match: _undisguised(match[0]), text)
     spans = [match.span() for match in _CANDIDATE.finditer(plain) if _is_code(match)]
     if jargon:
         spans = sorted(spans + [match.span() for match in _JARGON.finditer(plain)])
-    if origins is None:
+    if not spans or plain == text:
         return spans
+    # Where in `text` each character of `plain` starts.
+    origins = [index for index, char in enumerate(text) for _ in _undisguised(char)] + [len(text)]
     return [(origins[start], max(origins[stop], origins[stop - 1] + 1)) for start, stop in spans]
 
 
-def _undisguise(text: str) -> tuple[str, list[int] | None]:
-    """Return the text in plain letters, and where in `text` each of its characters starts."""
-    plain = {
-        char: _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).translate(_SMALL_CAPITALS)
-        for char in set(_DISGUISED.findall(text))
-    }
-    if not plain:
-        return text, None
-    pieces = [plain.get(char, char) for char in text]
-    origins = [index for index, piece in enumerate(pieces) for _ in piece]
-    return "".join(pieces), [*origins, len(text)]
+@functools.lru_cache(maxsize=4096)
+def _undisguised(char: str) -> str:
+    if not _DISGUISED.match(char):
+        return char
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).translate(_SMALL_CAPITALS)
 
 
 def _is_code(match: re.Match[str]) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from mbtikit._extras import require
 from mbtikit._ragged import factorize, strings
-from mbtikit.text._tokens import pack
+from mbtikit.text._lexicon import lexicon_of
 from mbtikit.text._word_vectors import Subwords, WordVectors
 
 _REPOSITORY = re.compile(r"[\w-]+/[\w.-]+(?<!\.bin)(?<!\.vec)(?<!\.txt)")
@@ -35,7 +35,7 @@ def _table(words: list[str], vectors: np.ndarray, subwords: Subwords | None) -> 
     ids, distinct = factorize(strings(words))
     if len(distinct) < len(words):
         vectors = vectors[np.unique(ids, return_index=True)[1]]
-    return WordVectors(words=pack(distinct), vectors=vectors, subwords=subwords)
+    return WordVectors(words=lexicon_of(distinct), vectors=vectors, subwords=subwords)
 
 
 def _read_binary(path: Path, with_subwords: bool) -> WordVectors:

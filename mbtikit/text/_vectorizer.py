@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import re
 import string
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -18,9 +19,10 @@ from mbtikit._ragged import factorize, offsets_of, strings
 from mbtikit._users import Users
 from mbtikit.text import _counts
 from mbtikit.text._counts import Counts
+from mbtikit.text._lexicon import entries_of, lexicon_of, positions_in
 from mbtikit.text._nltk import part_of_speech_tags
-from mbtikit.text._normalizer import NORMALIZER, WORDS_AND_PUNCTUATION, PostNormalizer
-from mbtikit.text._tokens import Tokens, pack, positions_in, translate_ascii, unpack
+from mbtikit.text._normalizer import NORMALIZER, PostNormalizer, words_and_marks
+from mbtikit.text._tokens import Tokens, translate_ascii
 from mbtikit.text._transformer import FeatureExtractor
 from mbtikit.text._vocabulary import choose_terms, in_columns
 
@@ -45,7 +47,7 @@ class NoTermsError(ValueError):
     """The training text gives no features."""
 
 
-class _Chunk(NamedTuple):
+class Chunk(NamedTuple):
     """Some users' words, and their counts that do not depend on the vocabulary of words."""
 
     words: Tokens
@@ -159,7 +161,7 @@ class PostVectorizer(FeatureExtractor):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the term of each column."""
         check_is_fitted(self)
-        return unpack(self._terms).to_numpy(zero_copy_only=False)
+        return entries_of(self._terms).to_numpy(zero_copy_only=False)
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -169,40 +171,45 @@ class PostVectorizer(FeatureExtractor):
             raise ValueError("skip_grams, pos_tags and max_words need analyzer='word'.")
 
     def _fit_transform(self, users: Users) -> sparse.csr_matrix:
-        chunks = [self._tokenize(chunk) for chunk in users.chunks()]
+        return self._fit_chunks(list(self._chunks(users)), len(users))
+
+    def _fit_chunks(self, chunks: list[Chunk], n_users: int) -> sparse.csr_matrix:
         self._known_words = None
         if self.max_words is not None:
             word_counts = [_counts.count_tokens(chunk.words) for chunk in chunks]
-            self._known_words = pack(choose_terms(word_counts, most=self.max_words)[0])
+            self._known_words = lexicon_of(choose_terms(word_counts, most=self.max_words)[0])
         # Popping frees each chunk's intermediate form as soon as the next one exists.
         counts = [self._count(chunks.pop(0)) for _ in range(len(chunks))]
         min_df, max_df = (
-            limit if isinstance(limit, Integral) else limit * len(users)
+            limit if isinstance(limit, Integral) else limit * n_users
             for limit in (self.min_df, self.max_df)
         )
         terms, columns = choose_terms(counts, min_df=min_df, max_df=max_df, most=self.max_features)
         if not len(terms):
             raise NoTermsError(
-                f"No terms are left in the {len(users)} users' masked posts with "
+                f"No terms are left in the {n_users} users' masked posts with "
                 f"min_df={self.min_df} and max_df={self.max_df}. Give more text, or relax those."
             )
         matrix = _stack([in_columns(counts.pop(0), chunk, len(terms)) for chunk in columns])
-        self._terms = pack(terms)
+        self._terms = lexicon_of(terms)
         users_a_term = np.bincount(matrix.indices, minlength=len(terms))
-        self.idf_ = (np.log((1 + len(users)) / (1 + users_a_term)) + 1).astype(np.float32)
+        self.idf_ = (np.log((1 + n_users) / (1 + users_a_term)) + 1).astype(np.float32)
         return self._weigh(matrix)
 
     def _transform(self, users: Users) -> sparse.csr_matrix:
-        return self._weigh(self._term_counts(users))
+        return self._weigh(self._term_counts(self._chunks(users)))
 
-    def _term_counts(self, users: Users) -> sparse.csr_matrix:
-        terms, parts = unpack(self._terms), []
-        for chunk in users.chunks():
-            counts = self._count(self._tokenize(chunk))
-            parts.append(in_columns(counts, positions_in(counts.terms, terms), len(terms)))
+    def _term_counts(self, chunks: Iterable[Chunk]) -> sparse.csr_matrix:
+        parts = [
+            in_columns(counts, positions_in(counts.terms, self._terms), len(self.idf_))
+            for counts in map(self._count, chunks)
+        ]
         return _stack(parts)
 
-    def _tokenize(self, users: Users) -> _Chunk:
+    def _chunks(self, users: Users) -> Iterator[Chunk]:
+        return map(self._tokenize, users.chunks())
+
+    def _tokenize(self, users: Users) -> Chunk:
         if self.normalizer is not None:
             words = self.normalizer._tokens(users)
         elif self.analyzer == "word":
@@ -212,7 +219,7 @@ class PostVectorizer(FeatureExtractor):
             if self.lowercase:
                 words = words.respell(strings(list(map(str.lower, words.vocabulary.to_pylist()))))
         extras = [_count_capitals(users)] if self.capitals else []
-        return _Chunk(words, [*extras, _count_tags(words)] if self.pos_tags else extras)
+        return Chunk(words, [*extras, _count_tags(words)] if self.pos_tags else extras)
 
     def _words(self, users: Users) -> Tokens:
         # These two shortcuts change no word, but leave far fewer distinct ones to split.
@@ -220,14 +227,14 @@ class PostVectorizer(FeatureExtractor):
             users = Users(pc.ascii_lower(users.posts), users.offsets)
         if self.token_pattern == _DEFAULT_PATTERN:
             users = translate_ascii(users, _PUNCTUATION_TO_SPACE)
-        pattern = re.compile(self.token_pattern) if self.token_pattern else WORDS_AND_PUNCTUATION
-        split = (lambda text: pattern.findall(text.lower())) if self.lowercase else pattern.findall
+        find = re.compile(self.token_pattern).findall if self.token_pattern else words_and_marks
+        split = (lambda text: find(text.lower())) if self.lowercase else find
         return Tokens.between_spaces(users).split_each(split)
 
-    def _count(self, chunk: _Chunk) -> Counts:
+    def _count(self, chunk: Chunk) -> Counts:
         words = chunk.words
         if self._known_words is not None:
-            known = positions_in(words.vocabulary, unpack(self._known_words)) >= 0
+            known = positions_in(words.vocabulary, self._known_words) >= 0
             words = words.respell(pc.if_else(known, words.vocabulary, "<unk>"))
         count = _counts.count_ngrams if self.analyzer == "word" else _counts.count_character_ngrams
         blocks = [count(words, *self.ngram_range), *chunk.extras]

@@ -35,11 +35,8 @@ def in_columns(counts: Counts, columns: np.ndarray, n_columns: int) -> sparse.cs
     """Move each term's counts to its column, dropping the terms whose column is -1."""
     kept = np.flatnonzero(columns >= 0)
     kept = kept[np.argsort(columns[kept])]
-    by_column = counts.matrix[:, kept]
-    sizes = np.bincount(columns[kept], np.diff(by_column.indptr), n_columns).astype(np.int64)
-    shape = (by_column.shape[0], n_columns)
-    matrix = sparse.csc_matrix(
-        (by_column.data, by_column.indices, offsets_of(sizes)), shape
-    ).tocsr()
+    narrow = counts.matrix[:, kept].tocsr()
+    indices = columns[kept].astype(narrow.indices.dtype)[narrow.indices]
+    matrix = sparse.csr_matrix((narrow.data, indices, narrow.indptr), (narrow.shape[0], n_columns))
     matrix.sum_duplicates()
     return matrix

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from mbtikit._ragged import text
-from mbtikit.text._tokens import pack, positions_in, unpack
+from mbtikit._ragged import bytes_of, text
+from mbtikit.text._lexicon import Lexicon, positions_in
 
 _FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
 
@@ -26,14 +26,14 @@ class Subwords(TypedDict):
 
 
 class WordVectors(TypedDict):
-    words: dict[str, np.ndarray]
+    words: Lexicon
     vectors: np.ndarray
     subwords: Subwords | None
 
 
 def weighted_sums(weights: sparse.csr_matrix, words: pa.Array, table: WordVectors) -> np.ndarray:
     """Return ``weights @ vectors`` for distinct `words`; those with no vector count as zero."""
-    rows = positions_in(words, unpack(table["words"]))
+    rows = positions_in(words, table["words"])
     known, unknown = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
     vectors = np.zeros((len(words), table["vectors"].shape[1]), np.float32)
     vectors[known] = table["vectors"][rows[known]]
@@ -58,8 +58,7 @@ def _from_subwords(words: pa.Array, subwords: Subwords) -> np.ndarray:
 
 def _ngram_hashes(words: pa.Array, shortest: int, longest: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the word and FNV-1a hash of each character n-gram of each "<word>"."""
-    packed = pack(pc.binary_join_element_wise(text("<"), words, text(">"), text("")))
-    utf8, offsets = packed["utf8"], packed["offsets"]
+    utf8, offsets = bytes_of(pc.binary_join_element_wise(text("<"), words, text(">"), text("")))
     # fastText hashes signed chars, so bytes above 127 are sign-extended.
     values = utf8.view(np.int8).astype(np.uint32)
     continues = np.append(utf8 & 0xC0 == 0x80, False)

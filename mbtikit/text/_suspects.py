@@ -1,0 +1,121 @@
+"""Find, in raw UTF-8, the few words that are worth searching for a type code.
+
+This may find too much but never too little: `code_spans` has the last word. It uses no regex,
+because Python's is ten times slower, and Arrow's takes milliseconds to compile at every call.
+"""
+
+from __future__ import annotations
+
+import re
+import string
+
+import numpy as np
+
+from mbtikit._ragged import runs_within
+from mbtikit.text._type_words import DISGUISES, MOST_SPACES_IN_A_CODE, SLOTS, WILDCARDS
+
+# What a byte can be, as bits. The first four are the letters of a code.
+_FIRST, _SECOND, _THIRD, _FOURTH, _NO_LETTER, _SPACE, _WORD_START, _DISGUISE = np.uint8(
+    1 << np.arange(8)
+)
+_MARGIN = b"   "
+_BYTES_IN_CACHE = 500_000
+_NO_SPANS = np.zeros((2, 0), np.int64)
+
+# UTF-8 sorts as its characters do, so a range of them is a range of four-byte numbers.
+_DISGUISE_LOWS, _DISGUISE_HIGHS = np.transpose(
+    sorted(
+        (
+            int.from_bytes(low.encode().ljust(4, b"\0")),
+            int.from_bytes((high or low).encode().ljust(4, b"\xff")),
+        )
+        for low, high in re.findall("([^-])(?:-([^-]))?", DISGUISES)
+    )
+)
+
+
+def _kind_of_each_byte() -> bytes:
+    kinds = np.full(256, _NO_LETTER)
+    kinds[list(string.ascii_letters.encode())] = 0
+    for slot, kind in zip(SLOTS, (_FIRST, _SECOND, _THIRD, _FOURTH), strict=True):
+        kinds[list(f"{slot}x{slot.upper()}X".encode())] |= kind
+    kinds[list(WILDCARDS.encode())] |= _FOURTH
+    kinds[list(b" \t\n\r")] |= _SPACE | _WORD_START
+    for low, high in zip(_DISGUISE_LOWS >> 24, _DISGUISE_HIGHS >> 24, strict=True):
+        kinds[low : high + 1] |= _DISGUISE
+    # These bytes start no character, but may end a wide or no-break space.
+    kinds[0x80:0xC0] = _NO_LETTER | _SPACE
+    return kinds.tobytes()
+
+
+_KINDS = _kind_of_each_byte()
+
+
+def suspect_spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return the (2, n) starts and stops of separate runs of whole words, each within a post."""
+    parts = []
+    for run in runs_within(np.diff(offsets), _BYTES_IN_CACHE):
+        start, stop = offsets[run.start], offsets[run.stop]
+        parts.append(start + _spans(utf8[start:stop], offsets[run.start : run.stop + 1] - start))
+    return np.concatenate([_NO_SPANS, *parts], axis=1)
+
+
+def _spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    padded = bytearray().join([_MARGIN, utf8.data, _MARGIN])
+    kinds = np.frombuffer(padded.translate(_KINDS), np.uint8)
+    unpadded = kinds[len(_MARGIN) :]
+    unpadded[offsets] |= _WORD_START
+    places = _has(unpadded, _FOURTH | _DISGUISE).nonzero()[0]
+    ends_code, is_spaced = _code_endings(*(kinds[shift:].take(places) for shift in range(6)))
+    suspect = ends_code | _is_disguised(padded, places)
+    places, is_spaced = places[suspect], is_spaced[suspect]
+    if not len(places):
+        return _NO_SPANS
+    words = _has(unpadded, _WORD_START).nonzero()[0]
+    last = words.searchsorted(places, "right") - 1
+    first = np.maximum(last - MOST_SPACES_IN_A_CODE * is_spaced, 0)
+    starts = np.maximum(words[first], offsets[offsets.searchsorted(places, "right") - 1])
+    return _merged(starts, words[last + 1])
+
+
+def _has(kinds: np.ndarray, any_of: np.uint8) -> np.ndarray:
+    return (kinds & any_of) != 0
+
+
+def _code_endings(
+    first: np.ndarray,
+    second: np.ndarray,
+    third: np.ndarray,
+    fourth: np.ndarray,
+    after: np.ndarray,
+    later: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Say where six bytes' `fourth` may end a code, and where one with spaces in it.
+
+    Codes are sought from their end, because J and P are rare. Going back from there, the letters
+    fit a code either all the way, or up to whatever parts them; then the word must end, too.
+    """
+    fits_third = _has(third, _THIRD)
+    fits_second = fits_third & _has(second, _SECOND)
+    is_whole = fits_second & _has(first, _FIRST)
+    parting = np.where(fits_second, first, np.where(fits_third, second, third))
+    edge, is_wildcard = _NO_LETTER | _WORD_START, _has(fourth, _NO_LETTER)
+    ends_word = _has(after, edge) | (_has(after, _SECOND) & _has(later, edge))
+    is_parted = _has(parting, _NO_LETTER) & (ends_word | is_wildcard)
+    # A code with wildcards has no spaces.
+    is_parted &= ~(is_wildcard & _has(parting, _SPACE) & _has(parting, _WORD_START))
+    is_spaced = is_parted & _has(parting, _SPACE) & ~is_wildcard
+    return _has(fourth, _FOURTH) & (is_whole | is_parted), is_spaced
+
+
+def _is_disguised(padded: bytearray, places: np.ndarray) -> np.ndarray:
+    size = len(padded) - 2 * len(_MARGIN)
+    characters: np.ndarray = np.ndarray(size, ">u4", padded, len(_MARGIN), strides=(1,))[places]
+    return characters <= _DISGUISE_HIGHS[_DISGUISE_LOWS.searchsorted(characters, "right") - 1]
+
+
+def _merged(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Join the spans that overlap; `stops` are sorted."""
+    starts = np.minimum.accumulate(starts[::-1])[::-1]
+    apart = np.concatenate([[True], starts[1:] >= stops[:-1], [True]])
+    return np.array([starts[apart[:-1]], stops[apart[1:]]])
