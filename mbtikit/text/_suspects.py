@@ -6,32 +6,39 @@ because Python's is ten times slower, and Arrow's takes milliseconds to compile 
 
 from __future__ import annotations
 
-import re
 import string
 
 import numpy as np
 
 from mbtikit._ragged import runs_within
-from mbtikit.text._type_words import DISGUISES, MOST_SPACES_IN_A_CODE, SLOTS, WILDCARDS
+from mbtikit.text._type_words import (
+    DISGUISES,
+    MOST_SPACES_IN_A_CODE,
+    SLOTS,
+    WILDCARDS,
+    disguised_endings,
+    ranges_in,
+)
 
 # What a byte can be, as bits. The first four are the letters of a code.
-_FIRST, _SECOND, _THIRD, _FOURTH, _NO_LETTER, _SPACE, _WORD_START, _DISGUISE = np.uint8(
-    1 << np.arange(8)
+_FIRST, _SECOND, _THIRD, _FOURTH, _NO_LETTER, _SPACE, _WORD_START, _DISGUISE = (
+    np.uint8(1 << bit) for bit in range(8)
 )
 _MARGIN = b"   "
 _BYTES_IN_CACHE = 500_000
 _NO_SPANS = np.zeros((2, 0), np.int64)
 
-# UTF-8 sorts as its characters do, so a range of them is a range of four-byte numbers.
-_DISGUISE_LOWS, _DISGUISE_HIGHS = np.transpose(
-    sorted(
-        (
-            int.from_bytes(low.encode().ljust(4, b"\0")),
-            int.from_bytes((high or low).encode().ljust(4, b"\xff")),
-        )
-        for low, high in re.findall("([^-])(?:-([^-]))?", DISGUISES)
-    )
-)
+
+def _bounds(characters: str) -> np.ndarray:
+    """UTF-8 sorts as its characters do, so a range of them is a range of four-byte numbers."""
+    pairs = [
+        (low.encode().ljust(4, b"\0"), high.encode().ljust(4, b"\xff"))
+        for low, high in sorted(ranges_in(characters))
+    ]
+    return np.array([list(map(int.from_bytes, ends)) for ends in zip(*pairs, strict=True)])
+
+
+_DISGUISES, _DISGUISED_ENDINGS = _bounds(DISGUISES), _bounds(disguised_endings())
 
 
 def _kind_of_each_byte() -> bytes:
@@ -41,8 +48,9 @@ def _kind_of_each_byte() -> bytes:
         kinds[list(f"{slot}x{slot.upper()}X".encode())] |= kind
     kinds[list(WILDCARDS.encode())] |= _FOURTH
     kinds[list(b" \t\n\r")] |= _SPACE | _WORD_START
-    for low, high in zip(_DISGUISE_LOWS >> 24, _DISGUISE_HIGHS >> 24, strict=True):
-        kinds[low : high + 1] |= _DISGUISE
+    for low, high in _DISGUISES.T >> 24:
+        # An invisible character may stand between a space and a letter.
+        kinds[low : high + 1] |= _DISGUISE | _SPACE
     # These bytes start no character, but may end a wide or no-break space.
     kinds[0x80:0xC0] = _NO_LETTER | _SPACE
     return kinds.tobytes()
@@ -67,10 +75,11 @@ def _spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     unpadded[offsets] |= _WORD_START
     places = _has(unpadded, _FOURTH | _DISGUISE).nonzero()[0]
     ends_code, is_spaced = _code_endings(*(kinds[shift:].take(places) for shift in range(6)))
-    suspect = ends_code | _is_disguised(padded, places)
-    places, is_spaced = places[suspect], is_spaced[suspect]
-    if not len(places):
+    characters: np.ndarray = np.ndarray(len(utf8), ">u4", padded, len(_MARGIN), strides=(1,))
+    suspect = ends_code | _is_within(characters[places], _DISGUISES)
+    if not len(places := places[suspect]):
         return _NO_SPANS
+    is_spaced = is_spaced[suspect] | _is_within(characters[places], _DISGUISED_ENDINGS)
     words = _has(unpadded, _WORD_START).nonzero()[0]
     last = words.searchsorted(places, "right") - 1
     first = np.maximum(last - MOST_SPACES_IN_A_CODE * is_spaced, 0)
@@ -108,10 +117,9 @@ def _code_endings(
     return _has(fourth, _FOURTH) & (is_whole | is_parted), is_spaced
 
 
-def _is_disguised(padded: bytearray, places: np.ndarray) -> np.ndarray:
-    size = len(padded) - 2 * len(_MARGIN)
-    characters: np.ndarray = np.ndarray(size, ">u4", padded, len(_MARGIN), strides=(1,))[places]
-    return characters <= _DISGUISE_HIGHS[_DISGUISE_LOWS.searchsorted(characters, "right") - 1]
+def _is_within(characters: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    lows, highs = bounds
+    return lows.searchsorted(characters, "right") > highs.searchsorted(characters)
 
 
 def _merged(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -43,8 +43,10 @@ _SPELT = f"{_PUNCTUATED}|{_SPACED}|{_BROKEN}"
 
 # A match never ends inside a word, so removing one cannot uncover another.
 _WORD_EDGE = "(?!(?<=[a-z])[a-z])"
+# The lookahead changes no match, but passes over other scripts quickly.
 _CANDIDATE = re.compile(
-    rf"""(?: {_WORD_EDGE} (?P<spelt> (?:{_SPELT}) s? ) {_WORD_EDGE}
+    rf"""(?= [a-z\\{WILDCARDS}] )
+         (?: {_WORD_EDGE} (?P<spelt> (?:{_SPELT}) s? ) {_WORD_EDGE}
            | (?<![a-z]) (?P<word> [a-z]*? {_CODE} [a-z]*+ ) )
          (?: (?:['’`´]s|-[at]) (?![a-z]) )?""",
     _FLAGS,
@@ -90,6 +92,18 @@ def _undisguised(char: str) -> str:
     if not _DISGUISED.match(char):
         return char
     return _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).translate(_SMALL_CAPITALS)
+
+
+def ranges_in(characters: str) -> list[tuple[str, str]]:
+    """Return the first and last character of each range in a regex's set."""
+    return [(low, high or low) for low, high in re.findall("([^-])(?:-([^-]))?", characters)]
+
+
+def disguised_endings() -> str:
+    """Return the look-alikes of the letters with which a code can end."""
+    codes = (code for a, z in ranges_in(_LOOKALIKES) for code in range(ord(a), ord(z) + 1))
+    endings = set(f"{SLOTS[-1]}x")
+    return "".join(char for char in map(chr, codes) if endings & set(_undisguised(char).lower()))
 
 
 def _is_code(match: re.Match[str]) -> bool:

@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -7,6 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from mbtikit import TYPES, TypeMasker
+from mbtikit.text._masking import _blank
 
 
 def masked(text, mask="types"):
@@ -69,6 +71,7 @@ def test_every_written_form_of_a_code_is_removed(code, case, form):
         *["I - N - T - J", "I, N, T, J", "I / N / T / J", "I–N–T–J", "I  N\u00a0T\tJ"],
         *["I (89%) N (75%) T (9%) J", "E 60%, N 70%, F 55%, P"],
         *["I N T J", "ＩＮＴＪ", "𝐈𝐍𝐓𝐉", "ÍNTJ", "İNTJ", "ıntj", "IN\u200bTJ", "I\u0301NTJ"],
+        *["Ｉ Ｎ Ｔ Ｊ", "𝐈 𝐍 𝐅 𝐏", "I N T \x01J"],
     ],
 )
 def test_wildcards_and_disguises_are_removed(form):
@@ -114,6 +117,23 @@ def test_nothing_survives_and_masking_twice_equals_once(text):
     once = masked(text)
     assert not re.search("(?i)[ei][sn][tf][jp](?!hobe)", once.replace("\u200b", ""))
     assert masked(once) == once
+
+
+def near_code(rng):
+    gaps = [*" \t\n-./_*,–(\\\u00a0\u2003\u200b\u0301\x01", " - ", "   ", "[b]", " (89%) "]
+    usual = rng.choice(["", " ", rng.choice(gaps)])
+    parts = [rng.choice(["", "so ", "a", "é", "#", "я"])]
+    for letters in ("IeXÍ*", "NsxＮ_", "TfX?a", "JpxＪ𝐏*?"):
+        parts += [rng.choice(letters), usual, rng.choice([*[""] * 50, *gaps])]
+    return "".join([*parts, rng.choice(["", "s", "s ok", "'s", "-A", "hobe", "я"])])
+
+
+def test_the_quick_scan_misses_nothing_that_searching_whole_posts_finds():
+    rng = random.Random(0)
+    posts = ["".join(near_code(rng) for _ in range(rng.randrange(3))) for _ in range(30_000)]
+    posts += ["IN", "TJ", "I N", "T J"]
+    found = TypeMasker().transform([[post] for post in posts])
+    assert list(map(words, found)) == [words(_blank(post, jargon=False)) for post in posts]
 
 
 @pytest.mark.parametrize("mask", ["types", "jargon"])
