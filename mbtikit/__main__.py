@@ -1,6 +1,6 @@
 import sys
 
-from mbtikit.cli import main
+from mbtikit.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

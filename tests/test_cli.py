@@ -112,6 +112,14 @@ def test_a_full_disk_keeps_the_earlier_file(run, monkeypatch, tmp_path):
     assert sorted(os.listdir()) == ["model", "users.csv"]
 
 
+def test_a_classical_model_is_saved_without_importing_torch(run):
+    command = [sys.executable, "-X", "importtime", "-m", "mbtikit", "fit", "users.csv", "-o", "m"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "skops.io._persist" in imports
+    assert "torch" not in imports
+    assert len(run("predict m users.csv").splitlines()) == 61
+
+
 def test_help_warns_of_joblib_and_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "mbtikit", "predict", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

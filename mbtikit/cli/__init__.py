@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 import sys
@@ -10,6 +11,17 @@ from collections.abc import Sequence
 
 from mbtikit._printing import printable
 from mbtikit.cli._arguments import FILE_OPTIONS, parser
+
+_NEW_OBJECTS_A_COLLECTION = 200_000
+
+
+def run() -> int:
+    """Run as a process of its own, whose garbage collector is ours to set."""
+    # Collecting again and again while libraries load, and at exit, takes a fifth of a short run.
+    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

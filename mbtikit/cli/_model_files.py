@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import sys
 import zipfile
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,19 @@ from mbtikit._files import write_atomically
 from mbtikit._limits import check_unpacked_size
 
 _JOBLIB_SUFFIXES = (".joblib", ".pkl")
+_ARRAY_ADAPTERS = [f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask")]
+
+
+def _skops() -> Any:
+    """Import skops, whose walk over scikit-learn would import torch and Dask for nothing."""
+    # Importing a module that is listed as None fails, and the walk passes over it.
+    skipped: dict[str, Any] = {name: None for name in _ARRAY_ADAPTERS if name not in sys.modules}
+    sys.modules.update(skipped)
+    try:
+        return import_module("skops.io")
+    finally:
+        for name in skipped:
+            del sys.modules[name]
 
 
 def save_model(model: Any, path: Path) -> None:
@@ -21,9 +36,7 @@ def save_model(model: Any, path: Path) -> None:
         joblib.dump(model, content := io.BytesIO())
         write_atomically(path, content.getvalue())
     else:
-        from skops import io as skops
-
-        write_atomically(path, skops.dumps(model))
+        write_atomically(path, _skops().dumps(model))
 
 
 def load_model(path: Path) -> Any:
@@ -41,12 +54,10 @@ def load_model(path: Path) -> Any:
 
 
 def _load_skops(path: Path) -> Any:
-    from skops import io as skops
-
     if not zipfile.is_zipfile(path):
         raise ValueError(
             "It is not a skops file. If it is a joblib file that you trust, name it .joblib."
         )
     with zipfile.ZipFile(path) as archive:
         check_unpacked_size("It", sum(f.file_size for f in archive.infolist()), path.stat().st_size)
-    return skops.load(path, trusted=[f"mbtikit.{name}" for name in mbtikit.__all__])
+    return _skops().load(path, trusted=[f"mbtikit.{name}" for name in mbtikit.__all__])
