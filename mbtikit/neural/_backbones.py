@@ -6,6 +6,8 @@ Only `fit` needs transformers. A fitted model runs on these arrays alone.
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypedDict
 
 import numpy as np
@@ -57,7 +59,7 @@ def load_backbone(model_name: str | os.PathLike[str]) -> tuple[Backbone, Arrays]
         _check_config(name, config)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
         # Loading draws any weights that the checkpoint lacks from the global generator.
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), _without_loading_bar():
             model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
     except OSError as error:
         raise OSError(
@@ -82,6 +84,18 @@ def load_backbone(model_name: str | os.PathLike[str]) -> tuple[Backbone, Arrays]
         suffix=suffix,
     )
     return backbone, arrays
+
+
+@contextmanager
+def _without_loading_bar() -> Iterator[None]:
+    """Hide the bar that every fit would print, but not huggingface_hub's for a download."""
+    from transformers.utils.logging import set_tqdm_hook
+
+    earlier = set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    try:
+        yield
+    finally:
+        set_tqdm_hook(earlier)
 
 
 def _activation(config: Any) -> str:

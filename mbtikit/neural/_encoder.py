@@ -16,10 +16,11 @@ from mbtikit.neural._packing import PackedBatch
 from mbtikit.neural._relative import RelativeGeometry
 from mbtikit.neural._weights import Dropout, Tensors, linear, with_prefix
 
-_ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "gelu": F.gelu,
-    "gelu_tanh": partial(F.gelu, approximate="tanh"),
-    "relu": F.relu,
+# Each activation, and the same in place.
+_ACTIVATIONS: dict[str, list[Callable[[torch.Tensor], torch.Tensor]]] = {
+    "gelu": [F.gelu, torch.ops.aten.gelu_],
+    "gelu_tanh": [partial(gelu, approximate="tanh") for gelu in (F.gelu, torch.ops.aten.gelu_)],
+    "relu": [F.relu, F.relu_],
 }
 # cuDNN's kernel is left out: it compiles anew for every shape, and ours rarely repeat.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -76,10 +77,15 @@ class Encoder:
                 attended = self._attend(states, layer, keys, geometry, links if fusion else None)
                 attended = linear(attended, layer, "output")
                 states = self._norm(states + dropout(attended), layer, "attention_norm")
-                inner = _ACTIVATIONS[self.backbone["activation"]](linear(states, layer, "expand"))
-                fed = linear(inner, layer, "contract")
+                fed = self._feed_forward(states, layer)
                 states = self._norm(states + dropout(fed), layer, "output_norm")
         return states
+
+    def _feed_forward(self, states: torch.Tensor, layer: Tensors) -> torch.Tensor:
+        activate, in_place = _ACTIVATIONS[self.backbone["activation"]]
+        inner = linear(states, layer, "expand")
+        # This is the largest matrix: the page faults of a second one cost more than the function.
+        return linear((activate if inner.requires_grad else in_place)(inner), layer, "contract")
 
     def _norm(self, states: torch.Tensor, weights: Tensors, name: str) -> torch.Tensor:
         gain, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]

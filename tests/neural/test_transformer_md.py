@@ -137,3 +137,10 @@ def test_bfloat16_trains_and_stays_close_to_float32(backbone, users, kind, devic
 def test_a_gpu_is_used_with_bfloat16_by_default(backbone):
     hardware = quick(backbone())._hardware()
     assert (hardware.device.type, hardware.bfloat16) == ("cuda", True)
+
+
+def test_verbose_0_prints_nothing(backbone, users, capsys):
+    model = TransformerMDClassifier(model_name=backbone(), max_epochs=1, verbose=0)
+    capsys.readouterr()
+    model.fit(users[0][:20], users[1][:20]).predict(users[2][:2])
+    assert capsys.readouterr() == ("", "")
