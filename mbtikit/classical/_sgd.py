@@ -127,8 +127,8 @@ class BagOfWordsSGDClassifier(LinearClassifier):
     ) -> None:
         order = rng.permutation(len(labels))
         # Even batches: a last one of a few users would end every epoch on a noisy step.
-        for batch in np.array_split(order, -(-len(order) // self.batch_size)):
-            descent.step(batch, labels[batch], weights[batch], self._rate(descent.steps))
+        batches = np.array_split(order, -(-len(order) // self.batch_size))
+        descent.run_epoch(batches, labels, weights, self._rate)
 
     @fit_method
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

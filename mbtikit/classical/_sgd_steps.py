@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
+from mbtikit._ragged import offsets_of
 from mbtikit.classical._linear import Linear
 
 # The intercept's feature is 1 for everyone, so it oscillates at rates that suit sparse words.
@@ -57,8 +60,32 @@ class Descent:
         coef = self._shrinkage * (self._sparse - np.outer(self._mean, self._dense))
         return Linear(coef.T, self._centred_intercept - self._mean_score)
 
-    def step(self, batch: np.ndarray, labels: np.ndarray, weights: np.ndarray, rate: float) -> None:
-        features, overlaps = self._features[batch], self._overlaps[batch]
+    def run_epoch(
+        self,
+        batches: list[np.ndarray],
+        labels: np.ndarray,
+        weights: np.ndarray,
+        rate: Callable[[int], float],
+    ) -> None:
+        """Take a step on each batch of rows; `rate` is a function of the step's number."""
+        # Indexing a sparse matrix for each batch would take as long as the step.
+        shuffled = self._features[np.concatenate(batches)]
+        for rows, start in zip(batches, offsets_of(map(len, batches)).tolist(), strict=False):
+            bounds = shuffled.indptr[start : start + len(rows) + 1]
+            values = slice(bounds[0], bounds[-1])
+            parts = shuffled.data[values], shuffled.indices[values], bounds - bounds[0]
+            features = sparse.csr_matrix(parts, (len(rows), shuffled.shape[1]))
+            self._step(features, rows, labels[rows], weights[rows], rate(self.steps))
+
+    def _step(
+        self,
+        features: sparse.csr_matrix,
+        batch: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        rate: float,
+    ) -> None:
+        overlaps = self._overlaps[batch]
         outputs = np.arange(len(self._dense))
         targets = labels[:, None] == (outputs if len(outputs) > 1 else 1)
         scores = self._shrinkage * (features @ self._sparse - np.outer(overlaps, self._dense))
@@ -66,11 +93,9 @@ class Descent:
         slopes = self._gradient(scores, targets) * (weights[:, None] / len(batch))
         self._shrink(max(1 - rate * self._alpha, 0))
         moves = -rate / self._shrinkage * slopes
-        np.add.at(
-            self._sparse.reshape(-1),
-            (features.indices[:, None].astype(np.int64) * len(outputs) + outputs).ravel(),
-            (features.data[:, None] * np.repeat(moves, np.diff(features.indptr), axis=0)).ravel(),
-        )
+        sizes = np.diff(features.indptr)
+        for column, by_row in zip(self._sparse.T, moves.T, strict=True):
+            np.add.at(column, features.indices, features.data * by_row.repeat(sizes))
         self._dense += moves.sum(axis=0)
         self._mean_score -= rate * (overlaps - self._mean_overlap) @ slopes
         self._centred_intercept -= min(rate, _FASTEST_INTERCEPT) * slopes.sum(axis=0)

@@ -103,7 +103,7 @@ def test_sgd_converges_to_logistic_regression(noisy, n_classes):
 def test_a_hinge_step_equals_a_hand_calculation():
     features, start = sparse.csr_matrix([[1.0, 0.0], [0.0, 3.0]]), np.array([[2.0, 0.0]])
     descent = Descent(Linear(start, np.zeros(1)), features, np.array([0.5, 1.5]), "hinge", 0.1, 0)
-    descent.step(np.arange(2), np.array([1, 0]), np.ones(2), rate=0.2)
+    descent.run_epoch([np.arange(2)], np.array([1, 0]), np.ones(2), rate=lambda step: 0.2)
     # The first row is past its margin. The second, centred to (-0.5, 1.5), pulls by rate / 2.
     coef = [2 * 0.98 + 0.05, -0.15]
     np.testing.assert_allclose(descent.model().coef, [coef])
