@@ -13,15 +13,11 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import mbtikit
-from benchmarks.common import fit_predict, folds, header, race, row, timed
+from benchmarks.common import fit_predict, folds, header, race, report, row, timed
 from benchmarks.peers import DEFAULT_PEER, TUNED_PEER, Peer, plain_masking
 from mbtikit import MultiTraitWrapper, PostVectorizer, SubwordEmbedder
 from mbtikit.datasets import load_users
 from mbtikit.metrics import trait_f1_score
-
-
-def report_speed(file, work, ours, theirs):
-    row(file, work, f"{ours:.2f} s against {theirs:.2f} s: {theirs / ours:.1f}x")
 
 
 def report_f1(file, name, estimator, X, y, n_folds=4):
@@ -44,7 +40,7 @@ def svm(file, X, y, args):
     times = race(
         lambda: fit_predict(ours, X, y, split), lambda: fit_predict(DEFAULT_PEER, X, y, split)
     )
-    report_speed(file, "SVM fit and predict, against the default peer", *times)
+    report(file, "SVM fit and predict, against the default peer", *times)
     report_f1(file, "SVM", ours, X, y)
     report_f1(file, "default peer", DEFAULT_PEER, X, y)
     report_f1(file, "tuned peer", TUNED_PEER, X, y)
@@ -63,7 +59,7 @@ def features(file, X, y, args):
             lambda theirs=theirs: theirs.fit_transform(plain_masking(X)),
             repeats=2 if len(params) == 1 else 1,
         )
-        report_speed(file, f"TF-IDF {params}", *times)
+        report(file, f"TF-IDF {params}", *times)
 
 
 def xgboost(file, X, y, args):
@@ -72,7 +68,7 @@ def xgboost(file, X, y, args):
     ours = report_f1(file, "XGBoost", MultiTraitWrapper(mbtikit.TfidfXGBClassifier()), X, y)
     peer = Peer(TfidfVectorizer(), XGBClassifier())
     theirs = report_f1(file, "default XGBoost", peer, X, y, args.slow_folds)
-    report_speed(file, "XGBoost fit and predict", ours, theirs)
+    report(file, "XGBoost fit and predict", ours, theirs)
 
 
 def subword(file, X, y, args):
@@ -99,7 +95,7 @@ def embedding(file, X, y, args):
             means = [np.mean([model.get_word_vector(word) for word in p], axis=0) for p in posts]
             np.mean(means, axis=0)
 
-    report_speed(file, "embedding", race(lambda: embedder.transform(X))[0], timed(loop)[0])
+    report(file, "embedding", race(lambda: embedder.transform(X))[0], timed(loop)[0])
 
 
 def main():

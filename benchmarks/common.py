@@ -48,7 +48,8 @@ def header(*cells):
 
 
 def report(file, work, ours, theirs, note=""):
-    row(file, work, f"{ours:.3g} s", f"{theirs:.3g} s", f"{theirs / ours:.2f}x", note)
+    result = f"{ours:.3g} s against {theirs:.3g} s: {theirs / ours:.2f}x"
+    row(file, work, f"{result}; {note}" if note else result)
 
 
 def trait_scores(y, predicted):

@@ -103,7 +103,7 @@ def main():
     parser.add_argument("--encode-users", type=int, default=16)
     parser.add_argument("--fold-users", type=int, default=60)
     args = parser.parse_args()
-    header("file", "work", "mbtikit", "peer", "ratio", "note")
+    header("file", "work", "result")
     for path in args.files:
         X, y = load_users(path, return_X_y=True)
         order = np.random.default_rng(0).permutation(len(X))

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.classical import report_f1, report_speed
-from benchmarks.common import fit_predict, folds, header, race, row, take
+from benchmarks.classical import report_f1
+from benchmarks.common import fit_predict, folds, header, race, report, row, take
 from benchmarks.peers import TUNED_PEER, WIDE_PEER
 from mbtikit import MBTIClassifier, PostEncoder
 from mbtikit._labels import poles_of
@@ -71,7 +71,7 @@ def calibration(file, X, y, args):
 def speed(file, X, y, args):
     works = (partial(fit_predict, m, X, y, folds(y)[0]) for m in (MBTIClassifier(), WIDE_PEER))
     ours, theirs = race(*works, repeats=1)
-    report_speed(file, "fit and predict, against the wide peer", ours, theirs)
+    report(file, "fit and predict, against the wide peer", ours, theirs)
     fit = [lambda n=n: MBTIClassifier().fit(X[:n], y[:n]) for n in (len(X) // 10, len(X))]
     few, many = race(*fit, repeats=1)
     row(file, "fit on ten times the users", f"{many:.2f} s against {few:.2f} s: {many / few:.1f}x")
@@ -79,8 +79,8 @@ def speed(file, X, y, args):
 
 def transfer(files):
     for (source, train), (target, (X, y)) in permutations(files.items(), 2):
-        report = 100 * trait_report(y, MBTIClassifier().fit(*train).predict(X))
-        result = f"F1 {report.f1['mean']:.1f}, whole type {report.accuracy['type']:.1f}"
+        scores = 100 * trait_report(y, MBTIClassifier().fit(*train).predict(X))
+        result = f"F1 {scores.f1['mean']:.1f}, whole type {scores.accuracy['type']:.1f}"
         row(target, f"trained on {source}", result)
 
 

@@ -175,7 +175,7 @@ def main():
             name = random_base_model(args.base_size, args.model, folder)
             default.set_params(model_name=name, fusion_layers=3)
         cut = clone(default).set_params(max_posts=POSTS, max_length=LENGTH, truncate=True)
-        header("file", "work", "mbtikit", "padded", "ratio", "note")
+        header("file", "work", "result")
         for path in args.files:
             X, y = load_users(path, return_X_y=True)
             order = np.random.default_rng(0).permutation(len(X))

@@ -36,7 +36,7 @@ def main():
         for work, given, ours, plain, *note in parts[name](inputs):
             results.append((work, given, *best_times(ours, plain), *note))
             print(work, given, *map("{:.3g}".format, results[-1][2:4]), sep="; ", file=sys.stderr)
-    header("work", "input", "mbtikit", "plain", "ratio", "note")
+    header("work", "input", "result")
     for result in sorted(results, key=lambda result: result[3] / result[2]):
         report(*result)
 

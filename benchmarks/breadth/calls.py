@@ -19,6 +19,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import NearestNeighbors
 
 import mbtikit
+from benchmarks.breadth.inputs import ONE_BY_ONE
 from benchmarks.peers import DEFAULT_PEER, TUNED_PEER, WIDE_PEER, Peer, plain_masking
 from mbtikit import MBTIClassifier, MultiTraitWrapper, PostVectorizer, evaluation, inspection
 from mbtikit._labels import poles_of
@@ -56,11 +57,9 @@ def text(inputs):
         ),
     }
     for work, (ours, plain) in pairs.items():
-        shapes = inputs.shapes(everyone=work != "PostNormalizer") | {
-            "one user": ([inputs.user], None)
-        }
-        for shape, (X, _) in shapes.items():
+        for shape, (X, _) in inputs.shapes(everyone=work != "PostNormalizer").items():
             yield work, shape, partial(ours.fit_transform, X), partial(plain, X)
+        yield work, ONE_BY_ONE, *inputs.one_by_one(ours.fit_transform, plain)
 
 
 def classical(inputs):
@@ -87,8 +86,8 @@ def classical(inputs):
         shapes = inputs.shapes(everyone=work not in ("XGBoost", "MBTIClassifier"))
         for shape, (X, y) in list(shapes.items())[: 1 if work == "XGBoost" else None]:
             yield f"{work}, fit and predict", shape, *(fit_and_predict(m, X, y) for m in pair)
-        fitted = [clone(model).fit(*inputs.some) for model in pair]
-        yield f"{work}, predict", "one user", *(partial(m.predict, [inputs.user]) for m in fitted)
+        predictors = [clone(model).fit(*inputs.some).predict for model in pair]
+        yield f"{work}, predict", ONE_BY_ONE, *inputs.one_by_one(*predictors)
 
 
 def subword(inputs):
@@ -125,8 +124,9 @@ def subword(inputs):
         features = embed(vectors, X)
         return [head.predict(features) for head in heads]
 
-    for shape, (X, _) in (inputs.shapes(60) | {"one user": ([inputs.user], None)}).items():
+    for shape, (X, _) in inputs.shapes(60).items():
         yield "subword, predict", shape, partial(model.predict, X), partial(plain_predict, X)
+    yield "subword, predict", ONE_BY_ONE, *inputs.one_by_one(model.predict, plain_predict)
 
 
 def loaders(inputs):

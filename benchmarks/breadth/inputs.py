@@ -10,6 +10,8 @@ from mbtikit.datasets import load_users, make_users
 _CYRILLIC = "абцдефгхийклмнопярстужвьыз"
 _TO_CYRILLIC = str.maketrans(string.ascii_letters, _CYRILLIC + _CYRILLIC.upper())
 
+ONE_BY_ONE = "20 users, one a call"
+
 
 class Inputs:
     def __init__(self, file):
@@ -22,6 +24,10 @@ class Inputs:
         self.X, self.y = take(X, order), y[order]
         self.some = self.X[:200], self.y[:200]
         self.user = self.X[-1]
+
+    def one_by_one(self, *calls):
+        """Turn each call into twenty, since any one user may write unusual text."""
+        return [lambda call=call: [call([user]) for user in self.X[-20:]] for call in calls]
 
     def shapes(self, n_users=200, everyone=False):
         """Return (X, y) by name, each with about as much text as `n_users` users."""
