@@ -255,9 +255,9 @@ def test_a_user_past_the_limits_is_refused(fitted, monkeypatch):
 
 @every_classifier
 def test_prediction_reads_a_chunk_of_users_at_a_time(fitted, users, monkeypatch):
-    expected, sizes, split = output(fitted, users[2]), [], _users._split
+    expected, sizes, hold = output(fitted, users[2]), [], _users.Users.from_lists
     monkeypatch.setattr(_users, "_BYTES_AN_EMPTY_USER", 500_000)
-    monkeypatch.setattr(_users, "_split", lambda *a: sizes.append(len(a[0])) or split(*a))
+    monkeypatch.setattr(_users.Users, "from_lists", lambda X: sizes.append(len(X)) or hold(X))
     assert_same(output(fitted, users[2]), expected)
     assert max(sizes) <= 32
     with pytest.raises(ValueError, match="Row 80"):
