@@ -47,7 +47,8 @@ def _kind_of_each_byte() -> bytes:
     for slot, kind in zip(SLOTS, (_FIRST, _SECOND, _THIRD, _FOURTH), strict=True):
         kinds[list(f"{slot}x{slot.upper()}X".encode())] |= kind
     kinds[list(WILDCARDS.encode())] |= _FOURTH
-    kinds[list(b" \t\n\r")] |= _SPACE | _WORD_START
+    kinds[list(b" \t\n")] |= _SPACE | _WORD_START
+    kinds[ord("\r")] |= _SPACE  # with the line feed after it, it is only one space
     for low, high in _DISGUISES.T >> 24:
         # An invisible character may stand between a space and a letter.
         kinds[low : high + 1] |= _DISGUISE | _SPACE

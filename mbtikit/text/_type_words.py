@@ -14,6 +14,7 @@ _FLAGS = re.IGNORECASE | re.VERBOSE | re.ASCII
 _LOOKALIKES = (
     "\u00c0-\u02e4\ua730\ua731\u1d00-\u1eff\u2071\u207f-\u209c\u2102-\u217f\u24b6-\u24e9"
     "\ufb00-\ufb06\uff21-\uff3a\uff41-\uff5a\U0001d400-\U0001d6a5\U0001f130-\U0001f149"
+    "\U0001f150-\U0001f189\U0001f1e6-\U0001f1ff"
 )
 # Control, combining and zero-width characters, which tokenisers drop.
 _INVISIBLES = (
@@ -22,17 +23,20 @@ _INVISIBLES = (
 )
 DISGUISES = _LOOKALIKES + _INVISIBLES
 _DISGUISED = re.compile(f"[{DISGUISES}]")
-_SMALL_CAPITALS = str.maketrans("ıɪᴇꜱɴᴛꜰᴊᴘ", "iIESNTFJP")
+# Unicode gives no plain form for small capitals, white-on-black letters or those of flags.
+_PLAIN_FORMS = str.maketrans("ıɪᴇꜱɴᴛꜰᴊᴘ", "iIESNTFJP") | {
+    first + place: ord("A") + place for first in (0x1F150, 0x1F170, 0x1F1E6) for place in range(26)
+}
 _INVISIBLE = re.compile(f"[{_INVISIBLES}]")
 
 _CODE = "".join(f"[{slot}x]" for slot in SLOTS)
 # I-N-T-J, IN_J, INTJ/P, IN[T]J, and a letter set in bold with forum markup.
 _MARKUP = r"\[/?[a-z]{1,5}(?:=[\#\w]{1,9})?\]|</?[a-z]{1,6}>|\*\*|__"
-_PUNCTUATED = rf"(?:(?:{_MARKUP}){{1,2}}|\\?[-./_*|,–—]|[()\[\]]{{1,2}})?".join(
+_PUNCTUATED = rf"(?:(?:{_MARKUP}){{1,2}}|\\?[-./_*|,–—~+]|[()\[\]]{{1,2}})?".join(
     rf"(?:[{slot}](?:/[{slot}])?|x|\\?[{WILDCARDS}])" for slot in SLOTS
 )
 # I N T J; I - N - T - J; I (89%) N (75%) T (12%) J.
-_SPACE = "[ \t\n\u00a0\u2000-\u200a\u3000]"
+_SPACE = r"(?:\r\n?+|[ \t\n\u00a0\u2000-\u200a\u2028\u2029\u202f\u205f\u3000])"
 _SPACED = (rf"(?:{_SPACE}?[-:(]?{_SPACE}?\d{{1,3}}%\)?)?{_SPACE}?[-.,/|–—]?{_SPACE}{{1,3}}").join(
     f"[{slot}x]" for slot in SLOTS
 )
@@ -91,7 +95,7 @@ def code_spans(text: str, *, jargon: bool = False) -> list[tuple[int, int]]:
 def _undisguised(char: str) -> str:
     if not _DISGUISED.match(char):
         return char
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).translate(_SMALL_CAPITALS)
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).translate(_PLAIN_FORMS)
 
 
 def ranges_in(characters: str) -> list[tuple[str, str]]:

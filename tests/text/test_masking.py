@@ -71,11 +71,17 @@ def test_every_written_form_of_a_code_is_removed(code, case, form):
         *["I - N - T - J", "I, N, T, J", "I / N / T / J", "I–N–T–J", "I  N\u00a0T\tJ"],
         *["I (89%) N (75%) T (9%) J", "E 60%, N 70%, F 55%, P"],
         *["I N T J", "ＩＮＴＪ", "𝐈𝐍𝐓𝐉", "ÍNTJ", "İNTJ", "ıntj", "IN\u200bTJ", "I\u0301NTJ"],
-        *["Ｉ Ｎ Ｔ Ｊ", "𝐈 𝐍 𝐅 𝐏", "I N T \x01J"],
+        *["Ｉ Ｎ Ｔ Ｊ", "𝐈 𝐍 𝐅 𝐏", "I N T \x01J", "I\r\nN\r\nT\r\nJ", "I\u202fN\u202fT\rJ"],
+        *["E (6%)\r\n\r\nN (7%)\r\n\r\nF (5%)\r\n\r\nP", "I~N~T~J", "I+N+T+J"],
     ],
 )
 def test_wildcards_and_disguises_are_removed(form):
     assert words(masked(f"so {form} here")) == ["so", "here"]
+
+
+@pytest.mark.parametrize("form", ["🅸🅽🆃🅹", "🅘🅝🅣🅙", "ⒾⓃⓉⒿ", "🇮 🇳 🇹 🇯"])
+def test_codes_in_symbols_are_removed(form):
+    assert masked(f"🇫🇷 {form} 🅰").split() == ["🇫🇷", "🅰"]
 
 
 def test_the_rest_of_a_url_or_unspaced_sentence_stays():
@@ -120,7 +126,14 @@ def test_nothing_survives_and_masking_twice_equals_once(text):
 
 
 def near_code(rng):
-    gaps = [*" \t\n-./_*,–(\\\u00a0\u2003\u200b\u0301\x01", " - ", "   ", "[b]", " (89%) "]
+    gaps = ["\r\n", "\r\n" * 3]
+    gaps += [
+        *" \t\r\n~\u202f-./_*,–(\\\u00a0\u2003\u200b\u0301\x01",
+        " - ",
+        "   ",
+        "[b]",
+        " (89%) ",
+    ]
     usual = rng.choice(["", " ", rng.choice(gaps)])
     parts = [rng.choice(["", "so ", "a", "é", "#", "я"])]
     for letters in ("IeXÍ*", "NsxＮ_", "TfX?a", "JpxＪ𝐏*?"):
