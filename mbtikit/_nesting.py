@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -18,7 +18,7 @@ def candidates_of(estimator: Any) -> Iterator[tuple[str, Any]]:
     """Yield each parameter that a search lists values for, and those values."""
     for grid in grids_of(estimator):
         for name, values in grid.items():
-            if isinstance(values, list | tuple):
+            if isinstance(values, Iterable):
                 yield name, values
 
 

@@ -230,9 +230,10 @@ def test_letters_in_a_grid_of_class_weights(table):
     assert [m.best_estimator_.class_weight for m in members[:2]] == [{0: 1, 1: 9}, {0: 1, 1: 1}]
 
 
-def test_a_search_that_drops_the_masker_is_masked(users):
+@pytest.mark.parametrize("container", [list, np.array])
+def test_a_search_that_drops_the_masker_is_masked(users, container):
     pipeline = make_pipeline(TypeMasker(), TfidfVectorizer(), LinearSVC())
-    search = GridSearchCV(pipeline, {"typemasker": ["passthrough"]}, cv=2)
+    search = GridSearchCV(pipeline, {"typemasker": container(["passthrough"])}, cv=2)
     model = MultiTraitWrapper(search).fit([[*posts, "intj"] for posts in users[0]], users[1])
     assert "intj" not in model.estimators_[0].best_estimator_[1].vocabulary_
 
