@@ -23,6 +23,11 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], sizes)
 
 
+def owners_of(sizes: np.ndarray) -> np.ndarray:
+    """Return the run to which each item belongs."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
+
 def runs_within(sizes: np.ndarray, budget: int, most: int | None = None) -> Iterator[slice]:
     """Cut items into runs whose sizes add up to at most `budget`, or of one larger item."""
     offsets = offsets_of(sizes)

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit import _limits
-from mbtikit._ragged import bytes_of, join, offsets_of, ranges, runs_within
+from mbtikit._ragged import bytes_of, join, offsets_of, owners_of, ranges, runs_within
 
 POST_SEPARATOR = "|||"
 # The spaces keep a pipe at the edge of a post from joining the separator.
@@ -84,7 +84,7 @@ class Users:
 
     def sorted(self, keys: pa.Array | np.ndarray | None = None) -> Users:
         """Order each user's posts by `keys`, and then by their text."""
-        owners = np.repeat(np.arange(len(self)), np.diff(self.offsets))
+        owners = owners_of(np.diff(self.offsets))
         columns = {"owner": owners, "key": self.posts if keys is None else keys, "text": self.posts}
         order = pc.sort_indices(pa.table(columns), [(name, "ascending") for name in columns])
         return Users(self.posts.take(order), self.offsets)
@@ -118,7 +118,7 @@ def posts_by_user(X: Any) -> Iterator[list[str]]:
     """Check X, and yield each user's posts."""
     row = -1
     for row, user in enumerate(_rows_of(X)):
-        if not isinstance(user, str | list) and not _is_sequence(user):
+        if not isinstance(user, str | list) and not is_sequence(user):
             raise ValueError(f"Row {row} of X is {_fault(user)}")
         try:
             posts = split_into_posts([user] if isinstance(user, str) else user, f"Row {row} of X")
@@ -143,9 +143,17 @@ def split_into_posts(texts: Iterable[str], user: str, *, keep_pipes: bool = Fals
     return posts
 
 
-def _is_sequence(value: Any) -> bool:
+def is_frame(value: Any) -> bool:
+    """Say whether this is a pandas or polars DataFrame, or acts as one."""
+    is_arrow = isinstance(value, pa.Table | pa.RecordBatch)
+    return hasattr(type(value), "columns") and hasattr(value, "__len__") and not is_arrow
+
+
+def is_sequence(value: Any) -> bool:
+    # Iterating over a frame would give its columns' names.
     return (
         hasattr(value, "__len__")
+        and not hasattr(type(value), "columns")
         and not isinstance(value, str | bytes | bytearray | Mapping)
         and getattr(value, "ndim", 1) > 0
     )
@@ -157,14 +165,14 @@ def _rows_of(X: Any) -> Iterable[Any]:
             f"X is a single string ({reprlib.repr(X)}), but it must be a sequence of users. "
             "For one user, pass [text] or [[post, post, ...]]."
         )
-    if hasattr(X, "columns"):
+    if is_frame(X):
         if len(X.columns) != 1:
             raise ValueError(
                 f"X has {len(X.columns)} columns ({reprlib.repr(list(X.columns))}). "
                 "Pass only the one that holds the posts, as in X['posts']."
             )
         return X[X.columns[0]]
-    if not _is_sequence(X) or isinstance(X, set | frozenset) or hasattr(X, "tocsr"):
+    if not is_sequence(X) or isinstance(X, set | frozenset) or hasattr(X, "tocsr"):
         raise ValueError(
             f"X must be a list, array or Series of users; got {type(X).__name__}. {_USER_FORMS}"
         )
@@ -174,7 +182,9 @@ def _rows_of(X: Any) -> Iterable[Any]:
 def _fault(value: Any) -> str:
     if isinstance(value, bytes | bytearray):
         cure = "Decode it first."
-    elif _is_sequence(value):
+    elif is_frame(value):
+        cure = "Pass the frame's column of posts, as in frame['posts']."
+    elif is_sequence(value):
         cure = "Remove one level of nesting."
     else:
         cure = "Use '' where there is no text, as in X.fillna('')."

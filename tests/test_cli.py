@@ -40,9 +40,9 @@ def run(tmp_path, monkeypatch, capsys):
 
 @pytest.mark.parametrize("name", ["model", "model.joblib"])
 def test_fit_then_predict_equals_the_library(run, name):
-    run(f"fit users.csv -o {name} --param alpha=2")
+    run(f"fit users.csv -o {name} --param alpha=.5")
     rows = pd.DataFrame(json.loads(run(f"predict {name} users.csv --format json")))
-    model = MBTIClassifier(alpha=2).fit(X, Y)
+    model = MBTIClassifier(alpha=0.5).fit(X, Y)
     assert rows.id.tolist() == IDS
     assert rows.type.tolist() == list(map("".join, model.predict_traits(X)))
     np.testing.assert_allclose(rows.iloc[:, 2:], model.predict_trait_proba(X), atol=1e-9)

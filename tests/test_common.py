@@ -212,6 +212,7 @@ def test_polars_input(fitted, users):
         ([["fine"], ["fine", None]], "Post 1 in row 1"),
         ([["fine"], [["deep"]]], "row 1.*nesting"),
         (["fine", {"a": "b"}], "Row 1.*dict"),
+        (["fine", pd.DataFrame({"posts": ["a"]})], "(?s)Row 1.*column of posts"),
         (pd.DataFrame({"type": ["INFP"] * 2, "posts": ["a", "b"]}), "2 columns"),
         ([], "no users"),
         (None, "NoneType"),

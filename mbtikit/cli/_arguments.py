@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from contextlib import suppress
 from pathlib import Path
@@ -41,7 +42,7 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
-    return name, _value(value)
+    return name, _value(re.sub(r"^\.(?=\d+$)", "0.", value))
 
 
 FILE_OPTIONS: dict[str, tuple[Any, str]] = {

@@ -5,25 +5,27 @@ from __future__ import annotations
 import ast
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, starmap
 from typing import Any
 
 import numpy as np
 
 from mbtikit._labels import TRAITS, normalize_type
-from mbtikit._users import POST_GLUE, POST_SEPARATOR
+from mbtikit._ragged import owners_of
+from mbtikit._users import POST_GLUE, POST_SEPARATOR, is_frame, is_sequence
 from mbtikit.datasets._names import letter_named
 from mbtikit.datasets._table import ABSENT, Table, as_text
 
-_LISTS = (list, tuple, np.ndarray)
-_NOT_TEXT = (*_LISTS, dict, bytes)
 _SEP_TOKEN = "[SEP]"
 _BITS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 _LITERAL = r""" '(?:[^'\\\n]|\\.)*+' | "(?:[^"\\\n]|\\.)*+" """
 _PRINTED_LIST = re.compile(
-    rf"\[ \s*+ (?: (?:{_LITERAL}|None|nan|NaN|null) [,\s]*+ )*+ \]", re.VERBOSE
+    rf"""[\[(] \s*+
+         (?: (?: {_LITERAL} | np\.str_\( (?:{_LITERAL}) \) | None | nan | NaN | null ) [,\s]*+ )*+
+         [\])]""",
+    re.VERBOSE,
 )
 
 
@@ -32,11 +34,11 @@ def read_texts(
 ) -> tuple[Sequence[str], np.ndarray]:
     """Return the texts in a column, end to end, and how many each row has."""
     cells, sizes = table.columns[column], np.ones(len(table.places), np.int64)
-    kinds = set(map(type, cells))
+    kinds = dict(zip(map(type, cells), cells, strict=True))
     for row, cell in enumerate(cells if float in kinds else []):
         if cell is ABSENT:
             table.refuse(row, "it lacks the field that holds the other users' posts.")
-    if any(issubclass(kind, _NOT_TEXT) for kind in kinds):
+    if any(map(_is_nested, kinds.values())):
         texts, sizes = _from_lists(table, cells)
     elif separator is None:
         texts, separator = _as_written(table, list(map(str.strip, table.texts(column))), one_a_row)
@@ -47,13 +49,22 @@ def read_texts(
     return texts, sizes
 
 
+def _is_nested(cell: Any) -> bool:
+    return is_sequence(cell) or is_frame(cell) or isinstance(cell, Mapping | bytes)
+
+
 def _from_lists(table: Table, cells: Sequence[Any]) -> tuple[Sequence[str], np.ndarray]:
-    lists = [cell if isinstance(cell, _LISTS) else [cell] for cell in cells]
+    def posts_in(row: int, cell: Any) -> Any:
+        if isinstance(cell, str) and _PRINTED_LIST.fullmatch(cell):
+            return [_from_printed_list(table, row, cell)]
+        return cell if isinstance(cell, list) or is_sequence(cell) else [cell]
+
+    lists = list(starmap(posts_in, enumerate(cells)))
     posts, sizes = list(chain.from_iterable(lists)), np.fromiter(map(len, lists), np.int64)
     if set(map(type, posts)) <= {str}:
         return posts, sizes
-    for row, post in zip(np.repeat(np.arange(len(lists)), sizes).tolist(), posts, strict=True):
-        if isinstance(post, _NOT_TEXT):
+    for row, post in zip(owners_of(sizes).tolist(), posts, strict=True):
+        if not isinstance(post, str) and _is_nested(post):
             table.refuse(row, f"a post is a {type(post).__name__}, not text.")
     return list(map(as_text, posts)), sizes
 

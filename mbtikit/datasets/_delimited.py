@@ -66,12 +66,20 @@ def _check_no_rows_swallowed(
     source: str, rows: Sequence[Sequence[str]], starts: list[int], separator: str
 ) -> None:
     """Two stray quotes in an unquoted file make one cell of all the rows between them."""
-    mark = re.escape(separator)
-    like_a_row = r"\S\t\S" if separator == "\t" else rf"(?:^|\S{mark})(?:{'|'.join(TYPES)}){mark}\S"
-    # Every line but the first looks like a row, within its first 80 characters.
-    swallows = re.compile(rf"(?im).*+(?:\n(?=.{{0,80}}?{like_a_row}).*+)++").fullmatch
-    for index in np.flatnonzero(np.diff(starts) > 1).tolist():
-        if any(map(swallows, rows[index])):
+    spanning = np.flatnonzero(np.diff(starts) > 1).tolist()
+    if not spanning:
+        return
+    mark, code = re.escape(separator), rf"(?:{'|'.join(TYPES)})(?:-[AT])?"
+    if separator == "\t":
+        like_a_row = rf"\S(?:[^\t\n]*+\t){{{max(len(rows[spanning[0]]) - 1, 1)}}}"
+    else:
+        # In a file whose quotes protect separators elsewhere, "INFP, so" is only prose.
+        is_quoted = any(separator in cell for r in rows for cell in r if "\n" not in cell)
+        space = "(?! )" if is_quoted else ""
+        like_a_row = rf"(?:.{{0,80}}?\S{mark})?{code}{mark}{space}|.*\S{mark}{code}$"
+    swallows = re.compile(rf"(?im)(?={like_a_row}).*+(?:\n++(?={like_a_row}).*+)++").fullmatch
+    for index in spanning:
+        if swallows(separator.join(rows[index])):
             raise ValueError(
                 f"{source}, line {starts[index]}: a quote spans what look like other users' rows. "
                 "Pass quoted=False if they are, or quoted=True if they are one user's text."

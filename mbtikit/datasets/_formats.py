@@ -11,6 +11,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from mbtikit._limits import check_unpacked_size
+from mbtikit._users import is_frame
 from mbtikit.datasets._decoding import open_text, unpack_file
 from mbtikit.datasets._delimited import read_delimited
 from mbtikit.datasets._table import (
@@ -25,7 +26,7 @@ _FORMS = "Give one object a line, or one array of objects, as pandas' orient='re
 
 
 def read_table(source: Any, options: Options) -> Table:
-    if hasattr(source, "columns"):
+    if is_frame(source):
         return _from_frame(source)
     path = Path(source).expanduser()
     if path.is_dir():

@@ -12,7 +12,7 @@ from sklearn.utils import Bunch
 from mbtikit import _params as rules
 from mbtikit._labels import TRAITS
 from mbtikit._ragged import offsets_of
-from mbtikit._users import split_into_posts
+from mbtikit._users import is_frame, split_into_posts
 from mbtikit.datasets._cells import read_texts, read_types
 from mbtikit.datasets._formats import read_table
 from mbtikit.datasets._roles import find_roles
@@ -29,9 +29,8 @@ def _is_encoding(value: Any) -> bool:
 _TEXT = rules.Rule("some text", lambda value: isinstance(value, str) and value != "")
 _COLUMN = rules.instance_of("a column's name", str) | rules.integer(0)
 _RULES = {
-    "source": rules.Rule(
-        "a file or a DataFrame", lambda v: isinstance(v, str | os.PathLike) or hasattr(v, "columns")
-    ),
+    "source": rules.instance_of("a file", str, os.PathLike)
+    | rules.Rule("a pandas or polars DataFrame", is_frame),
     "posts_column": _COLUMN,
     "type_column": _COLUMN
     | rules.NONE

@@ -33,7 +33,9 @@ def find_roles(table: Table, posts: Any, labels: Any, author: Any) -> Roles:
     taken = label_columns if labels is not None else _with_types(table)
     if labels is None and not table.names and any(_is_heading(table, c) for c in taken):
         table.refuse(0, "this may be a header. If it is, pass header= with its number.")
-    free = [c for c in range(len(table.columns)) if c not in taken and not _is_index(table, c)]
+    columns = range(len(table.columns))
+    unread = [*_named(table, columns, _names.TYPE), *_trait_columns(table)]
+    free = [c for c in columns if c not in (*taken, *unread) and not _is_index(table, c)]
     author_column = None if author in ("auto", None) else _position(table, author, "id_column")
     if author == "auto" and table.names:
         named = _named(table, free, _names.AUTHOR) or _named(table, free, _names.ROW_ID)
@@ -100,11 +102,17 @@ def _with_types(table: Table) -> list[int]:
     ]
 
 
+def _trait_columns(table: Table) -> list[int]:
+    traits = [_names.trait_named(name) for name in table.names or []]
+    is_complete = all(traits.count(trait) == 1 for trait in TRAITS)
+    return [traits.index(trait) for trait in TRAITS] if is_complete else []
+
+
 def _guess_labels(table: Table) -> list[int]:
     named, typed = _named(table, range(len(table.columns)), _names.TYPE), _with_types(table)
     traits = [_names.trait_named(name) for name in table.names or []]
-    if not typed and all(traits.count(trait) == 1 for trait in TRAITS):
-        return [traits.index(trait) for trait in TRAITS]
+    if not typed and (four := _trait_columns(table)):
+        return four
     # A column named as a type but holding none is kept, so that its first cell gets the error.
     filled = [column for column in named if any(map(str.strip, table.texts(column)))]
     candidates = [column for column in typed if column in named] or typed or filled

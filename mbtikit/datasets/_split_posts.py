@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mbtikit._labels import check_labels
+from mbtikit._ragged import owners_of
 from mbtikit._users import posts_by_user
 
 
@@ -39,5 +40,5 @@ def split_posts(X: Any, y: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
     users, labels = list(posts_by_user(X)), check_labels(y)
     if len(labels) != len(users):
         raise ValueError(f"X has {len(users)} users, but y has {len(labels)} labels.")
-    groups = np.repeat(np.arange(len(users)), list(map(len, users)))
+    groups = owners_of(np.fromiter(map(len, users), np.int64))
     return list(chain.from_iterable(users)), labels[groups], groups

@@ -9,6 +9,7 @@ from operator import itemgetter
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from mbtikit._labels import normalize_type
 from mbtikit.datasets._names import is_known
@@ -53,7 +54,7 @@ def as_text(cell: Any) -> str:
     """Return a cell as it would be typed; a missing value is empty."""
     if isinstance(cell, str):
         return cell
-    if cell is None or cell != cell:
+    if pd.isna(cell) is True:
         return ""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 

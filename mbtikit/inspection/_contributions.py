@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from mbtikit._ragged import strings
+from mbtikit._ragged import owners_of, strings
 from mbtikit._users import POST_GLUE, Users, check_users
 from mbtikit.inspection._anatomy import Block, LinearForm, dense, through
 from mbtikit.neural._corpus import select_posts
@@ -114,8 +114,7 @@ def _bare(word: str) -> str:
 
 
 def _post_of_token(tokens: Tokens) -> np.ndarray:
-    sizes = np.diff(tokens.post_offsets[tokens.user_offsets])
-    return np.repeat(np.arange(len(sizes)), sizes)
+    return owners_of(np.diff(tokens.post_offsets[tokens.user_offsets]))
 
 
 def _split_subwords(embedder: SubwordEmbedder, posts: Any, features: np.ndarray) -> Parts:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from mbtikit._ragged import offsets_of, ranges
+from mbtikit._ragged import offsets_of, owners_of, ranges
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._devices import Hardware
 
@@ -42,7 +42,7 @@ class PackedBatch:
         self.windows = listed[self.order]
         self.lengths = corpus.lengths[self.windows]
         self.offsets = offsets_of(self.lengths)
-        self.bag = np.repeat(np.arange(len(bags)), self.bag_sizes)[self.order]
+        self.bag = owners_of(self.bag_sizes)[self.order]
         #: For each packed window, its place in its own bag.
         self.slot = self.order - offsets_of(self.bag_sizes)[self.bag]
 

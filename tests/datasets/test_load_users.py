@@ -101,6 +101,60 @@ def test_frames_and_their_exports(load):
     assert load_users(named) == {"data": [["a"], []], "target": None, "ids": ["7", "8"]}
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        pd.array(["a", None, "b"], "string"),
+        pd.Categorical(["a", "b"]),
+        pd.Series(["a", "b"], index=[5, 3]),
+        pl.Series(["a", "b"]),
+        ["a", pd.NA, "b"],
+        "['a', 'b']",
+        "('a', 'b')",
+        "[np.str_('a'), np.str_('b')]",
+    ],
+    ids=lambda cell: type(cell).__name__,
+)
+def test_any_sequence_in_a_cell_is_posts(cell):
+    cells = np.empty(2, object)
+    cells[0], cells[1] = cell, ["c"]
+    assert load_users(pd.DataFrame({"posts": cells, "n": [2, 1]})).data == [["a", "b"], ["c"]]
+
+
+@pytest.mark.parametrize("source", [pl.LazyFrame(USERS), pl.DataFrame(USERS).to_arrow()])
+def test_other_tables_are_refused(source):
+    with pytest.raises(ValueError, match="pandas or polars DataFrame"):
+        load_users(source)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'type,posts\nINFP,"a\nENTJ,b\nISTP,2"\n',
+        'type,posts\nINFP-A,"a\nENTJ-T,b\nISTP-A,2"\n',
+        'type,posts\nINFP,"a\n\nENTJ, b\nESTJ,\nISTP,2"\n',
+        'posts,type\n"a,INFP\nb,ENTJ\n2",ISTP\n',
+        'type\tposts\nINFP\t"a\nENTJ\t\nISTP\t2"\n',
+    ],
+)
+def test_stray_quotes_merge_no_users(load, content):
+    with pytest.raises(ValueError, match=r"line 2.*other users' rows"):
+        load(content)
+    assert len(load(content, quoted=False).data) >= 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'type,posts\nINFP,"Guess\nENTJ, I think"\nISTP,"so, yes"\n',
+        'posts,type\n"a\nb",INFP\nc,ISTP\n',
+        'id\tposts\ttype\n1\t"a\nb"\tINFP\n2\tc\tISTP\n',
+    ],
+)
+def test_a_post_of_several_lines_is_not_taken_for_rows(load, content):
+    assert load(content).target.tolist() == ["INFP", "ISTP"]
+
+
 def test_ids_and_posts_stay_text(load):
     users = load(
         "User ID,Type,Text\n007,intp,'null'\n7,ENFJ,'a [SEP] b'\n"
@@ -145,7 +199,8 @@ def test_without_labels(load):
     assert load("MBTI result,essay\nINTJ,a\n", type_column=None).data == [["a"]]
     with pytest.raises(ValueError, match="may be a header"):
         load("tipo,ensayo\nINTJ,a\nENFP,b\n", type_column=None)
-    assert load("type,posts\n,hello\n").target is None
+    assert load("type,essay\n,hello\n") == {"data": [["hello"]], "target": None, "ids": ["0"]}
+    assert load("I/E,N/S,T/F,J/P,essay\nI,N,T,J,a\n", type_column=None).data == [["a"]]
     assert load("hello\ncomment\n", posts_column=0).data == [["hello"], ["comment"]]
     assert len(load("who,kind,body\na,link,hi\nb,comment,thinking\n").data) == 2
     assert load('posts\n"so" it is\n', quoted=False).data == [['"so" it is']]
@@ -180,7 +235,6 @@ def test_bits_load_once_their_meaning_is_given():
         ('type,posts\nINFP,"a\nESTJ,b\n', "a.csv", "line 2.*unpaired.*quoted=False"),
         ('type\tposts\nINFP\t"a\nESTJ\tb"\n', "a.tsv", "line 2.*quoted=False"),
         ("author,type,text\n,INFP,x\n", "a.csv", "line 2.*author is empty"),
-        ('type,posts\nINFP,"a\nENTJ,b\nISTP,2"\n', "a.csv", "line 2.*other users' rows"),
         ("name,id,posts\nJo,1,a\nJo,2,b\n", "a.csv", "the authors.*id_column="),
         ("type,posts,bio\nINFP,12,hello\n", "a.csv", "the posts.*posts_column="),
         ("posts\n['a']\n['b']\n['c\n", "a.csv", "line 4.*not a list"),
