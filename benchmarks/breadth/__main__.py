@@ -15,7 +15,7 @@ from benchmarks.common import header, race, report, timed
 
 PARTS = [calls.text, calls.classical, calls.subword, calls.loaders, calls.tools]
 PARTS += [neural.neural, interfaces.composed, interfaces.processes, interfaces.saved]
-_SECONDS_WORTH_REPEATING = 1.5
+_SECONDS_WORTH_REPEATING = 12
 
 
 def best_times(ours, plain):
