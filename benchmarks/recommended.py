@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.classical import report_f1
-from benchmarks.common import fit_predict, folds, header, race, report, row, take
+from benchmarks.common import fit_predict, folds, header, race, report, row, take, timed
 from benchmarks.peers import TUNED_PEER, WIDE_PEER
 from mbtikit import MBTIClassifier, PostEncoder
 from mbtikit._labels import poles_of
@@ -75,6 +75,9 @@ def speed(file, X, y, args):
     fit = [lambda n=n: MBTIClassifier().fit(X[:n], y[:n]) for n in (len(X) // 10, len(X))]
     few, many = race(*fit, repeats=1)
     row(file, "fit on ten times the users", f"{many:.2f} s against {few:.2f} s: {many / few:.1f}x")
+    predict = MBTIClassifier().fit(X[:-100], y[:-100]).predict
+    latency = np.median([timed(partial(predict, [user]))[0] for user in X[-100:]])
+    row(file, "predict one new user", f"{1000 * latency:.1f} ms, the median of 100")
 
 
 def transfer(files):

@@ -64,12 +64,11 @@ def count_character_ngrams(words: Tokens, shortest: int, longest: int) -> Counts
     # Each distinct word plays a user with one post, whose tokens are its characters.
     alphabet = strings(list(map(chr, code_points.to_pylist())))
     letters = Tokens(alphabet, ids, offsets, np.arange(len(padded) + 1))
+    by_word = count_ngrams(letters, shortest, longest, "")
     # A word too short for any n-gram counts whole.
-    short = np.flatnonzero(np.diff(offsets) < shortest)
-    whole = sparse.identity(len(padded), np.float32, "csc")[:, short]
-    by_word = join_counts(
-        [count_ngrams(letters, shortest, longest, ""), Counts(whole, strings(padded).take(short))]
-    )
+    if len(short := np.flatnonzero(np.diff(offsets) < shortest)):
+        whole = sparse.identity(len(padded), np.float32, "csc")[:, short]
+        by_word = join_counts([by_word, Counts(whole, strings(padded).take(short))])
     return Counts(count_tokens(words).matrix @ by_word.matrix, by_word.terms)
 
 
