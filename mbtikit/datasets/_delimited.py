@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from mbtikit._labels import TRAITS
 from mbtikit.datasets._table import (
     HEADER_ROWS,
     Options,
@@ -68,7 +69,7 @@ def _check_no_rows_swallowed(
     spanning = np.flatnonzero(np.diff(starts) > 1).tolist()
     if not spanning:
         return
-    mark, code = re.escape(separator), "[EI][SN][TF][JP](?:-[AT])?"
+    mark, code = re.escape(separator), "".join(f"[{trait}]" for trait in TRAITS) + "(?:-[AT])?"
     if separator == "\t":
         like_a_row = rf"\S(?:[^\t\n]*+\t){{{max(len(rows[spanning[0]]) - 1, 1)}}}"
     else:
