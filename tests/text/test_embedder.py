@@ -31,8 +31,10 @@ def test_vectors_equal_fasttexts_own(trained):
     words = ["the", "año", "مرحبا", "unseen", "añejo", "كتاب", "🎉🎉é", "q", "오늘은", "x" * 300]
     embedder = SubwordEmbedder(vectors=path, normalizer=None).fit(X)
     expected = [model.get_word_vector(word) for word in words]
+    actual = embedder.transform(words)
+    np.testing.assert_allclose(actual[:-1], expected[:-1], atol=1e-6)
     # Summing the long word's 1,194 n-grams rounds by about 1e-6; losing one moves it by 8e-5.
-    np.testing.assert_allclose(embedder.transform(words), expected, atol=1e-5)
+    np.testing.assert_allclose(actual[-1], expected[-1], atol=1e-5)
 
 
 def test_a_user_is_the_mean_of_the_post_means(trained):
