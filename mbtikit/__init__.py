@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mbtikit import datasets, evaluation, inspection, metrics, recipes
-    from mbtikit._labels import TRAITS, TYPES
-    from mbtikit._multitrait import MultiTraitWrapper
-    from mbtikit._recommended import MBTIClassifier
+    from mbtikit._core.target import TRAITS, TYPES
+    from mbtikit.classical._mbti import MBTIClassifier
     from mbtikit.classical._naive_bayes import NaiveBayesClassifier
     from mbtikit.classical._sgd import BagOfWordsSGDClassifier
     from mbtikit.classical._subword_logistic import SubwordLogisticClassifier
     from mbtikit.classical._svm import TfidfSVMClassifier
     from mbtikit.classical._xgboost import TfidfXGBClassifier
+    from mbtikit.meta._multitrait import MultiTraitWrapper
     from mbtikit.neural._concat import TransformerConcatClassifier
     from mbtikit.neural._hierarchical import HierarchicalGRUClassifier
     from mbtikit.neural._lstm import LSTMClassifier
@@ -31,16 +31,16 @@ _HOMES = {
     "BagOfWordsSGDClassifier": "classical._sgd",
     "HierarchicalGRUClassifier": "neural._hierarchical",
     "LSTMClassifier": "neural._lstm",
-    "MBTIClassifier": "_recommended",
-    "MultiTraitWrapper": "_multitrait",
+    "MBTIClassifier": "classical._mbti",
+    "MultiTraitWrapper": "meta._multitrait",
     "NaiveBayesClassifier": "classical._naive_bayes",
     "PostEncoder": "neural._post_encoder",
     "PostNormalizer": "text._normalizer",
     "PostVectorizer": "text._vectorizer",
     "SubwordEmbedder": "text._embedder",
     "SubwordLogisticClassifier": "classical._subword_logistic",
-    "TRAITS": "_labels",
-    "TYPES": "_labels",
+    "TRAITS": "_core.target",
+    "TYPES": "_core.target",
     "TfidfSVMClassifier": "classical._svm",
     "TfidfXGBClassifier": "classical._xgboost",
     "TransformerConcatClassifier": "neural._concat",

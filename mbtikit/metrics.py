@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from mbtikit._bootstrap import accuracy, macro_f1, outcomes, resampled_totals, with_interval
-from mbtikit._labels import TRAITS, paired_poles
-from mbtikit._params import one_of
-from mbtikit._training_set import require_one_each
+from mbtikit._core.bootstrap import accuracy, macro_f1, outcomes, resampled_totals, with_interval
+from mbtikit._core.rows import require_one_each
+from mbtikit._core.rules import one_of
+from mbtikit._core.target import TRAITS, paired_poles
 
 if TYPE_CHECKING:
     import pandas as pd

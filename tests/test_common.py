@@ -29,8 +29,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks, get_tags
 
 import mbtikit
-from mbtikit import TRAITS, TYPES, MultiTraitWrapper, TypeMasker, _limits, _users
-from mbtikit._base import FORMAT_VERSION
+from mbtikit import TRAITS, TYPES, MultiTraitWrapper, TypeMasker
+from mbtikit._core import limits
+from mbtikit._core.estimator import FORMAT_VERSION
 from mbtikit.datasets import make_users
 from mbtikit.metrics import trait_f1_score
 from tests.estimators import (
@@ -246,8 +247,8 @@ def test_any_unicode_gives_one_finite_result_in_both_forms(fitted, posts):
 
 @every_estimator
 def test_a_user_past_the_limits_is_refused(fitted, monkeypatch):
-    monkeypatch.setattr(_limits, "MOST_POSTS_A_USER", 3)
-    monkeypatch.setattr(_limits, "MOST_CHARACTERS_A_USER", 99)
+    monkeypatch.setattr(limits, "MOST_POSTS_PER_USER", 3)
+    monkeypatch.setattr(limits, "MOST_CHARACTERS_PER_USER", 99)
     with pytest.raises(ValueError, match=r"Row 1 of X has 4 posts.*limit"):
         output(fitted, ["a", list("abcd")])
     with pytest.raises(ValueError, match="100 characters"):
@@ -256,9 +257,9 @@ def test_a_user_past_the_limits_is_refused(fitted, monkeypatch):
 
 @every_classifier
 def test_prediction_reads_a_chunk_of_users_at_a_time(fitted, users, monkeypatch):
-    expected, sizes, hold = output(fitted, users[2]), [], _users.Users.from_lists
-    monkeypatch.setattr(_users, "_BYTES_AN_EMPTY_USER", 500_000)
-    monkeypatch.setattr(_users.Users, "from_lists", lambda X: sizes.append(len(X)) or hold(X))
+    expected, sizes, hold = output(fitted, users[2]), [], users.Users.from_lists
+    monkeypatch.setattr(users, "_BYTES_PER_EMPTY_USER", 500_000)
+    monkeypatch.setattr(users.Users, "from_lists", lambda X: sizes.append(len(X)) or hold(X))
     assert_same(output(fitted, users[2]), expected)
     assert max(sizes) <= 32
     with pytest.raises(ValueError, match="Row 80"):
@@ -532,7 +533,7 @@ def test_skops_round_trip(fitted, users):
 @every_estimator
 def test_a_newer_format_is_refused(fitted, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("mbtikit._base.FORMAT_VERSION", FORMAT_VERSION + 1)
+        patch.setattr("mbtikit._core.estimator.FORMAT_VERSION", FORMAT_VERSION + 1)
         saved = pickle.dumps(fitted)
     with pytest.raises(ValueError, match="Upgrade mbtikit"):
         pickle.loads(saved)

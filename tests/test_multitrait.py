@@ -22,7 +22,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from mbtikit import TYPES, MultiTraitWrapper, PostVectorizer, TfidfSVMClassifier, TypeMasker
-from mbtikit._labels import letters_of, poles_of
+from mbtikit._core.target import letters_of, poles_of
 
 
 @pytest.fixture(scope="module")
@@ -161,7 +161,7 @@ def test_a_search_over_our_estimator_as_the_member(users):
 
 
 def test_two_jobs_give_the_same_model(users, monkeypatch):
-    monkeypatch.setattr("mbtikit._multitrait._VALUES_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr("mbtikit.meta._multitrait._VALUES_WORTH_A_PROCESS", 0)
     one, two = (
         MultiTraitWrapper(TfidfSVMClassifier(), n_jobs=n).fit(*users[:2]).predict_proba(users[2])
         for n in (1, 2)

@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from mbtikit import MBTIClassifier, PostEncoder
-from mbtikit._labels import poles_of
+from mbtikit._core.target import poles_of
 from mbtikit.classical import _ridge
 from mbtikit.datasets import make_users
 

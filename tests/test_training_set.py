@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from mbtikit._cutoffs import fit_separation
-from mbtikit._training_set import Rows
+from mbtikit._core.calibration import fit_separation
+from mbtikit._core.rows import Rows
 
 
 @pytest.fixture

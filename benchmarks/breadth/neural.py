@@ -14,7 +14,7 @@ from benchmarks.breadth.calls import mask_posts
 from benchmarks.neural_speed import PaddedLSTM
 from benchmarks.padded import twin
 
-_WINDOWS_A_BATCH = 50
+_WINDOWS_PER_BATCH = 50
 
 
 def neural(inputs):
@@ -31,9 +31,9 @@ def neural(inputs):
                 truncation=True,
                 return_overflowing_tokens=True,
             ).input_ids
-            for start in range(0, len(windows), _WINDOWS_A_BATCH):
+            for start in range(0, len(windows), _WINDOWS_PER_BATCH):
                 batch = tokenizer.pad(
-                    {"input_ids": windows[start:][:_WINDOWS_A_BATCH]}, return_tensors="pt"
+                    {"input_ids": windows[start:][:_WINDOWS_PER_BATCH]}, return_tensors="pt"
                 )
                 forward(batch.input_ids, batch.attention_mask.bool())
 

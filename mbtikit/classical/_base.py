@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from mbtikit import _params as rules
-from mbtikit._base import fit_method
-from mbtikit._classifier import Classifier
-from mbtikit._labels import Target
-from mbtikit._training_set import Rows, check_rows, weights_by_code
-from mbtikit._users import Users, check_users, user_chunks
-from mbtikit.text._transformer import FeatureExtractor, MasksText
+from mbtikit._core import rules
+from mbtikit._core.classifier import Classifier
+from mbtikit._core.estimator import fit_method
+from mbtikit._core.rows import Rows, check_rows, weights_by_code
+from mbtikit._core.target import Target
+from mbtikit._core.users import Users, check_users, user_chunks
+from mbtikit.text._base import FeatureExtractor, MasksText
 from mbtikit.text._vectorizer import PostVectorizer
 
 _MASKS_BY_REACH = (None, "types", "jargon")

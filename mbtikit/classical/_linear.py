@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mbtikit._cutoffs import class_scores, fit_adjustment
-from mbtikit._training_set import Rows
+from mbtikit._core.calibration import class_scores, fit_adjustment
+from mbtikit._core.rows import Rows
 from mbtikit.classical._base import ClassicalClassifier
 
 

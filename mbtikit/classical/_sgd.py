@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from mbtikit import _params as rules
-from mbtikit._base import fit_method, public, random_generator
-from mbtikit._labels import Target
-from mbtikit._training_set import Rows, check_rows, weights_by_code
-from mbtikit._users import check_users
+from mbtikit._core import rules
+from mbtikit._core.estimator import fit_method, public, random_generator
+from mbtikit._core.rows import Rows, check_rows, weights_by_code
+from mbtikit._core.target import Target
+from mbtikit._core.users import check_users
 from mbtikit.classical._base import VECTORIZER
 from mbtikit.classical._linear import Linear, LinearClassifier
 from mbtikit.classical._sgd_steps import GRADIENTS, Descent

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from mbtikit._ragged import offsets_of
+from mbtikit._core.ragged import offsets_of
 from mbtikit.classical._linear import Linear
 
 # The intercept's feature is 1 for everyone, so it oscillates at rates that suit sparse words.

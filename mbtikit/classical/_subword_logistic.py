@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from mbtikit import _params as rules
-from mbtikit._base import public, random_generator
-from mbtikit._cutoffs import class_scores, log_loss
-from mbtikit._training_set import Rows
+from mbtikit._core import rules
+from mbtikit._core.calibration import class_scores, log_loss
+from mbtikit._core.estimator import public, random_generator
+from mbtikit._core.rows import Rows
 from mbtikit.classical._linear import Linear, LinearClassifier
 from mbtikit.text._embedder import SubwordEmbedder
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from mbtikit import _params as rules
-from mbtikit._base import draw_seed, public, random_generator
-from mbtikit._training_set import Rows
+from mbtikit._core import rules
+from mbtikit._core.estimator import draw_seed, public, random_generator
+from mbtikit._core.rows import Rows
 from mbtikit.classical._base import VECTORIZER
 from mbtikit.classical._linear import Linear, LinearClassifier
 from mbtikit.text._vectorizer import PostVectorizer

@@ -6,11 +6,11 @@ from typing import Any
 import joblib
 import numpy as np
 
-from mbtikit import _params as rules
-from mbtikit._base import draw_seed, public, random_generator
-from mbtikit._cutoffs import class_scores, fit_adjustment
-from mbtikit._extras import require
-from mbtikit._training_set import Rows
+from mbtikit._core import rules
+from mbtikit._core.calibration import class_scores, fit_adjustment
+from mbtikit._core.estimator import draw_seed, public, random_generator
+from mbtikit._core.extras import require
+from mbtikit._core.rows import Rows
 from mbtikit.classical._base import VECTORIZER, ClassicalClassifier, default_vectorizer
 from mbtikit.text._vectorizer import PostVectorizer
 

@@ -9,16 +9,16 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from mbtikit._printing import printable
+from mbtikit._core.printing import printable
 from mbtikit.cli._arguments import FILE_OPTIONS, parser
 
-_NEW_OBJECTS_A_COLLECTION = 200_000
+_NEW_OBJECTS_PER_COLLECTION = 200_000
 
 
 def run() -> int:
     """Run as a process of its own, whose garbage collector is ours to set."""
     # Collecting again and again while libraries load, and at exit, takes a fifth of a short run.
-    gc.set_threshold(_NEW_OBJECTS_A_COLLECTION)
+    gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     status = main()
     gc.freeze()
     return status

@@ -10,13 +10,13 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 import mbtikit
-from mbtikit._feeding import text_for
-from mbtikit._labels import letters_of
+from mbtikit._core.target import letters_of
 from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.cli._arguments import FILE_OPTIONS, MODELS
 from mbtikit.cli._model_files import load_model, save_model
 from mbtikit.cli._output import chosen_format, emit, rendered
-from mbtikit.inspection._anatomy import through, unwrap
+from mbtikit.inspection._linear_forms import through, unwrap
+from mbtikit.meta._member_input import text_for
 
 
 def evaluate(args: Namespace) -> None:

@@ -12,8 +12,8 @@ from typing import Any
 import joblib
 
 import mbtikit
-from mbtikit._files import write_atomically
-from mbtikit._limits import check_unpacked_size
+from mbtikit._core.files import write_atomically
+from mbtikit._core.limits import check_unpacked_size
 
 _JOBLIB_SUFFIXES = (".joblib", ".pkl")
 _ARRAY_ADAPTERS = [f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask")]

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from mbtikit._files import write_atomically
-from mbtikit._printing import printable
+from mbtikit._core.files import write_atomically
+from mbtikit._core.printing import printable
 
 
 def chosen_format(args: Namespace) -> str:

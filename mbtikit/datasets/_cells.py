@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from mbtikit._labels import TRAITS, normalize_type
-from mbtikit._ragged import owners_of
-from mbtikit._users import POST_GLUE, POST_SEPARATOR, is_frame, is_sequence
+from mbtikit._core.ragged import owners_of
+from mbtikit._core.target import TRAITS, normalize_type
+from mbtikit._core.users import POST_GLUE, POST_SEPARATOR, is_frame, is_sequence
 from mbtikit.datasets._names import letter_named
 from mbtikit.datasets._table import ABSENT, Table, as_text
 

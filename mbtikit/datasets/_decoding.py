@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import charset_normalizer
 
-from mbtikit._limits import check_unpacked_size, most_unpacked_bytes
+from mbtikit._core.limits import check_unpacked_size, most_unpacked_bytes
 
 _STREAMS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 # With ASCII ruled in or out, the library stops as soon as UTF-8 fits.

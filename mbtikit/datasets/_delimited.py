@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from mbtikit._labels import TRAITS
+from mbtikit._core.target import TRAITS
 from mbtikit.datasets._table import (
     HEADER_ROWS,
     Options,

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from mbtikit._limits import check_unpacked_size
-from mbtikit._users import is_frame
+from mbtikit._core.limits import check_unpacked_size
+from mbtikit._core.users import is_frame
 from mbtikit.datasets._decoding import open_text, unpack_file
 from mbtikit.datasets._delimited import read_delimited
 from mbtikit.datasets._table import (

@@ -3,7 +3,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from mbtikit._extras import require
+from mbtikit._core.extras import require
 from mbtikit.datasets._load_users import load_users
 
 _DATASET, _FILE = "datasnaek/mbti-type", "mbti_1.csv"

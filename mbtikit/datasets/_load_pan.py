@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 from sklearn.utils import Bunch
 
-from mbtikit import _params as rules
+from mbtikit._core import rules
 from mbtikit.datasets._decoding import open_text
 
 _GENDERS = {"female": "female", "f": "female", "male": "male", "m": "male", "bot": "bot"}

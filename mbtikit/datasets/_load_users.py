@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Bunch
 
-from mbtikit import _params as rules
-from mbtikit._labels import TRAITS
-from mbtikit._ragged import offsets_of
-from mbtikit._users import is_frame, split_into_posts
+from mbtikit._core import rules
+from mbtikit._core.ragged import offsets_of
+from mbtikit._core.target import TRAITS
+from mbtikit._core.users import is_frame, split_into_posts
 from mbtikit.datasets._cells import read_texts, read_types
 from mbtikit.datasets._formats import read_table
 from mbtikit.datasets._roles import find_roles

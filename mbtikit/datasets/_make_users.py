@@ -6,14 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from mbtikit import _params as rules
-from mbtikit._base import random_generator
-from mbtikit._labels import letters_of
-from mbtikit._ragged import offsets_of
+from mbtikit._core import rules
+from mbtikit._core.estimator import random_generator
+from mbtikit._core.ragged import offsets_of
+from mbtikit._core.target import letters_of
 
 # The shares of E, S, T and J among the 8,675 users of the full forum data set.
 _FIRST_LETTER_SHARES = (0.23, 0.14, 0.46, 0.40)
-_MEAN_WORDS_A_POST = 27
+_MEAN_WORDS_PER_POST = 27
 _LONGEST_POST = 150
 
 # For each trait, the cue words of its second letter and of its first.
@@ -101,7 +101,7 @@ def _posts(
     poles: np.ndarray, n_posts: int, signal: float, cumulative: np.ndarray, rng: np.random.Generator
 ) -> list[str]:
     count = rng.integers((n_posts + 1) // 2, n_posts + 1)
-    lengths = np.clip(rng.gamma(2.5, _MEAN_WORDS_A_POST / 2.5, count), 1, _LONGEST_POST)
+    lengths = np.clip(rng.gamma(2.5, _MEAN_WORDS_PER_POST / 2.5, count), 1, _LONGEST_POST)
     offsets = offsets_of(lengths.astype(int))
     words = _COMMON_WORDS[np.searchsorted(cumulative, rng.random(offsets[-1]))].astype(object)
     places = np.flatnonzero(rng.random(len(words)) < signal)

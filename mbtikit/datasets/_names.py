@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from mbtikit._labels import TRAITS
+from mbtikit._core.target import TRAITS
 
 POSTS = "post|text|body|comment|tweet|content|message|posttext|commentbody|fulltext"
 TYPE = "type|label|class|target|[a-z]*(?:mbti|personality)(?:type|result|label|mbti)*"

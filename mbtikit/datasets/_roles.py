@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from mbtikit._labels import TRAITS, normalize_type
+from mbtikit._core.target import TRAITS, normalize_type
 from mbtikit.datasets import _names
 from mbtikit.datasets._table import Table, as_text
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from mbtikit._labels import check_labels
-from mbtikit._ragged import owners_of
-from mbtikit._users import posts_by_user
+from mbtikit._core.ragged import owners_of
+from mbtikit._core.target import check_labels
+from mbtikit._core.users import posts_by_user
 
 
 def split_posts(X: Any, y: Any) -> tuple[list[str], np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 
-from mbtikit._labels import normalize_type
+from mbtikit._core.target import normalize_type
 from mbtikit.datasets._names import is_known
 
 #: The header is looked for this far down.

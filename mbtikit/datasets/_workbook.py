@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 import zipfile
 
-from mbtikit._extras import require
-from mbtikit._limits import check_unpacked_size
+from mbtikit._core.extras import require
+from mbtikit._core.limits import check_unpacked_size
 from mbtikit.datasets._table import (
     Options,
     Table,

@@ -8,17 +8,17 @@ import pyarrow.compute as pc
 from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 
-from mbtikit import _params as rules
-from mbtikit._multitrait import MultiTraitWrapper
-from mbtikit._printing import printable
-from mbtikit._ragged import join
-from mbtikit._training_set import require_one_each
-from mbtikit._users import Users, check_users
+from mbtikit._core import rules
+from mbtikit._core.printing import printable
+from mbtikit._core.ragged import join
+from mbtikit._core.rows import require_one_each
+from mbtikit._core.users import Users, check_users
 from mbtikit.classical._svm import TfidfSVMClassifier
 from mbtikit.evaluation._compare import compare
 from mbtikit.evaluation._duplicates import neighbours, same_text, shared_posts
 from mbtikit.evaluation._questions import Questions
-from mbtikit.text._masking import read_users
+from mbtikit.meta._multitrait import MultiTraitWrapper
+from mbtikit.text._masking.reading import read_users
 from mbtikit.text._vectorizer import PostVectorizer
 
 if TYPE_CHECKING:

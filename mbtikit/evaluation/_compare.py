@@ -10,16 +10,16 @@ from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
-from mbtikit import _params as rules
-from mbtikit._base import random_generator
-from mbtikit._bootstrap import CONFIDENCE, macro_f1, outcomes, resampled_totals, with_interval
-from mbtikit._feeding import text_for
-from mbtikit._members import CLASSIFIER, fit_member
-from mbtikit._progress import progress_bar
-from mbtikit._tables import count_rows, is_numeric, take_rows
-from mbtikit._training_set import Rows, check_rows
-from mbtikit._users import check_users
+from mbtikit._core import rules
+from mbtikit._core.bootstrap import CONFIDENCE, macro_f1, outcomes, resampled_totals, with_interval
+from mbtikit._core.estimator import random_generator
+from mbtikit._core.progress import progress_bar
+from mbtikit._core.rows import Rows, check_rows
+from mbtikit._core.users import check_users
 from mbtikit.evaluation._questions import Questions
+from mbtikit.meta._member_fitting import CLASSIFIER, fit_member
+from mbtikit.meta._member_input import text_for
+from mbtikit.meta._text_or_numbers import count_rows, is_numeric, take_rows
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,18 +9,18 @@ import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from mbtikit._ragged import factorize
-from mbtikit._users import Users
+from mbtikit._core.ragged import factorize
+from mbtikit._core.users import Users
 
 # A shorter post, or one that more users share, is a commonplace or a signature.
 _SHORTEST_SHARED_POST = 60
 _MOST_SHARERS = 5
 # Only rare terms say who wrote a text. Dropping the others also keeps the cost linear.
-_MOST_USERS_OF_A_RARE_TERM = 50
+_MOST_USERS_PER_RARE_TERM = 50
 _NEAR_COPY = 0.5
 # Different posts of one author are far less alike, but stand out from the user's other matches.
 _STANDS_OUT, _USUAL_RANK, _FEWEST_TERMS_IN_COMMON = 4.0, 25, 20
-_USERS_A_CHUNK = 1000
+_USERS_PER_CHUNK = 1000
 
 
 class Neighbours(NamedTuple):
@@ -56,7 +56,7 @@ def same_text(users: Users) -> sparse.csr_matrix:
 
 def neighbours(counts: sparse.csr_matrix) -> Neighbours:
     """Compare users by the cosine of the sets of rare terms that they write."""
-    rare = (counts[:, counts.getnnz(0) <= _MOST_USERS_OF_A_RARE_TERM] > 0).astype(np.float32)
+    rare = (counts[:, counts.getnnz(0) <= _MOST_USERS_PER_RARE_TERM] > 0).astype(np.float32)
     n_users, sizes = rare.shape[0], rare.getnnz(1)
     nearest, usual, best = np.full(n_users, -1), np.zeros(n_users), []
     if not rare.nnz:
@@ -64,8 +64,8 @@ def neighbours(counts: sparse.csr_matrix) -> Neighbours:
     unit = normalize(rare)
     unit = unit[:, unit.getnnz(0) > 1]
     by_term, rank = unit.T.tocsr(), min(_USUAL_RANK, n_users // 2)
-    for start in range(0, n_users, _USERS_A_CHUNK):
-        for user, row in enumerate(unit[start : start + _USERS_A_CHUNK] @ by_term, start):
+    for start in range(0, n_users, _USERS_PER_CHUNK):
+        for user, row in enumerate(unit[start : start + _USERS_PER_CHUNK] @ by_term, start):
             order = np.argsort(-row.data, kind="stable")
             order = order[row.indices[order] != user][: rank + 1]
             others, cosines = row.indices[order], row.data[order]

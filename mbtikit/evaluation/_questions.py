@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mbtikit._labels import TRAITS, Target, check_labels, read_poles
+from mbtikit._core.target import TRAITS, Target, check_labels, read_poles
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
-from mbtikit._ragged import owners_of, strings
-from mbtikit._users import POST_GLUE, Users, check_users
-from mbtikit.inspection._anatomy import Block, LinearForm, dense, through
+from mbtikit._core.ragged import owners_of, strings
+from mbtikit._core.users import POST_GLUE, Users, check_users
+from mbtikit.inspection._linear_forms import Block, LinearForm, dense, through
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._post_encoder import PostEncoder
+from mbtikit.text._counting.tokens import Tokens
 from mbtikit.text._embedder import SubwordEmbedder
-from mbtikit.text._tokens import Tokens
 from mbtikit.text._vectorizer import PostVectorizer
-from mbtikit.text._word_vectors import weighted_sums
+from mbtikit.text._vectors.word_vectors import weighted_sums
 
 #: Stands for a post as a whole, where a feature belongs to none of its words.
 WHOLE_POST = "<whole post>"
@@ -81,7 +81,7 @@ def _split_counts(vectorizer: Any, posts: Any, features: np.ndarray) -> Parts:
         # A character n-gram means nothing to a reader, so its word takes the credit.
         tokens = Tokens.between_spaces(users)
         post_of_unit = _post_of_token(tokens)
-        users = Users.one_a_post(tokens.vocabulary.take(tokens.ids))
+        users = Users.one_per_post(tokens.vocabulary.take(tokens.ids))
     counts = _counts(vectorizer, users) if len(users) else sparse.csr_matrix((0, len(features)))
     totals = counts.sum(axis=0).A1
     counts = counts.tocoo()
@@ -137,7 +137,7 @@ def _split_encodings(encoder: PostEncoder, posts: Any, features: np.ndarray) -> 
     texts = np.array(users.as_strings(), object)
     # A repeated post's copies share its part.
     shares = normalize((np.array(read, object)[:, None] == texts).astype(float), "l1").T / len(read)
-    pieces = shares @ encoder._transform(Users.one_a_post(strings(read)))
+    pieces = shares @ encoder._transform(Users.one_per_post(strings(read)))
     return Parts(features, np.arange(len(texts)), np.full(len(texts), WHOLE_POST, object), pieces)
 
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from mbtikit._extras import require
-from mbtikit.inspection._anatomy import through, unwrap
+from mbtikit._core.extras import require
+from mbtikit.inspection._linear_forms import through, unwrap
 
 BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#999999"
 

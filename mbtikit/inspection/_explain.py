@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from mbtikit._labels import poles_of
-from mbtikit._margins import MarginReader
-from mbtikit._recommended import MBTIClassifier
-from mbtikit._users import POST_GLUE, check_users
-from mbtikit.inspection._anatomy import (
+from mbtikit._core.target import poles_of
+from mbtikit._core.users import POST_GLUE, check_users
+from mbtikit.classical._mbti import MBTIClassifier
+from mbtikit.inspection._contributions import Splitter
+from mbtikit.inspection._explanation import Explanation
+from mbtikit.inspection._linear_forms import (
     LinearForm,
     class_types,
     linear_forms,
@@ -18,8 +19,7 @@ from mbtikit.inspection._anatomy import (
     through,
     unwrap,
 )
-from mbtikit.inspection._contributions import Splitter
-from mbtikit.inspection._explanation import Explanation
+from mbtikit.meta._member_scores import MarginReader
 from mbtikit.neural._transformer_md import TransformerMDClassifier
 
 

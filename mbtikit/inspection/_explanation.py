@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mbtikit._printing import printable
+from mbtikit._core.printing import printable
 
 _SHOWN_WORDS, _SHOWN_POSTS, _POST_WIDTH = 6, 2, 76
 _WORD = re.compile(r"\w+(?:['’]\w+)*|\S")

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mbtikit._labels import TRAITS, letters_of
-from mbtikit._printing import printable
-from mbtikit._users import check_users
+from mbtikit._core.printing import printable
+from mbtikit._core.target import TRAITS, letters_of
+from mbtikit._core.users import check_users
 from mbtikit.inspection._display import BLUE, GREY, ORANGE, Display, final_step
 
 

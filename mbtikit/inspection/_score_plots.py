@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix
 
-from mbtikit._labels import TRAITS, paired_poles, read_poles
-from mbtikit._printing import printable
+from mbtikit._core.printing import printable
+from mbtikit._core.target import TRAITS, paired_poles, read_poles
 from mbtikit.inspection._display import BLUE, GREY, Display, final_step
 
 

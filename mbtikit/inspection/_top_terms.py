@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mbtikit import _params as rules
-from mbtikit.inspection._anatomy import LinearForm, class_forms, linear_forms, sides, unwrap
+from mbtikit._core import rules
+from mbtikit.inspection._linear_forms import LinearForm, class_forms, linear_forms, sides, unwrap
+from mbtikit.text._counting.lexicon import entries_of
 from mbtikit.text._embedder import SubwordEmbedder
-from mbtikit.text._lexicon import entries_of
 
 
 def top_terms(model: Any, n: int = 10) -> pd.DataFrame:

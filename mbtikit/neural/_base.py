@@ -12,23 +12,23 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from mbtikit import _params as rules
-from mbtikit._base import fit_method, random_generator
-from mbtikit._classifier import TraitClassifier
-from mbtikit._labels import Target
-from mbtikit._progress import progress_bar
-from mbtikit._training_set import Rows, check_rows
-from mbtikit._users import Users, user_chunks
+from mbtikit._core import rules
+from mbtikit._core.classifier import TraitClassifier
+from mbtikit._core.estimator import fit_method, random_generator
+from mbtikit._core.progress import progress_bar
+from mbtikit._core.rows import Rows, check_rows
+from mbtikit._core.target import Target
+from mbtikit._core.users import Users, user_chunks
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._heads import Head, label_head, trait_heads
-from mbtikit.text._transformer import MasksText
+from mbtikit.text._base import MasksText
 
 if TYPE_CHECKING:
-    from mbtikit.neural._checkpoint import Checkpoint
-    from mbtikit.neural._devices import Hardware
-    from mbtikit.neural._network import Network
-    from mbtikit.neural._training import Trainer
-    from mbtikit.neural._weights import Arrays
+    from mbtikit.neural._torch.devices import Hardware
+    from mbtikit.neural._torch.networks.base import Network
+    from mbtikit.neural._torch.training.checkpoint import Checkpoint
+    from mbtikit.neural._torch.training.trainer import Trainer
+    from mbtikit.neural._torch.weights import Arrays
 
 DEVICE = rules.Rule(
     "'auto', 'cpu', 'mps', 'cuda' or a numbered GPU such as 'cuda:1'",
@@ -118,7 +118,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
         return users, np.arange(len(users))
 
     def _hardware(self, *, required: bool = False) -> Hardware:
-        from mbtikit.neural._devices import Hardware
+        from mbtikit.neural._torch.devices import Hardware
 
         return Hardware.choose(self.device, self.precision, required=required)
 
@@ -129,7 +129,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
 
         Rows with the same value in `groups` stay on one side of the validation split.
         """
-        from mbtikit.neural._training import Plan, Trainer
+        from mbtikit.neural._torch.training.trainer import Plan, Trainer
 
         if self.max_epochs == 0 and self.head_init != "probe":
             raise ValueError("max_epochs=0 trains nothing unless head_init='probe'.")
@@ -157,7 +157,7 @@ class NeuralClassifier(TraitClassifier, MasksText):
         return self
 
     def _checkpoint(self, trainer: Trainer) -> Checkpoint | None:
-        from mbtikit.neural._checkpoint import Checkpoint
+        from mbtikit.neural._torch.training.checkpoint import Checkpoint
 
         if self.checkpoint_dir is None:
             return None

@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mbtikit import _params as rules
-from mbtikit._base import public
-from mbtikit._ragged import join
-from mbtikit._training_set import Rows
-from mbtikit._users import Users
+from mbtikit._core import rules
+from mbtikit._core.estimator import public
+from mbtikit._core.ragged import join
+from mbtikit._core.rows import Rows
+from mbtikit._core.users import Users
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
 from mbtikit.neural._pretrained import PretrainedClassifier
 
 if TYPE_CHECKING:
-    from mbtikit.neural._network import Network
-    from mbtikit.neural._weights import Arrays
+    from mbtikit.neural._torch.networks.base import Network
+    from mbtikit.neural._torch.weights import Arrays
 
 
 @public
@@ -72,16 +72,16 @@ class TransformerConcatClassifier(PretrainedClassifier):
 
     def _posts(self, users: Users) -> Users:
         users = select_posts(users, self.max_posts, keep_order=True)
-        return Users.one_a_post(join(users.posts, users.offsets, " "))
+        return Users.one_per_post(join(users.posts, users.offsets, " "))
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._network import head_arrays
+        from mbtikit.neural._torch.networks.base import head_arrays
 
         arrays = self._load_backbone(trained_by_default=2)
         return arrays | head_arrays(rng, len(heads), heads[0].n_classes, self.backbone_["width"])
 
     def _network(self, arrays: Arrays) -> Network:
-        from mbtikit.neural._transformer_network import TransformerNetwork
+        from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 
         return TransformerNetwork(
             arrays, self._hardware(), backbone=self.backbone_, frozen_layers=self.frozen_layers_

@@ -15,10 +15,10 @@ from itertools import chain
 import numpy as np
 from tokenizers import Tokenizer
 
-from mbtikit._ragged import offsets_of, ranges
-from mbtikit._users import Users
+from mbtikit._core.ragged import offsets_of, ranges
+from mbtikit._core.users import Users
 
-MOST_WINDOWS_A_BAG = 128
+MOST_WINDOWS_PER_BAG = 128
 
 # Takes posts; returns all their token ids, end to end, and each post's count.
 Tokenize = Callable[[list[str]], tuple[np.ndarray, np.ndarray]]
@@ -31,7 +31,7 @@ class Corpus:
     token_ids: np.ndarray
     window_offsets: np.ndarray
     user_offsets: np.ndarray
-    windows_a_post: np.ndarray
+    windows_per_post: np.ndarray
 
     def __len__(self) -> int:
         return len(self.user_offsets) - 1
@@ -45,12 +45,12 @@ class Corpus:
 
     def bags(self, user: int) -> list[np.ndarray]:
         windows = self.windows(user)
-        return np.array_split(windows, -(-len(windows) // MOST_WINDOWS_A_BAG))
+        return np.array_split(windows, -(-len(windows) // MOST_WINDOWS_PER_BAG))
 
     def sample(self, user: int, most: int | None, rng: np.random.Generator) -> np.ndarray:
         """Return one bag of at most `most` random windows, in their stored order."""
         windows = self.windows(user)
-        size = min(most or MOST_WINDOWS_A_BAG, MOST_WINDOWS_A_BAG)
+        size = min(most or MOST_WINDOWS_PER_BAG, MOST_WINDOWS_PER_BAG)
         return windows if len(windows) <= size else np.sort(rng.choice(windows, size, False))
 
     def sizes(self, bags: list[np.ndarray]) -> np.ndarray:
@@ -82,7 +82,7 @@ def build_corpus(
 ) -> Corpus:
     """Tokenise posts into windows of at most `max_length`, `prefix` and `suffix` included."""
     room = max_length - len(prefix) - len(suffix)
-    ids, lengths, windows_a_post = [], [], []
+    ids, lengths, windows_per_post = [], [], []
     for chunk in users.chunks(1_000_000):
         tokens, counts = tokenize(chunk.posts.to_pylist())
         if truncate:
@@ -95,8 +95,8 @@ def build_corpus(
         sizes = np.repeat(size, parts) + (part < np.repeat(spare, parts))
         ids.append(_framed(tokens, sizes, prefix, suffix))
         lengths.append(sizes + len(prefix) + len(suffix))
-        windows_a_post.append(parts)
-    parts = np.concatenate(windows_a_post)
+        windows_per_post.append(parts)
+    parts = np.concatenate(windows_per_post)
     window_offsets = offsets_of(np.concatenate(lengths))
     return Corpus(np.concatenate(ids), window_offsets, offsets_of(parts)[users.offsets], parts)
 

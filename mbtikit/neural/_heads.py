@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
-from mbtikit._cutoffs import fit_separation, log_loss
-from mbtikit._labels import TRAITS, Target
-from mbtikit._training_set import Rows, weights_by_code, weights_by_pole
+from mbtikit._core.calibration import fit_separation, log_loss
+from mbtikit._core.rows import Rows, weights_by_code, weights_by_pole
+from mbtikit._core.target import TRAITS, Target
 from mbtikit.classical._linear import Linear
 
 _PROBE_STRENGTHS = (3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mbtikit import _params as rules
-from mbtikit._base import public
-from mbtikit._users import Users
+from mbtikit._core import rules
+from mbtikit._core.estimator import public
+from mbtikit._core.users import Users
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
 from mbtikit.neural._pretrained import PretrainedClassifier
 
 if TYPE_CHECKING:
-    from mbtikit.neural._network import Network
-    from mbtikit.neural._weights import Arrays
+    from mbtikit.neural._torch.networks.base import Network
+    from mbtikit.neural._torch.weights import Arrays
 
 
 @public
@@ -66,8 +66,8 @@ class HierarchicalGRUClassifier(PretrainedClassifier):
         return select_posts(users, self.max_posts, keep_order=True)
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._hierarchical_network import hierarchical_arrays
-        from mbtikit.neural._network import head_arrays
+        from mbtikit.neural._torch.networks.base import head_arrays
+        from mbtikit.neural._torch.networks.hierarchical import hierarchical_arrays
 
         return (
             self._load_backbone(trained_by_default=0)
@@ -76,7 +76,7 @@ class HierarchicalGRUClassifier(PretrainedClassifier):
         )
 
     def _network(self, arrays: Arrays) -> Network:
-        from mbtikit.neural._hierarchical_network import HierarchicalNetwork
+        from mbtikit.neural._torch.networks.hierarchical import HierarchicalNetwork
 
         return HierarchicalNetwork(
             arrays, self._hardware(), backbone=self.backbone_, frozen_layers=self.frozen_layers_

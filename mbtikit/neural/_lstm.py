@@ -6,26 +6,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mbtikit import _params as rules
-from mbtikit._base import public
-from mbtikit._ragged import strings
-from mbtikit._training_set import Rows
-from mbtikit._users import Users
+from mbtikit._core import rules
+from mbtikit._core.estimator import public
+from mbtikit._core.ragged import strings
+from mbtikit._core.rows import Rows
+from mbtikit._core.users import Users
 from mbtikit.neural._base import NeuralClassifier
 from mbtikit.neural._corpus import Corpus, build_corpus, select_posts
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
-from mbtikit.text._counts import count_tokens
+from mbtikit.text._counting.lexicon import lexicon_of, positions_in
+from mbtikit.text._counting.ngrams import count_tokens
+from mbtikit.text._counting.tokens import Tokens
+from mbtikit.text._counting.vocabulary import choose_terms
 from mbtikit.text._embedder import VECTORS
-from mbtikit.text._lexicon import lexicon_of, positions_in
 from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
-from mbtikit.text._tokens import Tokens
-from mbtikit.text._vector_files import read_vectors
-from mbtikit.text._vocabulary import choose_terms
+from mbtikit.text._vectors.files import read_vectors
 
 if TYPE_CHECKING:
-    from mbtikit.neural._network import Network
-    from mbtikit.neural._weights import Arrays
+    from mbtikit.neural._torch.networks.base import Network
+    from mbtikit.neural._torch.weights import Arrays
 
 # Token ids: the mark that ends a window, the unknown word, and then the vocabulary.
 _END, _FIRST_WORD = 0, 2
@@ -119,9 +119,9 @@ class LSTMClassifier(NeuralClassifier):
         return normalizer._tokens(users)
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._lstm_network import lstm_arrays
-        from mbtikit.neural._network import head_arrays
-        from mbtikit.neural._weights import xavier
+        from mbtikit.neural._torch.networks.base import head_arrays
+        from mbtikit.neural._torch.networks.lstm import lstm_arrays
+        from mbtikit.neural._torch.weights import xavier
 
         users = select_posts(users, self.max_posts, keep_order=False)
         counts = [count_tokens(self._words(chunk)) for chunk in users.chunks()]
@@ -140,7 +140,7 @@ class LSTMClassifier(NeuralClassifier):
         )
 
     def _tokenize(self, posts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        words = self._words(Users.one_a_post(strings(posts)))
+        words = self._words(Users.one_per_post(strings(posts)))
         ids = _FIRST_WORD + positions_in(words.vocabulary, self._vocabulary)
         return ids[words.ids], np.diff(words.post_offsets)
 
@@ -155,7 +155,7 @@ class LSTMClassifier(NeuralClassifier):
         )
 
     def _network(self, arrays: Arrays) -> Network:
-        from mbtikit.neural._lstm_network import LSTMNetwork
+        from mbtikit.neural._torch.networks.lstm import LSTMNetwork
 
         return LSTMNetwork(
             arrays, self._hardware(), post_vector=self._post_vector, optimizer=self.optimizer

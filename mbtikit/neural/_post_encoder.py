@@ -10,19 +10,19 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit import _params as rules
-from mbtikit._base import public
-from mbtikit._progress import progress_bar
-from mbtikit._ragged import factorize, strings
-from mbtikit._users import Users
+from mbtikit._core import rules
+from mbtikit._core.estimator import public
+from mbtikit._core.progress import progress_bar
+from mbtikit._core.ragged import factorize, strings
+from mbtikit._core.users import Users
 from mbtikit.neural._base import DEVICE, FOLDER, PRECISION, advice_on_gpu_memory
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._pretrained import DEFAULT_MODEL, MODEL_NAME, subword_corpus
 from mbtikit.neural._vector_store import cached_vectors
-from mbtikit.text._transformer import FeatureExtractor
+from mbtikit.text._base import FeatureExtractor
 
 if TYPE_CHECKING:
-    from mbtikit.neural._transformer_network import TransformerNetwork
+    from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 
 
 @public
@@ -115,8 +115,8 @@ class PostEncoder(FeatureExtractor):
         return np.array([f"postencoder{i}" for i in range(self.backbone_["width"])], dtype=object)
 
     def _fit(self, users: Users) -> None:
-        from mbtikit.neural._backbones import load_backbone
-        from mbtikit.neural._devices import Hardware
+        from mbtikit.neural._torch.backbones.loading import load_backbone
+        from mbtikit.neural._torch.devices import Hardware
 
         Hardware.choose(self.device, self.precision, required=True)
         self.backbone_, self.weights_ = load_backbone(self.model_name)
@@ -128,8 +128,8 @@ class PostEncoder(FeatureExtractor):
 
     @advice_on_gpu_memory()
     def _transform(self, users: Users) -> np.ndarray:
-        from mbtikit.neural._devices import Hardware
-        from mbtikit.neural._transformer_network import TransformerNetwork
+        from mbtikit.neural._torch.devices import Hardware
+        from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 
         self._check_params()
         hardware = Hardware.choose(self.device, self.precision, required=False)
@@ -153,7 +153,7 @@ class PostEncoder(FeatureExtractor):
         return np.vstack(parts)
 
     def _encode(self, network: TransformerNetwork, posts: list[str]) -> np.ndarray:
-        as_users = Users.one_a_post(strings(posts))
+        as_users = Users.one_per_post(strings(posts))
         corpus = subword_corpus(as_users, self.backbone_, self.max_length, self.truncate)
         vectors = network.window_vectors(corpus, cls=self.pooling == "cls")
         return _means(vectors, np.arange(len(vectors)), corpus.lengths, corpus.user_offsets)

@@ -6,14 +6,14 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from mbtikit import _params as rules
-from mbtikit._users import Users
+from mbtikit._core import rules
+from mbtikit._core.users import Users
 from mbtikit.neural._base import NeuralClassifier
 from mbtikit.neural._corpus import Corpus, build_corpus, subword_tokenizer
 
 if TYPE_CHECKING:
-    from mbtikit.neural._backbones import Backbone
-    from mbtikit.neural._weights import Arrays
+    from mbtikit.neural._torch.backbones.loading import Backbone
+    from mbtikit.neural._torch.weights import Arrays
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MODEL_NAME = rules.instance_of("a model's name or folder", str, os.PathLike)
@@ -50,7 +50,7 @@ class PretrainedClassifier(NeuralClassifier):
         raise NotImplementedError
 
     def _load_backbone(self, trained_by_default: int) -> Arrays:
-        from mbtikit.neural._backbones import load_backbone
+        from mbtikit.neural._torch.backbones.loading import load_backbone
 
         self.backbone_, arrays = load_backbone(self.model_name)
         layers, frozen = self.backbone_["layers"], self.frozen_layers

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit import _params as rules
-from mbtikit._base import public
-from mbtikit._users import Users, check_users
+from mbtikit._core import rules
+from mbtikit._core.estimator import public
+from mbtikit._core.users import Users, check_users
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
@@ -18,9 +18,9 @@ from mbtikit.neural._pretrained import PretrainedClassifier, require_at_most
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mbtikit.neural._insides import Reading
-    from mbtikit.neural._transformer_network import TransformerNetwork
-    from mbtikit.neural._weights import Arrays
+    from mbtikit.neural._torch.networks.attention_maps import Reading
+    from mbtikit.neural._torch.networks.transformer import TransformerNetwork
+    from mbtikit.neural._torch.weights import Arrays
 
 
 @public
@@ -119,7 +119,7 @@ class TransformerMDClassifier(PretrainedClassifier):
             raise ValueError("This model was fitted with fusion_layers=0, so it links no posts.")
 
     def _readings(self, X: Any) -> list[Reading]:
-        from mbtikit.neural._insides import Reading
+        from mbtikit.neural._torch.networks.attention_maps import Reading
 
         check_is_fitted(self)
         self._check_params()
@@ -127,9 +127,9 @@ class TransformerMDClassifier(PretrainedClassifier):
         return [Reading(self, network, posts) for posts in check_users(X)]
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._fusion import Fusion
-        from mbtikit.neural._network import head_arrays
-        from mbtikit.neural._transformer_network import added_arrays
+        from mbtikit.neural._torch.backbones.fusion import Fusion
+        from mbtikit.neural._torch.networks.base import head_arrays
+        from mbtikit.neural._torch.networks.transformer import added_arrays
 
         arrays = self._load_backbone(trained_by_default=max(self.fusion_layers, 2))
         require_at_most("fusion_layers", self.fusion_layers, self.backbone_["layers"])
@@ -153,8 +153,8 @@ class TransformerMDClassifier(PretrainedClassifier):
         return select_posts(users, self.max_posts, keep_order=self._reads_in_order())
 
     def _network(self, arrays: Arrays) -> TransformerNetwork:
-        from mbtikit.neural._fusion import Fusion
-        from mbtikit.neural._transformer_network import TransformerNetwork
+        from mbtikit.neural._torch.backbones.fusion import Fusion
+        from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 
         return TransformerNetwork(
             arrays,

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from mbtikit._multitrait import MultiTraitWrapper
 from mbtikit.classical._naive_bayes import NaiveBayesClassifier
 from mbtikit.classical._sgd import BagOfWordsSGDClassifier
 from mbtikit.classical._subword_logistic import SubwordLogisticClassifier
 from mbtikit.classical._svm import TfidfSVMClassifier
 from mbtikit.classical._xgboost import TfidfXGBClassifier
+from mbtikit.meta._multitrait import MultiTraitWrapper
 from mbtikit.text._embedder import SubwordEmbedder
 from mbtikit.text._normalizer import PostNormalizer
 from mbtikit.text._vectorizer import PostVectorizer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from mbtikit._multitrait import MultiTraitWrapper
+from mbtikit.meta._multitrait import MultiTraitWrapper
 from mbtikit.neural._concat import TransformerConcatClassifier
 from mbtikit.neural._hierarchical import HierarchicalGRUClassifier
 from mbtikit.neural._lstm import LSTMClassifier

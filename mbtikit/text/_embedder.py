@@ -8,17 +8,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit import _params as rules
-from mbtikit._base import public, random_generator
-from mbtikit._ragged import join
-from mbtikit._users import Users
-from mbtikit.text._counts import count_tokens
+from mbtikit._core import rules
+from mbtikit._core.estimator import public, random_generator
+from mbtikit._core.ragged import join
+from mbtikit._core.users import Users
+from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._counting.ngrams import count_tokens
+from mbtikit.text._counting.tokens import Tokens
 from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
-from mbtikit.text._skipgram import train_skipgram
-from mbtikit.text._tokens import Tokens
-from mbtikit.text._transformer import FeatureExtractor
-from mbtikit.text._vector_files import read_vectors
-from mbtikit.text._word_vectors import WordVectors, weighted_sums
+from mbtikit.text._vectors.files import read_vectors
+from mbtikit.text._vectors.skipgram import train_skipgram
+from mbtikit.text._vectors.word_vectors import WordVectors, weighted_sums
 
 VECTORS = rules.instance_of("a file or a hub repository", str, os.PathLike) | rules.NONE
 

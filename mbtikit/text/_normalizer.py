@@ -3,13 +3,13 @@ from __future__ import annotations
 import pyarrow.compute as pc
 import regex
 
-from mbtikit import _params as rules
-from mbtikit._base import public
-from mbtikit._ragged import join
-from mbtikit._users import Users
+from mbtikit._core import rules
+from mbtikit._core.estimator import public
+from mbtikit._core.ragged import join
+from mbtikit._core.users import Users
+from mbtikit.text._base import TextRewriter
+from mbtikit.text._counting.tokens import Tokens
 from mbtikit.text._nltk import lemma
-from mbtikit.text._tokens import Tokens
-from mbtikit.text._transformer import TextRewriter
 
 # The regex package, unlike re, counts Arabic vowel marks and combining accents as part of a word.
 _WORD = r"\w+(?:['’]\w+)*"

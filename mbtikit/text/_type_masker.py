@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-from mbtikit._base import public
-from mbtikit.text._transformer import TextRewriter
+from mbtikit._core.estimator import public
+from mbtikit.text._base import TextRewriter
 
 
 @public

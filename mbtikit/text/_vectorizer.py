@@ -13,18 +13,18 @@ from scipy import sparse
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit import _params as rules
-from mbtikit._base import public
-from mbtikit._ragged import factorize, offsets_of, strings
-from mbtikit._users import Users
-from mbtikit.text import _counts
-from mbtikit.text._counts import Counts
-from mbtikit.text._lexicon import entries_of, lexicon_of, positions_in
+from mbtikit._core import rules
+from mbtikit._core.estimator import public
+from mbtikit._core.ragged import factorize, offsets_of, strings
+from mbtikit._core.users import Users
+from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._counting import ngrams
+from mbtikit.text._counting.lexicon import entries_of, lexicon_of, positions_in
+from mbtikit.text._counting.ngrams import Counts
+from mbtikit.text._counting.tokens import Tokens, translate_ascii
+from mbtikit.text._counting.vocabulary import choose_terms, in_columns
 from mbtikit.text._nltk import part_of_speech_tags
 from mbtikit.text._normalizer import NORMALIZER, PostNormalizer, words_and_marks
-from mbtikit.text._tokens import Tokens, translate_ascii
-from mbtikit.text._transformer import FeatureExtractor
-from mbtikit.text._vocabulary import choose_terms, in_columns
 
 _DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
 _PUNCTUATION = string.punctuation.replace("_", "").encode()
@@ -176,7 +176,7 @@ class PostVectorizer(FeatureExtractor):
     def _fit_chunks(self, chunks: list[Chunk], n_users: int) -> sparse.csr_matrix:
         self._known_words = None
         if self.max_words is not None:
-            word_counts = [_counts.count_tokens(chunk.words) for chunk in chunks]
+            word_counts = [ngrams.count_tokens(chunk.words) for chunk in chunks]
             self._known_words = lexicon_of(choose_terms(word_counts, most=self.max_words)[0])
         # Popping frees each chunk's intermediate form as soon as the next one exists.
         counts = [self._count(chunks.pop(0)) for _ in range(len(chunks))]
@@ -192,8 +192,8 @@ class PostVectorizer(FeatureExtractor):
             )
         matrix = _stack([in_columns(counts.pop(0), chunk, len(terms)) for chunk in columns])
         self._terms = lexicon_of(terms)
-        users_a_term = np.bincount(matrix.indices, minlength=len(terms))
-        self.idf_ = (np.log((1 + n_users) / (1 + users_a_term)) + 1).astype(np.float32)
+        users_per_term = np.bincount(matrix.indices, minlength=len(terms))
+        self.idf_ = (np.log((1 + n_users) / (1 + users_per_term)) + 1).astype(np.float32)
         return self._weigh(matrix)
 
     def _transform(self, users: Users) -> sparse.csr_matrix:
@@ -236,11 +236,11 @@ class PostVectorizer(FeatureExtractor):
         if self._known_words is not None:
             known = positions_in(words.vocabulary, self._known_words) >= 0
             words = words.respell(pc.if_else(known, words.vocabulary, "<unk>"))
-        count = _counts.count_ngrams if self.analyzer == "word" else _counts.count_character_ngrams
+        count = ngrams.count_ngrams if self.analyzer == "word" else ngrams.count_character_ngrams
         blocks = [count(words, *self.ngram_range), *chunk.extras]
         if self.skip_grams:
-            blocks.append(_counts.count_skip_grams(words, self.skip_grams))
-        return _counts.join_counts(blocks)
+            blocks.append(ngrams.count_skip_grams(words, self.skip_grams))
+        return ngrams.join_counts(blocks)
 
     def _weigh(self, matrix: sparse.csr_matrix) -> sparse.csr_matrix:
         if self.weighting == "count":
@@ -268,4 +268,4 @@ def _count_tags(words: Tokens) -> Counts:
         f"<pos {tag}>" for post in words.posts().to_pylist() for tag in part_of_speech_tags(post)
     ]
     ids, vocabulary = factorize(strings(tags))
-    return _counts.count_tokens(replace(words, vocabulary=vocabulary, ids=ids))
+    return ngrams.count_tokens(replace(words, vocabulary=vocabulary, ids=ids))

@@ -18,7 +18,7 @@ from mbtikit import (
     TfidfSVMClassifier,
     TfidfXGBClassifier,
 )
-from mbtikit._training_set import Rows
+from mbtikit._core.rows import Rows
 from mbtikit.classical._linear import Linear
 from mbtikit.classical._sgd_steps import Descent
 from mbtikit.datasets import make_users, split_posts

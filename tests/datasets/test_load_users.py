@@ -15,7 +15,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mbtikit import TYPES, _limits
+from mbtikit import TYPES
+from mbtikit._core import limits
 from mbtikit.datasets import load_users
 
 LAYOUTS = Path(__file__).parent / "layouts"
@@ -280,10 +281,10 @@ def test_xml_entities_are_not_expanded(load):
 
 
 def test_limits(load, monkeypatch):
-    monkeypatch.setattr(_limits, "_BYTES_ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(limits, "_BYTES_ALWAYS_ALLOWED", 1000)
     with pytest.raises(ValueError, match="the limit for a file of its size"):
         load(gzip.compress(b"posts\n" + b"a" * 10**6), "a.csv.gz")
-    monkeypatch.setattr(_limits, "MOST_POSTS_A_USER", 2)
+    monkeypatch.setattr(limits, "MOST_POSTS_PER_USER", 2)
     with pytest.raises(ValueError, match="user 'ann' has 3 posts"):
         load("user,text\nann,a\nann,b\nann,c\n")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mbtikit import TypeMasker
-from mbtikit._labels import poles_of
+from mbtikit._core.target import poles_of
 from mbtikit.datasets import make_users
 
 

@@ -5,7 +5,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from mbtikit import TransformerConcatClassifier
 from mbtikit.datasets import make_users
-from mbtikit.neural._training import Trainer
+from mbtikit.neural._torch.training.trainer import Trainer
 
 X, Y = make_users(20, n_posts=8, random_state=0)
 

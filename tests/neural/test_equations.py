@@ -7,12 +7,14 @@ from transformers import AutoModel, AutoTokenizer
 
 from benchmarks.padded import pad, twin
 from mbtikit import TransformerMDClassifier
-from mbtikit._users import check_users
+from mbtikit._core.users import check_users
 from mbtikit.datasets import make_users
-from mbtikit.neural import _backbones, _corpus, _packing
-from mbtikit.neural._fusion import Fusion, KeyLayout
-from mbtikit.neural._packing import PackedBatch
-from mbtikit.neural._weights import NO_DROPOUT
+from mbtikit.neural import _corpus
+from mbtikit.neural._torch import packing
+from mbtikit.neural._torch.backbones import loading
+from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
+from mbtikit.neural._torch.packing import PackedBatch
+from mbtikit.neural._torch.weights import NO_DROPOUT
 from tests.tiny_models import DEVICES, KINDS
 
 USERS = [
@@ -85,7 +87,7 @@ def assert_equals_padded(model, folder):
         else weight.grad.numpy()
         for name, weight in stock.named_parameters()
     }
-    rename = _backbones._xlnet_arrays if model.backbone_["relative"] else _backbones._bert_arrays
+    rename = loading._xlnet_arrays if model.backbone_["relative"] else loading._bert_arrays
     gradients = rename(gradients, stock.config)
     for name, weight in network.weights.items():
         if name not in gradients:
@@ -114,7 +116,7 @@ def test_outputs_and_gradients_equal_the_padded_equations(backbone, kind, params
 
 @pytest.mark.parametrize("kind", ["bert", "xlnet"])
 def test_gpu_style_buckets_give_the_same_result(backbone, kind, monkeypatch):
-    monkeypatch.setattr(_packing, "_CPU_LENGTH_STEP", 6)
+    monkeypatch.setattr(packing, "_CPU_LENGTH_STEP", 6)
     model = untrained(backbone(kind), device="cpu")
     assert packed(model, USERS)[1]._padding is not None
     assert_equals_padded(model, backbone(kind))
@@ -155,7 +157,7 @@ def test_posts_affect_each_other_only_with_fusion(backbone, kind, fusion_layers)
 def test_a_user_split_into_bags_is_pooled_as_one(backbone, pooling, monkeypatch):
     model = untrained(backbone(), fusion_layers=0, pooling=pooling)
     whole = model.predict_trait_proba(USERS)
-    monkeypatch.setattr(_corpus, "MOST_WINDOWS_A_BAG", 2)
+    monkeypatch.setattr(_corpus, "MOST_WINDOWS_PER_BAG", 2)
     assert len(model._corpus(check_users(USERS)).bags(0)) == 3
     np.testing.assert_allclose(model.predict_trait_proba(USERS), whole, atol=1e-5)
 

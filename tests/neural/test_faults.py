@@ -9,13 +9,13 @@ import pytest
 import torch
 from sklearn.base import clone
 
-from mbtikit.neural import _cache
-from mbtikit.neural._training import Trainer
+from mbtikit.neural._torch.training import cache
+from mbtikit.neural._torch.training.trainer import Trainer
 from tests.estimators import build
 
 _KILLED_IN_EPOCH_3 = """
 import os, sys, joblib
-from mbtikit.neural._training import Trainer
+from mbtikit.neural._torch.training.trainer import Trainer
 train = Trainer._train_epoch
 Trainer._train_epoch = lambda self, epoch: os._exit(9) if epoch == 3 else train(self, epoch)
 model, X, y = joblib.load(sys.argv[1])
@@ -75,7 +75,7 @@ def test_a_fault_keeps_the_earlier_model_and_leaves_no_files(
 ):
     before = joblib.hash(model.fit(*users[2:]))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(_cache, "MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(cache, "MOST_BYTES_IN_MEMORY", 0)
     monkeypatch.setattr(Trainer, "step", failing(error))
     with pytest.raises(raised, match=message):
         model.fit(users[0][:30], users[1][:30])

@@ -14,7 +14,7 @@ USER = [*USERS[0][:2], "INTJ", *USERS[0][2:], "rain"]
 
 @pytest.mark.parametrize("pooling", ["dimension_attention", "cls_attention", "cls_mean"])
 def test_attention_is_traced_to_posts_and_tokens(backbone, pooling, monkeypatch):
-    monkeypatch.setattr(_corpus, "MOST_WINDOWS_A_BAG", 4)
+    monkeypatch.setattr(_corpus, "MOST_WINDOWS_PER_BAG", 4)
     model = untrained(backbone(), pooling=pooling, max_length=7)
     tokens, empty = model.token_attention([USER, []])
     assert tokens[tokens.post == 0].token.tolist()[1:-1] == USER[0].lower().split()

@@ -8,7 +8,7 @@ from transformers import AutoModel
 
 from mbtikit import HierarchicalGRUClassifier, LSTMClassifier
 from mbtikit.datasets import make_users
-from mbtikit.neural._training import Trainer
+from mbtikit.neural._torch.training.trainer import Trainer
 from tests.tiny_models import DEVICES
 
 X, Y = make_users(12, n_posts=4, random_state=0)

@@ -6,9 +6,10 @@ import torch
 from sklearn.base import clone
 
 from mbtikit import TRAITS, TransformerMDClassifier
-from mbtikit.neural import _cache, _devices
-from mbtikit.neural._training import Trainer
-from mbtikit.neural._transformer_network import TransformerNetwork
+from mbtikit.neural._torch import devices
+from mbtikit.neural._torch.networks.transformer import TransformerNetwork
+from mbtikit.neural._torch.training import cache
+from mbtikit.neural._torch.training.trainer import Trainer
 
 
 @pytest.fixture
@@ -76,7 +77,7 @@ def test_accumulating_under_a_token_budget_changes_nothing(model, train, monkeyp
     model.set_params(validation_fraction=None, head_init="random", learning_rate=1e-3, dropout=0.0)
     results = []
     for budget in (10**6, 200):
-        monkeypatch.setattr(_devices, "_CPU_TOKENS", budget)
+        monkeypatch.setattr(devices, "_CPU_TOKENS", budget)
         results.append(model.fit(*train).predict_trait_proba(train[0]))
     np.testing.assert_allclose(*results, atol=1e-3)
 
@@ -100,13 +101,13 @@ def test_the_cache_spills_to_disk_then_gives_way(model, train, monkeypatch, tmp_
     model.set_params(validation_fraction=None)
     in_memory = probabilities()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(_cache, "MOST_BYTES_IN_MEMORY", 0)
-    monkeypatch.setattr(_cache.MemoryCache, "__init__", None)
+    monkeypatch.setattr(cache, "MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(cache.MemoryCache, "__init__", None)
     np.testing.assert_array_equal(probabilities(), in_memory)
     assert not list(tmp_path.iterdir())
-    full = _cache.shutil.disk_usage(tmp_path)._replace(free=0)
-    monkeypatch.setattr(_cache.shutil, "disk_usage", lambda path: full)
-    monkeypatch.setattr(_cache.DiskCache, "__init__", None)
+    full = cache.shutil.disk_usage(tmp_path)._replace(free=0)
+    monkeypatch.setattr(cache.shutil, "disk_usage", lambda path: full)
+    monkeypatch.setattr(cache.DiskCache, "__init__", None)
     np.testing.assert_allclose(probabilities(), in_memory, atol=0.02)
 
 

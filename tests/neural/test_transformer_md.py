@@ -10,7 +10,7 @@ import torch
 from transformers import GPT2Config
 
 from mbtikit import TransformerMDClassifier
-from mbtikit._users import check_users
+from mbtikit._core.users import check_users
 from mbtikit.datasets import make_users
 from tests.tiny_models import DEVICES, KINDS, needs_cuda
 

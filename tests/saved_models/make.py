@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 
 import mbtikit
 from mbtikit import MultiTraitWrapper, PostNormalizer, PostVectorizer, SubwordEmbedder
-from mbtikit._base import FORMAT_VERSION
+from mbtikit._core.estimator import FORMAT_VERSION
 from mbtikit.datasets import make_users
 from tests.tiny_models import build_backbone
 

@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 import pytest
 
-from mbtikit._base import FORMAT_VERSION
+from mbtikit._core.estimator import FORMAT_VERSION
 from tests.estimators import PUBLIC
 from tests.saved_models.make import FOLDER, models, output
 

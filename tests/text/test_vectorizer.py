@@ -3,7 +3,7 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from mbtikit import PostNormalizer, PostVectorizer
-from mbtikit._users import Users
+from mbtikit._core.users import Users
 from mbtikit.datasets import make_users
 from tests.markers import needs_nltk_data
 

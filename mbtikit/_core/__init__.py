@@ -1,0 +1,1 @@
+"""What every estimator builds on: users, targets, splits, calibration and saving."""

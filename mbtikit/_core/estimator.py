@@ -1,0 +1,103 @@
+"""What every estimator shares: checked parameters, an all-or-nothing fit, saved state."""
+
+from __future__ import annotations
+
+import errno
+import functools
+import os
+import tempfile
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+
+from mbtikit._core.rules import Rule
+
+FORMAT_VERSION = 1
+
+_Class = TypeVar("_Class", bound=type)
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def public(cls: _Class) -> _Class:
+    """Save instances under the class's public path, so that they outlive file moves."""
+    cls.__module__ = "mbtikit"
+    return cls
+
+
+def fit_method(fit: _Method) -> _Method:
+    """Check the parameters first, and leave the estimator as it was if `fit` fails."""
+
+    @functools.wraps(fit)
+    def checked_fit(self: Estimator, *args: Any, **kwargs: Any) -> Any:
+        self._check_params()
+        before = dict(vars(self))
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException as error:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                raise OSError(
+                    f"The disk filled up during fit, which keeps temporary files in "
+                    f"{tempfile.gettempdir()}. Free some space, or set TMPDIR to another folder."
+                ) from error
+            raise
+
+    return cast(_Method, checked_fit)
+
+
+def random_generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
+    """Return a private generator; None draws fresh entropy and leaves the global seed alone."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = int(random_state.randint(2**31 - 1))
+    return np.random.default_rng(random_state)
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31 - 1))
+
+
+class Estimator(BaseEstimator):
+    """Base of every public estimator."""
+
+    # Each class lists the rules for the parameters that it introduces.
+    _rules: ClassVar[dict[str, Rule]] = {}
+
+    def _check_params(self) -> None:
+        rules: dict[str, Rule] = {}
+        for cls in reversed(type(self).__mro__):
+            rules.update(vars(cls).get("_rules", {}))
+        for name, rule in rules.items():
+            rule.check(f"{type(self).__name__}'s {name}", getattr(self, name))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones included, as in scikit-learn."""
+        for name, nested, _ in (key.partition("__") for key in params):
+            if nested and params.get(name, getattr(self, name, True)) is None:
+                raise ValueError(f"{name} is None, so it has no parameters. Set {name} first.")
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {
+            k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in vars(self).items()
+        }
+        return {**state, "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("_format_version")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format {version}, and this mbtikit "
+                f"reads formats up to {FORMAT_VERSION}. Upgrade mbtikit to load it."
+            )
+        self.__dict__.update(state)

@@ -1,0 +1,29 @@
+"""Sizes far above real use, past which input is refused before it can exhaust memory."""
+
+from __future__ import annotations
+
+MOST_POSTS_PER_USER = 1_000_000
+MOST_CHARACTERS_PER_USER = 100_000_000
+MOST_BYTES_PER_FILE = 4 * 2**30
+# Text compresses about fourfold, so a file that grows far more is caught long before the limit.
+_MOST_GROWTH, _BYTES_ALWAYS_ALLOWED = 200, 256 * 2**20
+
+
+def check_user_size(user: str, size: int, most: int, unit: str) -> None:
+    if size > most:
+        raise ValueError(
+            f"{user} has {size:,} {unit}, and the limit for one user is {most:,}. Check that "
+            "several users were not joined, or keep some of the posts."
+        )
+
+
+def most_unpacked_bytes(packed_bytes: int) -> int:
+    return min(max(_MOST_GROWTH * packed_bytes, _BYTES_ALWAYS_ALLOWED), MOST_BYTES_PER_FILE)
+
+
+def check_unpacked_size(source: object, unpacked_bytes: int, packed_bytes: int) -> None:
+    if unpacked_bytes > (most := most_unpacked_bytes(packed_bytes)):
+        raise ValueError(
+            f"{source} holds more than {most:,} bytes, the limit for a file of its size. If it is "
+            "sound, unpack it and split it into smaller files."
+        )

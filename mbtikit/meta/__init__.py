@@ -1,0 +1,1 @@
+"""`MultiTraitWrapper`, and how to feed, fit and read any library's estimator."""

@@ -1,0 +1,109 @@
+"""Fit a classifier that we know nothing about, as a wrapper or an evaluation must."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn import config_context, get_config
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from mbtikit._core.rows import Rows, weights_by_pole
+from mbtikit._core.rules import Rule
+from mbtikit._core.target import Target
+from mbtikit.meta._nesting import grids_of, parts_of
+
+CLASSIFIER = Rule(
+    "a scikit-learn classifier",
+    lambda value: (
+        not isinstance(value, type)
+        and hasattr(value, "__sklearn_tags__")
+        and hasattr(type(value), "predict")
+        and get_tags(value).estimator_type in ("classifier", None)
+    ),
+)
+
+
+def for_trait(estimator: Any, trait: int, target: Target) -> Any:
+    """Clone `estimator`, re-keying any `class_weight` from letters to this trait's 1 and 0."""
+
+    def by_pole(weights: Any) -> Any:
+        by_letter = isinstance(weights, dict) and not set(weights) <= {0, 1}
+        return weights_by_pole(weights, trait, target) if by_letter else weights
+
+    member = clone(estimator)
+    for part in parts_of(member):
+        if isinstance(weights := part.get_params(deep=False).get("class_weight"), dict):
+            part.set_params(class_weight=by_pole(weights))
+        for grid in grids_of(part):
+            names = [name for name in grid if name.endswith("class_weight")]
+            grid.update({name: list(map(by_pole, grid[name])) for name in names})
+    return member
+
+
+def fit_member(
+    member: Any, X: Any, rows: Rows, *, weighted: bool, grouped: bool, y: Any = None
+) -> Any:
+    """Fit on `y`, or else on the rows' integer labels, with their weights and groups if asked."""
+    y = rows.labels if y is None else y
+    last, prefix = member, ""
+    while isinstance(last, Pipeline):
+        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    metadata = {"sample_weight": rows.weights} if weighted else {}
+    takers = [part for part in parts_of(last) if is_classifier(part)]
+    if weighted and not any(has_fit_parameter(part, "sample_weight") for part in takers):
+        raise ValueError(f"sample_weight was given, but {type(last).__name__}.fit takes none.")
+    if grouped:
+        _split_by_author(last, rows)
+        # Stacking would hand the groups to its last step too, whether or not that takes any.
+        is_stacked = any(hasattr(part, "final_estimator") for part in takers)
+        if any(has_fit_parameter(part, "groups") for part in takers) and not is_stacked:
+            metadata["groups"] = rows.groups
+    routed_by_user = get_config()["enable_metadata_routing"]
+    is_direct = all(has_fit_parameter(last, name) for name in metadata) and not routed_by_user
+    if not metadata or (is_direct and not hasattr(last, "estimators")):
+        return member.fit(X, y, **{prefix + k: v for k, v in metadata.items()})
+    # Only scikit-learn's routing reaches inside searches, ensembles and tuned thresholds.
+    with config_context(enable_metadata_routing=True):
+        for part in parts_of(member):
+            if "groups" in metadata and has_fit_parameter(part, "groups"):
+                part.set_fit_request(groups=True)
+            if weighted and not routed_by_user:
+                _request_weights(part)
+        return member.fit(X, y, **metadata)
+
+
+def _request_weights(part: Any) -> None:
+    """Have classifiers and scores use the weights, and transformers ignore them."""
+    if has_fit_parameter(part, "sample_weight"):
+        part.set_fit_request(sample_weight=is_classifier(part))
+    if hasattr(part, "set_score_request"):
+        part.set_score_request(sample_weight=True)
+    scoring = getattr(part, "scoring", None)
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    if isinstance(scoring, dict):
+        part.set_params(scoring={name: _weighted(scorer) for name, scorer in scoring.items()})
+    elif scoring is not None and hasattr(part, "estimator"):
+        part.set_params(scoring=_weighted(scoring))
+
+
+def _weighted(scoring: Any) -> Any:
+    scorer = get_scorer(scoring)
+    can_ask = hasattr(scorer, "set_score_request")
+    return scorer.set_score_request(sample_weight=True) if can_ask else scorer
+
+
+def _split_by_author(estimator: Any, rows: Rows) -> None:
+    cv = estimator.get_params(deep=False).get("cv", "prefit")
+    if cv is None or isinstance(cv, Integral):
+        estimator.set_params(cv=rows.folds(int(cv or 5), np.random.default_rng(0)))
+    elif isinstance(cv, float):
+        estimator.set_params(cv=[rows.hold_out(cv, np.random.default_rng(0))])
+    elif hasattr(cv, "get_n_splits"):
+        estimator.set_params(cv=rows.checked_splits(cv))

@@ -1,0 +1,1 @@
+"""Pretrained encoders: loading them, and running their layers."""

@@ -1,0 +1,82 @@
+"""Which keys each window attends to: its own tokens and, with fusion, the other posts' CLS."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from mbtikit._core.ragged import offsets_of
+from mbtikit.neural._torch.packing import PackedBatch, split_blocks
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """How the top `layers` layers see a user's other posts."""
+
+    layers: int = 0
+    shared_position: bool = True
+    segment_embedding: bool = True
+    damp_memory: bool = False
+    kept_links: float = 1.0
+
+
+NO_FUSION = Fusion()
+
+
+class KeyLayout:
+    """For each bucket, the keys of each window: its token slots, then its memory slots."""
+
+    def __init__(self, batch: PackedBatch, fusion: Fusion | None, cut: np.ndarray | None) -> None:
+        """`cut` says, for each window and memory slot, whether to hide that slot."""
+        self.batch = batch
+        self.fusion = fusion
+        #: How many other windows each window remembers.
+        self.memory_sizes = batch.bag_sizes[batch.bag] - 1 if fusion else np.zeros_like(batch.bag)
+        self.memory_slots = int(self.memory_sizes.max())
+        memory_windows, memory_bias = self._memory()
+        if cut is not None and fusion:
+            memory_bias[cut] = -np.inf
+        self.shapes = [(b.size, b.length + self.memory_slots) for b in batch.buckets]
+        rows, biases = [], []
+        for bucket in batch.buckets:
+            own_rows, real = batch.slot_rows(bucket)
+            rows.append(np.hstack([own_rows, batch.offsets[-1] + memory_windows[bucket.windows]]))
+            biases.append(np.hstack([np.where(real, 0, -np.inf), memory_bias[bucket.windows]]))
+        self._rows = batch.hardware.tensor(np.concatenate(rows, axis=None))
+        bias = batch.hardware.tensor(np.concatenate(biases, axis=None, dtype=np.float32))
+        #: What to add to the attention logits, (windows, 1, 1, keys) a bucket. Each is a copy,
+        #: because CUDA's attention faults on a view that starts at an unaligned address.
+        self.biases = [
+            block[:, None, None].clone() if values.any() else None
+            for block, values in zip(split_blocks(bias, self.shapes), biases, strict=True)
+        ]
+
+    def _memory(self) -> tuple[np.ndarray, np.ndarray]:
+        batch, sizes = self.batch, self.memory_sizes[:, None]
+        steps = np.arange(self.memory_slots)
+        other_slots = np.minimum(steps + (steps >= batch.slot[:, None]), sizes)
+        windows = np.argsort(batch.order)[
+            offsets_of(batch.bag_sizes)[batch.bag, None] + other_slots
+        ]
+        # Damped, the whole memory weighs as much as one token, however many posts there are.
+        damped = self.fusion is not None and self.fusion.damp_memory
+        bias = -np.log(np.maximum(sizes, 1)) if damped else 0.0
+        return windows, np.where(steps < sizes, bias, -np.inf)
+
+    def to_buckets(self, tokens: torch.Tensor, memory: torch.Tensor | None) -> list[torch.Tensor]:
+        """Lay out the keys and values of the tokens, and of each window's CLS as `memory`."""
+        if memory is None:
+            return self.batch.to_buckets(tokens)
+        return split_blocks(torch.cat([tokens, memory]).index_select(0, self._rows), self.shapes)
+
+
+def weakest_links(links: np.ndarray, batch: PackedBatch, kept_share: float) -> np.ndarray:
+    """Mark, among (windows, memory slots) weights, all but each bag's strongest."""
+    cut = np.ones(links.shape, bool)
+    for windows in np.split(np.argsort(batch.order), np.cumsum(batch.bag_sizes)[:-1]):
+        own = links[windows, : len(windows) - 1]
+        ranks = np.argsort(np.argsort(-own, axis=None, kind="stable")).reshape(own.shape)
+        cut[windows, : own.shape[1]] = ranks >= round(kept_share * own.size)
+    return cut

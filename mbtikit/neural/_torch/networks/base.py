@@ -1,0 +1,100 @@
+"""What the training loop and prediction need of an architecture."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from mbtikit._core.progress import progress_bar
+from mbtikit._core.ragged import runs_within
+from mbtikit.neural._corpus import Corpus
+from mbtikit.neural._torch.devices import Hardware
+from mbtikit.neural._torch.networks.pooling import Pooled, merge_bags
+from mbtikit.neural._torch.packing import PackedBatch
+from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, xavier, zeros
+
+# Pooling builds a (bags, tokens) matrix, so a batch of very short bags is cut by count.
+_MOST_BAGS_PER_BATCH = 128
+
+
+def head_arrays(rng: np.random.Generator, heads: int, classes: int, width: int) -> Arrays:
+    return {
+        "head.weight": xavier(rng, heads, classes, width),
+        "head.bias": zeros(heads, classes),
+        "standard.mean": zeros(heads, width),
+        "standard.scale": zeros(heads, width) + 1,
+    }
+
+
+class Network:
+    """Bags of windows in, a vector for each head out, then a linear layer a head."""
+
+    is_recurrent = False
+
+    def __init__(self, arrays: Arrays, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self.weights = {name: hardware.tensor(array) for name, array in arrays.items()}
+
+    def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
+        raise NotImplementedError
+
+    def activations_per_token(self) -> int:
+        """Return the hidden units a token, over the layers that keep them for a backward pass."""
+        raise NotImplementedError
+
+    def trained_names(self) -> list[str]:
+        return [name for name in self.weights if not name.startswith("standard.")]
+
+    def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
+        trained = [self.weights[name] for name in self.trained_names()]
+        return [torch.optim.Adam(trained, learning_rate, fused=True)]
+
+    @contextmanager
+    def training_on(self, corpus: Corpus, verbose: bool) -> Iterator[None]:
+        """Hold whatever speeds up repeated passes over `corpus`."""
+        yield
+
+    def decode(self, vectors: torch.Tensor, dropout: Dropout) -> torch.Tensor:
+        """Turn users' pooled vectors into the heads' input."""
+        return vectors
+
+    def logits(self, vectors: torch.Tensor) -> torch.Tensor:
+        """Turn (users, heads or 1, width) vectors into (users, heads, classes) logits."""
+        weights = self.weights
+        standard = (vectors - weights["standard.mean"]) / weights["standard.scale"]
+        return torch.einsum("uhw,hcw->uhc", standard, weights["head.weight"]) + weights["head.bias"]
+
+    def batches(
+        self, corpus: Corpus, bags: list[np.ndarray]
+    ) -> Iterator[tuple[slice, PackedBatch]]:
+        budget = self.hardware.token_budget(self.activations_per_token(), self.is_recurrent)
+        for run in runs_within(corpus.sizes(bags), budget, _MOST_BAGS_PER_BATCH):
+            yield run, PackedBatch(corpus, bags[run], self.hardware)
+
+    @torch.no_grad()
+    def user_vectors(
+        self, corpus: Corpus, users: np.ndarray, progress: str | None = None
+    ) -> torch.Tensor:
+        """Read every window of `users`, showing a bar named `progress` if one is given."""
+        bags_by_user = [corpus.bags(user) for user in users]
+        bags = [bag for user_bags in bags_by_user for bag in user_bags]
+        parts = []
+        with progress_bar(progress, len(bags)) as bar, self.hardware.autocast():
+            for run, batch in self.batches(corpus, bags):
+                parts.append(self.pool(batch, NO_DROPOUT))
+                bar.update(run.stop - run.start)
+        pooled = Pooled(*map(torch.cat, zip(*parts, strict=True)))
+        bags_per_user = np.array([len(user_bags) for user_bags in bags_by_user])
+        return self.decode(merge_bags(pooled, bags_per_user), NO_DROPOUT)
+
+    @torch.no_grad()
+    def user_logits(
+        self, corpus: Corpus, users: np.ndarray, progress: str | None = None
+    ) -> np.ndarray:
+        return self.logits(self.user_vectors(corpus, users, progress)).cpu().numpy()
+
+    def arrays(self) -> Arrays:
+        return {name: weight.detach().cpu().numpy() for name, weight in self.weights.items()}

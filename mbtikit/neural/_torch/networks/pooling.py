@@ -1,0 +1,55 @@
+"""Pool rows into one vector for each bag and head, and bags into users."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from mbtikit.neural._torch.weights import Arrays, Tensors, linear, xavier, zeros
+
+
+class Pooled(NamedTuple):
+    """(bags, heads, width) weighted means, and the log of the weight behind each."""
+
+    vectors: torch.Tensor
+    log_mass: torch.Tensor
+
+
+def attention_arrays(rng: np.random.Generator, name: str, heads: int, width: int) -> Arrays:
+    """Return the weights of an attention that starts uniform."""
+    return {
+        f"{name}.project.weight": xavier(rng, width, width),
+        f"{name}.score.weight": zeros(heads, width),
+    }
+
+
+def attention_logits(rows: torch.Tensor, weights: Tensors, name: str) -> torch.Tensor:
+    """Return (rows, heads) scores: equations 7 and 8, before the softmax."""
+    return linear(torch.tanh(linear(rows, weights, f"{name}.project")), weights, f"{name}.score")
+
+
+def pool(rows: torch.Tensor, bag: torch.Tensor, n_bags: int, logits: torch.Tensor | None) -> Pooled:
+    """Average each bag's rows, weighted by the softmax of `logits` (equation 9) or equally."""
+    # A user's vector differs from the next one's by less than bfloat16 can hold.
+    with torch.autocast(rows.device.type, enabled=False):
+        scores = rows.new_zeros(1, len(rows)) if logits is None else logits.T
+        outside = bag != torch.arange(n_bags, device=bag.device)[:, None, None]
+        scores = scores.float().masked_fill(outside, -torch.inf)
+        return Pooled(scores.softmax(dim=2) @ rows.float(), scores.logsumexp(dim=2))
+
+
+def merge_bags(pooled: Pooled, bags_per_user: np.ndarray) -> torch.Tensor:
+    """Return each user's vectors, just as if all their bags had been pooled at once."""
+    if len(bags_per_user) == len(pooled.vectors):
+        return pooled.vectors
+    sizes = bags_per_user.tolist()
+    return torch.stack(
+        [
+            (log_mass.softmax(dim=0)[..., None] * vectors).sum(dim=0)
+            for vectors, log_mass in zip(
+                pooled.vectors.split(sizes), pooled.log_mass.split(sizes), strict=True
+            )
+        ]
+    )

@@ -1,0 +1,162 @@
+"""A pretrained encoder, optional fusion between posts, and pooling into a user."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from mbtikit._core.progress import progress_bar
+from mbtikit._core.ragged import runs_within
+from mbtikit.neural._corpus import MOST_WINDOWS_PER_BAG, Corpus
+from mbtikit.neural._torch.backbones.encoder import Encoder
+from mbtikit.neural._torch.backbones.fusion import NO_FUSION, Fusion, weakest_links
+from mbtikit.neural._torch.backbones.loading import Backbone
+from mbtikit.neural._torch.devices import Hardware
+from mbtikit.neural._torch.networks.base import Network
+from mbtikit.neural._torch.networks.pooling import Pooled, attention_arrays, attention_logits, pool
+from mbtikit.neural._torch.packing import PackedBatch
+from mbtikit.neural._torch.training.cache import Cache, open_cache
+from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, xavier, zeros
+
+
+def added_arrays(
+    backbone: Backbone, fusion: Fusion, pooling: str, heads: int, rng: np.random.Generator
+) -> Arrays:
+    """Return the starting values of the weights that the pretrained model lacks."""
+    width = backbone["width"]
+    arrays: Arrays = {}
+    if pooling.endswith("attention"):
+        arrays |= attention_arrays(rng, "attention", heads, width)
+    # XLNet has relative positions and segments of its own.
+    if fusion.layers and not backbone["relative"]:
+        if fusion.segment_embedding:
+            arrays["memory.segment"] = zeros(width)
+        if not fusion.shared_position:
+            arrays["memory.slots"] = xavier(rng, MOST_WINDOWS_PER_BAG, width)
+    return arrays
+
+
+class TransformerNetwork(Network):
+    def __init__(
+        self,
+        arrays: Arrays,
+        hardware: Hardware,
+        *,
+        backbone: Backbone,
+        frozen_layers: int,
+        fusion: Fusion = NO_FUSION,
+        pooling: str = "cls_mean",
+    ) -> None:
+        super().__init__(arrays, hardware)
+        self.encoder = Encoder(backbone, self.weights, fusion)
+        self._pooling = pooling
+        self._layers = backbone["layers"]
+        self._width = backbone["width"]
+        self._frozen_layers = frozen_layers
+        # A fused layer depends on which posts were sampled, so even a frozen one is rerun.
+        self._cached_layers = min(frozen_layers, self.encoder.first_fused)
+        self._cache: Cache | None = None
+
+    def activations_per_token(self) -> int:
+        return self._width * max(self._layers - self._cached_layers, 1)
+
+    def trained_names(self) -> list[str]:
+        frozen = [f"layer{index}." for index in range(self._frozen_layers)]
+        prefixes = ("embedding.", *frozen) if frozen else ()
+        return [name for name in super().trained_names() if not name.startswith(prefixes)]
+
+    @contextmanager
+    def training_on(self, corpus: Corpus, verbose: bool) -> Iterator[None]:
+        if not self._cached_layers:
+            yield
+            return
+        with open_cache(corpus, self._width, self.hardware) as cache:
+            if cache:
+                self._fill(cache, corpus, "frozen layers" if verbose else None)
+            self._cache = cache
+            try:
+                yield
+            finally:
+                self._cache = None
+
+    @torch.no_grad()
+    def _fill(self, cache: Cache, corpus: Corpus, progress: str | None) -> None:
+        bags = [bag for user in range(len(corpus)) for bag in corpus.bags(user)]
+        with progress_bar(progress, len(bags)) as bar, self.hardware.autocast():
+            for run, batch in self.batches(corpus, bags):
+                cache.write(batch, self._lower_states(batch))
+                bar.update(run.stop - run.start)
+
+    def _lower_states(self, batch: PackedBatch) -> torch.Tensor:
+        embedded = self.encoder.embed(batch)
+        return self.encoder.run(embedded, batch, 0, self._cached_layers, NO_DROPOUT)
+
+    def states(self, batch: PackedBatch, dropout: Dropout = NO_DROPOUT) -> torch.Tensor:
+        """Return the last layer's (tokens, width) states."""
+        lower = self._cache.read(batch) if self._cache else self._lower_states(batch)
+        return self._upper_states(lower, batch, dropout, cut=self._cut(lower, batch))
+
+    def _upper_states(
+        self, lower: torch.Tensor, batch: PackedBatch, dropout: Dropout, **options: Any
+    ) -> torch.Tensor:
+        return self.encoder.run(lower, batch, self._cached_layers, self._layers, dropout, **options)
+
+    def _cut(self, lower: torch.Tensor, batch: PackedBatch) -> np.ndarray | None:
+        share = self.encoder.fusion.kept_links
+        return weakest_links(self._links(lower, batch, None), batch, share) if share < 1 else None
+
+    def _links(self, lower: torch.Tensor, batch: PackedBatch, cut: np.ndarray | None) -> np.ndarray:
+        parts: list[torch.Tensor] = []
+        self._upper_states(lower, batch, NO_DROPOUT, cut=cut, links=parts)
+        return torch.cat(parts).unflatten(0, (self.encoder.fusion.layers, -1)).mean(0).cpu().numpy()
+
+    @torch.no_grad()
+    def links(self, batch: PackedBatch) -> np.ndarray:
+        """Return each window's attention to each memory slot, averaged over the fusion layers."""
+        lower = self._lower_states(batch)
+        return self._links(lower, batch, self._cut(lower, batch))
+
+    @torch.no_grad()
+    def window_vectors(self, corpus: Corpus, *, cls: bool) -> np.ndarray:
+        """Return each window's CLS state or mean state, without fusion."""
+        vectors = np.empty((len(corpus.lengths), self._width), np.float32)
+        order = np.argsort(corpus.lengths, kind="stable")
+        budget = self.hardware.token_budget(self._width)
+        for run in runs_within(corpus.lengths[order], budget):
+            batch = PackedBatch(corpus, [order[run]], self.hardware)
+            with self.hardware.autocast():
+                states = self.states(batch).float()
+            if cls:
+                pooled = self.encoder.cls_states(states, batch)
+            else:
+                rows = torch.arange(len(states), device=states.device)
+                starts = self.hardware.tensor(batch.offsets[:-1])
+                pooled = F.embedding_bag(rows, states, starts, mode="mean")
+            vectors[batch.windows] = pooled.cpu().numpy()
+        return vectors
+
+    def pooled_rows(self, batch: PackedBatch) -> np.ndarray:
+        """Return the rows of `states` that are pooled."""
+        if not self._pooling.startswith("cls"):
+            return np.arange(batch.offsets[-1])
+        return self.encoder.cls_rows(batch)
+
+    def pooling_inputs(
+        self, batch: PackedBatch, dropout: Dropout
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Return the states that are pooled, and any (rows, heads) attention logits."""
+        rows = self.states(batch, dropout)
+        if self._pooling.startswith("cls"):
+            rows = self.encoder.cls_states(rows, batch)
+        attends = self._pooling.endswith("attention")
+        return rows, attention_logits(rows, self.weights, "attention") if attends else None
+
+    def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
+        rows, logits = self.pooling_inputs(batch, dropout)
+        bag = np.repeat(batch.bag, batch.lengths)[self.pooled_rows(batch)]
+        return pool(rows, self.hardware.tensor(bag), len(batch.bag_sizes), logits)

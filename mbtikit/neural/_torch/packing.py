@@ -1,0 +1,104 @@
+"""Batches without padding: one row a real token, windows sorted by length."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from mbtikit._core.ragged import offsets_of, owners_of, ranges
+from mbtikit.neural._corpus import Corpus
+from mbtikit.neural._torch.devices import Hardware
+
+# On a GPU each attention call costs more than some padding, so near lengths share one.
+_CPU_LENGTH_STEP = 1
+_GPU_LENGTH_STEP = 24
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """Consecutive windows that go through attention together, as `length` slots each."""
+
+    windows: slice
+    length: int
+
+    @property
+    def size(self) -> int:
+        return self.windows.stop - self.windows.start
+
+
+class PackedBatch:
+    """Where the tokens of some bags lie in a flat (tokens, features) matrix."""
+
+    def __init__(self, corpus: Corpus, bags: list[np.ndarray], hardware: Hardware) -> None:
+        self.corpus = corpus
+        self.hardware = hardware
+        self.bag_sizes = np.array([len(bag) for bag in bags])
+        listed = np.concatenate(bags)
+        #: For each packed window, its place in the concatenated bags.
+        self.order = np.argsort(corpus.lengths[listed], kind="stable")
+        self.windows = listed[self.order]
+        self.lengths = corpus.lengths[self.windows]
+        self.offsets = offsets_of(self.lengths)
+        self.bag = owners_of(self.bag_sizes)[self.order]
+        #: For each packed window, its place in its own bag.
+        self.slot = self.order - offsets_of(self.bag_sizes)[self.bag]
+
+    @cached_property
+    def corpus_rows(self) -> np.ndarray:
+        return ranges(self.corpus.window_offsets[self.windows], self.lengths)
+
+    @cached_property
+    def token_ids(self) -> torch.Tensor:
+        return self.hardware.tensor(self.corpus.token_ids[self.corpus_rows])
+
+    @cached_property
+    def positions(self) -> torch.Tensor:
+        return self.hardware.tensor(ranges(np.zeros_like(self.lengths), self.lengths))
+
+    @cached_property
+    def buckets(self) -> list[Bucket]:
+        return self.buckets_within(_CPU_LENGTH_STEP if self.hardware.is_cpu else _GPU_LENGTH_STEP)
+
+    def buckets_within(self, step: int) -> list[Bucket]:
+        """Group the windows whose lengths fall in one range of `step`."""
+        counts = np.unique((self.lengths - 1) // step, return_counts=True)[1]
+        stops = np.cumsum(counts).tolist()
+        return [
+            Bucket(slice(stop - count, stop), int(self.lengths[stop - 1]))
+            for stop, count in zip(stops, counts.tolist(), strict=True)
+        ]
+
+    def slot_rows(self, bucket: Bucket) -> tuple[np.ndarray, np.ndarray]:
+        """Return each slot's token row, and whether the slot is real; padding repeats a row."""
+        lengths = self.lengths[bucket.windows, None]
+        steps = np.arange(bucket.length)
+        return self.offsets[bucket.windows, None] + np.minimum(steps, lengths - 1), steps < lengths
+
+    @cached_property
+    def _padding(self) -> tuple[torch.Tensor, torch.Tensor] | None:
+        if sum(bucket.size * bucket.length for bucket in self.buckets) == self.offsets[-1]:
+            return None
+        rows, real = (
+            np.concatenate(parts, axis=None)
+            for parts in zip(*map(self.slot_rows, self.buckets), strict=True)
+        )
+        return self.hardware.tensor(rows), self.hardware.tensor(np.flatnonzero(real))
+
+    def to_buckets(self, tokens: torch.Tensor) -> list[torch.Tensor]:
+        """Turn (tokens, ...) into a (windows, length, ...) block for each bucket."""
+        if self._padding is not None:
+            tokens = tokens.index_select(0, self._padding[0])
+        return split_blocks(tokens, [(bucket.size, bucket.length) for bucket in self.buckets])
+
+    def from_buckets(self, blocks: list[torch.Tensor]) -> torch.Tensor:
+        tokens = torch.cat([block.flatten(0, 1) for block in blocks])
+        return tokens if self._padding is None else tokens.index_select(0, self._padding[1])
+
+
+def split_blocks(rows: torch.Tensor, shapes: list[tuple[int, int]]) -> list[torch.Tensor]:
+    # One split, not a slice a block: each slice's gradient would be as large as `rows`.
+    blocks = rows.split([windows * length for windows, length in shapes])
+    return [block.unflatten(0, shape) for block, shape in zip(blocks, shapes, strict=True)]

@@ -1,0 +1,1 @@
+"""Text as integers, and counts of its terms."""

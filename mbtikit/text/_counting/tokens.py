@@ -1,0 +1,61 @@
+"""Text as integers, so that work on a word is done once for each distinct word."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mbtikit._core.ragged import bytes_of, factorize, flatten, from_bytes, strings
+from mbtikit._core.users import Users
+
+
+def translate_ascii(users: Users, table: bytes) -> Users:
+    """Map ASCII characters to others, in all posts at once."""
+    utf8, offsets = bytes_of(users.posts)
+    return Users(from_bytes(utf8.tobytes().translate(table), offsets), users.offsets)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Post ``p`` is ``vocabulary[ids[post_offsets[p]:post_offsets[p + 1]]]``.
+
+    User ``u`` wrote posts ``user_offsets[u]:user_offsets[u + 1]``.
+    """
+
+    vocabulary: pa.Array
+    ids: np.ndarray
+    post_offsets: np.ndarray
+    user_offsets: np.ndarray
+
+    @classmethod
+    def between_spaces(cls, users: Users) -> Tokens:
+        """Split posts at white space."""
+        words, offsets = flatten(pc.utf8_split_whitespace(users.posts))
+        ids, vocabulary = factorize(words)
+        return cls(vocabulary, ids, offsets, users.offsets)
+
+    def split_each(self, split: Callable[[str], Sequence[str]]) -> Tokens:
+        """Replace every token with the zero or more tokens that `split` makes of it."""
+        parts: list[str] = []
+        ends = [0]
+        # Keeping a list for each word would set the garbage collector off again and again.
+        for word_parts in map(split, self.vocabulary.to_pylist()):
+            parts += word_parts
+            ends.append(len(parts))
+        part_ids, vocabulary = factorize(strings(parts))
+        by_token = pa.LargeListArray.from_arrays(np.array(ends), part_ids).take(self.ids)
+        post_offsets = by_token.offsets.to_numpy()[self.post_offsets]
+        return Tokens(vocabulary, by_token.values.to_numpy(), post_offsets, self.user_offsets)
+
+    def respell(self, spellings: pa.Array) -> Tokens:
+        """Replace the vocabulary; tokens that are now spelt alike become one."""
+        new_ids, vocabulary = factorize(spellings)
+        return replace(self, vocabulary=vocabulary, ids=new_ids[self.ids])
+
+    def posts(self) -> pa.Array:
+        """Return each post's tokens."""
+        return pa.LargeListArray.from_arrays(self.post_offsets, self.vocabulary.take(self.ids))

@@ -1,0 +1,1 @@
+"""Read users with the words that give a label away removed."""
