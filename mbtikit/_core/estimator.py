@@ -6,16 +6,19 @@ import errno
 import functools
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 
+from mbtikit._core.migrations import upgraded
 from mbtikit._core.rules import Rule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# These say how a model runs, not what it computes, so they may change after `fit`.
+_RUN_SETTINGS = ("cache", "checkpoint_dir", "device", "n_jobs", "precision", "verbose")
 
 _Class = TypeVar("_Class", bound=type)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -28,13 +31,14 @@ def public(cls: _Class) -> _Class:
 
 
 def fit_method(fit: _Method) -> _Method:
-    """Check the parameters first, and leave the estimator as it was if `fit` fails."""
+    """Check and record the parameters, and leave the estimator as it was if `fit` fails."""
 
     @functools.wraps(fit)
     def checked_fit(self: Estimator, *args: Any, **kwargs: Any) -> Any:
         self._check_params()
         before = dict(vars(self))
         try:
+            self._start_fit()
             return fit(self, *args, **kwargs)
         except BaseException as error:
             self.__dict__.clear()
@@ -61,7 +65,11 @@ def draw_seed(rng: np.random.Generator) -> int:
 
 
 class Estimator(BaseEstimator):
-    """Base of every public estimator."""
+    """Base of every public estimator.
+
+    What is saved is the parameters and the fitted attributes, whose names end in an underscore.
+    Anything derived from those for speed goes in `_prepared`, which is never saved.
+    """
 
     # Each class lists the rules for the parameters that it introduces.
     _rules: ClassVar[dict[str, Rule]] = {}
@@ -72,6 +80,24 @@ class Estimator(BaseEstimator):
             rules.update(vars(cls).get("_rules", {}))
         for name, rule in rules.items():
             rule.check(f"{type(self).__name__}'s {name}", getattr(self, name))
+
+    @functools.cached_property
+    def _prepared(self) -> dict[Hashable, Any]:
+        return {}
+
+    def _start_fit(self) -> None:
+        self.__dict__.pop("_prepared", None)
+        self.settings_ = {
+            name: _plain(clone(value, safe=False))
+            for name, value in self.get_params(deep=False).items()
+            if name not in _RUN_SETTINGS
+        }
+
+    def _as_fitted(self) -> Self:
+        """Return a view of this estimator with the parameters that it was fitted with."""
+        view = object.__new__(type(self))
+        view.__dict__ = vars(self) | getattr(self, "settings_", {}) | {"_prepared": self._prepared}
+        return view
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, nested ones included, as in scikit-learn."""
@@ -87,9 +113,7 @@ class Estimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {
-            k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in vars(self).items()
-        }
+        state = {name: _plain(value) for name, value in vars(self).items() if name != "_prepared"}
         return {**state, "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -100,4 +124,8 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was saved in format {version}, and this mbtikit "
                 f"reads formats up to {FORMAT_VERSION}. Upgrade mbtikit to load it."
             )
-        self.__dict__.update(state)
+        self.__dict__.update(upgraded(type(self), state, version))
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -127,7 +127,9 @@ def _split_subwords(embedder: SubwordEmbedder, posts: Any, features: np.ndarray)
     rows = (shares, tokens.ids, np.arange(len(post) + 1))
     weights = sparse.csr_matrix(rows, (len(post), len(tokens.vocabulary)))
     words = tokens.vocabulary.take(tokens.ids).to_numpy(zero_copy_only=False)
-    return Parts(features, post, words, weighted_sums(weights, tokens.vocabulary, embedder._table))
+    return Parts(
+        features, post, words, weighted_sums(weights, tokens.vocabulary, embedder.word_vectors_)
+    )
 
 
 def _split_encodings(encoder: PostEncoder, posts: Any, features: np.ndarray) -> Parts:

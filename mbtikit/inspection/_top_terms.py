@@ -71,8 +71,8 @@ def _weights(form: LinearForm, terms_of: Callable[[Any], pd.Index]) -> pd.Series
     characters: list[pd.Series] = []
     for _, extractor, columns in form.blocks:
         if isinstance(extractor, SubwordEmbedder):
-            terms = entries_of(extractor._table["words"]).to_pylist()
-            words.append(pd.Series(extractor._table["vectors"] @ coef[columns], terms))
+            terms = entries_of(extractor.word_vectors_["words"]).to_pylist()
+            words.append(pd.Series(extractor.word_vectors_["vectors"] @ coef[columns], terms))
         elif hasattr(extractor, "analyzer"):
             kind = characters if extractor.analyzer in ("char", "char_wb") else words
             kind.append(pd.Series(coef[columns], terms_of(extractor)))

@@ -126,7 +126,7 @@ class LSTMClassifier(NeuralClassifier):
         users = select_posts(users, self.max_posts, keep_order=False)
         counts = [count_tokens(self._words(chunk)) for chunk in users.chunks()]
         words = choose_terms(counts, most=self.max_words)[0]
-        self._vocabulary, self._post_vector = lexicon_of(words), self.post_vector
+        self.vocabulary_, self._post_vector = lexicon_of(words), self.post_vector
         table = None if self.vectors is None else read_vectors(self.vectors, subwords=False)
         size = self.embedding_size if table is None else table["vectors"].shape[1]
         embeddings = xavier(rng, _FIRST_WORD + len(words), size)
@@ -141,7 +141,7 @@ class LSTMClassifier(NeuralClassifier):
 
     def _tokenize(self, posts: list[str]) -> tuple[np.ndarray, np.ndarray]:
         words = self._words(Users.one_per_post(strings(posts)))
-        ids = _FIRST_WORD + positions_in(words.vocabulary, self._vocabulary)
+        ids = _FIRST_WORD + positions_in(words.vocabulary, self.vocabulary_)
         return ids[words.ids], np.diff(words.post_offsets)
 
     def _corpus(self, users: Users) -> Corpus:

@@ -120,7 +120,7 @@ class PostEncoder(FeatureExtractor):
 
         Hardware.choose(self.device, self.precision, required=True)
         self.backbone_, self.weights_ = load_backbone(self.model_name)
-        self._fingerprint = joblib.hash((self.backbone_, self.weights_))
+        self.fingerprint_ = joblib.hash((self.backbone_, self.weights_))
 
     def _fit_transform(self, users: Users) -> np.ndarray:
         self._fit(users)
@@ -139,7 +139,7 @@ class PostEncoder(FeatureExtractor):
         encode = partial(self._encode, network)
         if self.cache is not None:
             settings = self.pooling, int(self.max_length), bool(self.truncate), hardware.bfloat16
-            fingerprint = joblib.hash(repr((self._fingerprint, settings)))
+            fingerprint = joblib.hash(repr((self.fingerprint_, settings)))
             encode = partial(cached_vectors, self.cache, fingerprint, encode=encode)
         parts = []
         with progress_bar("encode" if self.verbose else None, len(users)) as bar:

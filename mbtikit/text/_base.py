@@ -92,4 +92,5 @@ class FeatureExtractor(TransformerMixin, MasksText):
     def transform(self, X: Any) -> Any:
         """Return a row of features for each user."""
         check_is_fitted(self)
-        return self._transform(self._read(X))
+        fitted = self._as_fitted()
+        return fitted._transform(fitted._read(X))

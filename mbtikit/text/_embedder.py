@@ -126,10 +126,10 @@ class SubwordEmbedder(FeatureExtractor):
     def _fit_transform(self, users: Users) -> np.ndarray:
         subwords = self.unknown == "subwords"
         if self.vectors is None:
-            self._table = self._train(users, subwords)
+            self.word_vectors_ = self._train(users, subwords)
         else:
-            self._table = read_vectors(self.vectors, subwords=subwords)
-        self.n_features_out_ = self._table["vectors"].shape[1]
+            self.word_vectors_ = read_vectors(self.vectors, subwords=subwords)
+        self.n_features_out_ = self.word_vectors_["vectors"].shape[1]
         return self._transform(users)
 
     def _train(self, users: Users, subwords: bool) -> WordVectors:
@@ -167,7 +167,7 @@ class SubwordEmbedder(FeatureExtractor):
         return np.vstack([self._embed(self._tokenize(chunk)) for chunk in users.chunks()])
 
     def _embed(self, tokens: Tokens) -> np.ndarray:
-        return weighted_sums(self._shares(tokens), tokens.vocabulary, self._table)
+        return weighted_sums(self._shares(tokens), tokens.vocabulary, self.word_vectors_)
 
     def _mentions(self, tokens: Tokens) -> np.ndarray:
         """Return what each token counts for."""

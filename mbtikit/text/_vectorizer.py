@@ -161,7 +161,7 @@ class PostVectorizer(FeatureExtractor):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the term of each column."""
         check_is_fitted(self)
-        return entries_of(self._terms).to_numpy(zero_copy_only=False)
+        return entries_of(self.terms_).to_numpy(zero_copy_only=False)
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -174,10 +174,10 @@ class PostVectorizer(FeatureExtractor):
         return self._fit_chunks(list(self._chunks(users)), len(users))
 
     def _fit_chunks(self, chunks: list[Chunk], n_users: int) -> sparse.csr_matrix:
-        self._known_words = None
+        self.known_words_ = None
         if self.max_words is not None:
             word_counts = [ngrams.count_tokens(chunk.words) for chunk in chunks]
-            self._known_words = lexicon_of(choose_terms(word_counts, most=self.max_words)[0])
+            self.known_words_ = lexicon_of(choose_terms(word_counts, most=self.max_words)[0])
         # Popping frees each chunk's intermediate form as soon as the next one exists.
         counts = [self._count(chunks.pop(0)) for _ in range(len(chunks))]
         min_df, max_df = (
@@ -191,7 +191,7 @@ class PostVectorizer(FeatureExtractor):
                 f"min_df={self.min_df} and max_df={self.max_df}. Give more text, or relax those."
             )
         matrix = _stack([in_columns(counts.pop(0), chunk, len(terms)) for chunk in columns])
-        self._terms = lexicon_of(terms)
+        self.terms_ = lexicon_of(terms)
         users_per_term = np.bincount(matrix.indices, minlength=len(terms))
         self.idf_ = (np.log((1 + n_users) / (1 + users_per_term)) + 1).astype(np.float32)
         return self._weigh(matrix)
@@ -201,7 +201,7 @@ class PostVectorizer(FeatureExtractor):
 
     def _term_counts(self, chunks: Iterable[Chunk]) -> sparse.csr_matrix:
         parts = [
-            in_columns(counts, positions_in(counts.terms, self._terms), len(self.idf_))
+            in_columns(counts, positions_in(counts.terms, self.terms_), len(self.idf_))
             for counts in map(self._count, chunks)
         ]
         return _stack(parts)
@@ -233,8 +233,8 @@ class PostVectorizer(FeatureExtractor):
 
     def _count(self, chunk: Chunk) -> Counts:
         words = chunk.words
-        if self._known_words is not None:
-            known = positions_in(words.vocabulary, self._known_words) >= 0
+        if self.known_words_ is not None:
+            known = positions_in(words.vocabulary, self.known_words_) >= 0
             words = words.respell(pc.if_else(known, words.vocabulary, "<unk>"))
         count = ngrams.count_ngrams if self.analyzer == "word" else ngrams.count_character_ngrams
         blocks = [count(words, *self.ngram_range), *chunk.extras]
