@@ -6,6 +6,7 @@ import hashlib
 import os
 import sqlite3
 import warnings
+import zlib
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 _SECONDS_TO_WAIT_FOR_WRITER = 600
+_CHECKSUM_BYTES = 4
 
 
 def cached_vectors(
@@ -38,7 +40,8 @@ def cached_vectors(
                 vectors = encode([posts[index] for index in missing]).astype("<f4")
                 new = {keys[i]: row.tobytes() for i, row in zip(missing, vectors, strict=True)}
                 with store:
-                    store.executemany("INSERT OR IGNORE INTO posts VALUES (?, ?)", new.items())
+                    rows = ((key, _checksum(key, row) + row) for key, row in new.items())
+                    store.executemany("INSERT OR REPLACE INTO posts VALUES (?, ?)", rows)
                 found |= new
     except sqlite3.DatabaseError as error:
         raise OSError(
@@ -48,8 +51,18 @@ def cached_vectors(
     return np.frombuffer(b"".join(map(found.__getitem__, keys)), "<f4").reshape(len(keys), -1)
 
 
+def _checksum(key: bytes, vector: bytes) -> bytes:
+    return zlib.crc32(key + vector).to_bytes(_CHECKSUM_BYTES)
+
+
 def _read(store: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, bytes]:
+    """Return the vectors that are stored and whole; SQLite itself checks no row's bytes."""
     with store:
         store.execute("BEGIN")  # one lock for all the look-ups
-        query = "SELECT key, vector FROM posts WHERE key = ?"
-        return dict(row for key in keys for row in store.execute(query, [key]))
+        query = "SELECT vector FROM posts WHERE key = ? AND typeof(vector) = 'blob'"
+        rows = {key: row for key in keys for (row,) in store.execute(query, [key])}
+    return {
+        key: row[_CHECKSUM_BYTES:]
+        for key, row in rows.items()
+        if row[:_CHECKSUM_BYTES] == _checksum(key, row[_CHECKSUM_BYTES:])
+    }

@@ -1,4 +1,5 @@
 import errno
+import logging
 import subprocess
 import sys
 import tempfile
@@ -8,8 +9,11 @@ import numpy as np
 import pytest
 import torch
 from sklearn.base import clone
+from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
+from mbtikit import PostEncoder
 from mbtikit.neural._torch.training import cache
+from mbtikit.neural._torch.training.checkpoint import Checkpoint
 from mbtikit.neural._torch.training.trainer import Trainer
 from tests.estimators import build
 
@@ -81,3 +85,42 @@ def test_a_fault_keeps_the_earlier_model_and_leaves_no_files(
         model.fit(users[0][:30], users[1][:30])
     assert joblib.hash(model) == before
     assert not list(tmp_path.iterdir())
+
+
+def test_a_checkpoint_with_zeroed_bytes_is_refused(tmp_path):
+    checkpoint = Checkpoint(tmp_path, "name")
+    checkpoint.save({"weights": torch.ones(10_000)})
+    assert checkpoint.load()["weights"].sum() == 10_000
+    with next(tmp_path.iterdir()).open("r+b") as file:
+        file.seek(20_000)
+        file.write(bytes(100))
+    with pytest.raises(OSError, match="damaged"):
+        checkpoint.load()
+
+
+@pytest.mark.parametrize("fault", ["absent", "misshapen"])
+def test_a_model_without_all_its_weights_is_refused(backbone, tmp_path, fault):
+    stock, name = AutoModel.from_pretrained(backbone()), "encoder.layer.1.output.dense.bias"
+    weights = stock.state_dict()
+    cut = weights.pop(name)[:5]
+    stock.save_pretrained(tmp_path, state_dict=weights | ({} if fault == "absent" else {name: cut}))
+    AutoTokenizer.from_pretrained(backbone()).save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match=f"lacks 1 of the weights.*{name}"):
+        PostEncoder(model_name=tmp_path).fit(["text"])
+
+
+def test_a_model_with_another_head_loads_in_silence(backbone, tmp_path, monkeypatch, caplog):
+    AutoModelForMaskedLM.from_pretrained(backbone()).save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(backbone()).save_pretrained(tmp_path)
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    caplog.clear()
+    PostEncoder(model_name=tmp_path).fit(["text"])
+    assert not caplog.records
+
+
+def test_a_gpu_that_torch_cannot_use_is_passed_over(backbone, monkeypatch):
+    encoder = PostEncoder(model_name=backbone(), device="cpu").fit(["text"])
+    expected = encoder.transform(["text"])
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    np.testing.assert_array_equal(encoder.set_params(device="auto").transform(["text"]), expected)

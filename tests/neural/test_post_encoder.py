@@ -73,3 +73,14 @@ def test_a_damaged_cache_is_named(encoder, tmp_path):
     next(tmp_path.iterdir()).write_bytes(b"not a database" * 99)
     with pytest.raises(OSError, match=r"\.sqlite cannot be used.*delete"):
         encoder.transform(X)
+
+
+@pytest.mark.parametrize("damage", [lambda end: b"", lambda end: bytes(len(end))])
+def test_damaged_vectors_in_the_cache_are_encoded_again(encoder, encoded, tmp_path, damage):
+    expected = encoder.set_params(cache=tmp_path).fit_transform(X)
+    content = (path := next(tmp_path.iterdir())).read_bytes()
+    path.write_bytes(content[:-100] + damage(content[-100:]))
+    np.testing.assert_allclose(encoder.transform(X), expected, atol=1e-6)
+    encoded.clear()
+    encoder.transform(X)
+    assert not encoded

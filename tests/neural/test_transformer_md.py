@@ -7,7 +7,7 @@ import joblib
 import numpy as np
 import pytest
 import torch
-from transformers import GPT2Config
+from transformers import AutoTokenizer, GPT2Config
 
 from mbtikit import TransformerMDClassifier
 from mbtikit._core.users import check_users
@@ -58,9 +58,12 @@ def test_max_posts_chooses_by_content_before_windowing(backbone):
     assert windows(model, posts) == windows(model, posts[::-1])
 
 
-def test_special_token_names_in_a_post_are_text(backbone):
-    model = quick(backbone()).fit(*FEW)
-    assert windows(model, ["a [SEP] b"])[0].count(model.backbone_["suffix"][0]) == 1
+@pytest.mark.parametrize("kind", KINDS)
+def test_special_token_names_in_a_post_are_text(backbone, kind):
+    model = quick(backbone(kind), max_epochs=0, max_length=200).fit(*FEW)
+    specials = AutoTokenizer.from_pretrained(backbone(kind)).all_special_tokens
+    tokens = model.token_attention([[f"a {' '.join(specials)} b{specials[0]}c"]])[0].token
+    assert tokens.isin(specials).sum() == 2  # those that frame every post
 
 
 def test_attention_cost_is_bounded_however_many_posts(backbone):

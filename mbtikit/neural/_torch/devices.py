@@ -25,7 +25,9 @@ class Hardware:
     @classmethod
     def choose(cls, device: str, precision: str, *, required: bool = True) -> Hardware:
         """An absent `device` is an error if `required`; else the best present one stands in."""
-        gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+        # device_count() asks the driver, so it also counts GPUs that this torch cannot use.
+        n_gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        gpus = [f"cuda:{index}" for index in range(n_gpus)]
         present = ["cuda", *gpus] * bool(gpus) + ["mps"] * torch.mps.is_available() + ["cpu"]
         if device not in ("auto", *present):
             problem = f"device={device!r} is not available to torch {torch.__version__} here"

@@ -5,6 +5,8 @@ Only `fit` needs transformers. A fitted model runs on these arrays alone.
 
 from __future__ import annotations
 
+import json
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,13 +61,20 @@ def load_backbone(model_name: str | os.PathLike[str]) -> tuple[Backbone, Arrays]
         _check_config(name, config)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer
         # Loading draws any weights that the checkpoint lacks from the global generator.
-        with torch.random.fork_rng(devices=[]), _without_loading_bar():
-            model = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+        with torch.random.fork_rng(devices=[]), _quietly():
+            model, report = AutoModel.from_pretrained(
+                name,
+                dtype=torch.float32,
+                trust_remote_code=False,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,  # they are refused below, by name
+            )
     except OSError as error:
         raise OSError(
             f"model_name={name!r} could not be loaded. Give a Hugging Face model name (its first "
             f"use needs a network) or a folder written by save_pretrained. Cause: {error}"
         ) from error
+    _require_weights(name, report)
     state = {key: value.numpy().copy() for key, value in model.state_dict().items()}
     relative = config.model_type == "xlnet"
     arrays = _xlnet_arrays(state, config) if relative else _bert_arrays(state, config)
@@ -79,7 +88,7 @@ def load_backbone(model_name: str | os.PathLike[str]) -> tuple[Backbone, Arrays]
         norm_epsilon=getattr(config, "layer_norm_eps", 1e-12),
         max_length=None if relative else len(arrays["embedding.positions"]),
         max_distance=config.clamp_len if relative and config.clamp_len > 0 else None,
-        tokenizer=tokenizer.to_str(),
+        tokenizer=_with_unspellable_specials(tokenizer.to_str()),
         prefix=prefix,
         suffix=suffix,
     )
@@ -87,15 +96,48 @@ def load_backbone(model_name: str | os.PathLike[str]) -> tuple[Backbone, Arrays]
 
 
 @contextmanager
-def _without_loading_bar() -> Iterator[None]:
-    """Hide the bar that every fit would print, but not huggingface_hub's for a download."""
+def _quietly() -> Iterator[None]:
+    """Hide the bar and the report that every fit would print, but not a download's bar."""
     from transformers.utils.logging import set_tqdm_hook
 
+    def is_not_report(record: logging.LogRecord) -> bool:
+        return "LOAD REPORT" not in record.getMessage()
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(is_not_report)
     earlier = set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     try:
         yield
     finally:
         set_tqdm_hook(earlier)
+        logger.removeFilter(is_not_report)
+
+
+def _require_weights(name: str, report: dict[str, Any]) -> None:
+    """Refuse a model that transformers has filled up with random weights."""
+    lacking = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
+    # Many healthy checkpoints lack the pooler, which is never used here.
+    if needed := sorted(key for key in lacking if not key.startswith("pooler.")):
+        raise ValueError(
+            f"model_name={name!r} lacks {len(needed)} of the weights that its configuration "
+            f"describes, such as {needed[0]}. Save or download the model again."
+        )
+
+
+def _with_unspellable_specials(serialized: str) -> str:
+    """Keep a post that says "</s>" from being read as that token.
+
+    A sentencepiece vocabulary lists the special tokens among its pieces. Text is split at
+    spaces, so no text matches a piece that ends in one.
+    """
+    tokenizer = json.loads(serialized)
+    if tokenizer["model"]["type"] != "Unigram":
+        return serialized
+    pieces = tokenizer["model"]["vocab"]
+    for token in tokenizer["added_tokens"]:
+        if token["special"] and token["id"] < len(pieces):
+            token["content"] = pieces[token["id"]][0] = token["content"] + " "
+    return json.dumps(tokenizer, ensure_ascii=False)
 
 
 def _activation(config: Any) -> str:

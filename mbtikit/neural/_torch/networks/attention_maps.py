@@ -63,7 +63,8 @@ class Reading:
     def token_attention(self) -> pd.DataFrame:
         name_of = Tokenizer.from_str(self._model.backbone_["tokenizer"]).id_to_token
         weights = self._token_weights()
-        weights.insert(1, "token", list(map(name_of, self._corpus.token_ids.tolist())))
+        names = pd.Series(map(name_of, self._corpus.token_ids.tolist()))
+        weights.insert(1, "token", names.str.removesuffix(" "))
         return weights.sort_values("post", kind="stable", ignore_index=True)
 
     def post_attention(self) -> pd.DataFrame:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
-import pickle
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from mbtikit._core.files import write_atomically
+
+# The file starts with a digest of the rest, because torch.load checks no tensor's bytes.
+_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 class Checkpoint:
@@ -23,14 +26,16 @@ class Checkpoint:
     def load(self) -> dict[str, Any] | None:
         if not self._path.exists():
             return None
-        try:
-            return torch.load(self._path, "cpu", weights_only=True)
-        except (EOFError, OSError, RuntimeError, pickle.UnpicklingError) as error:
-            raise OSError(f"The checkpoint {self._path} is damaged. Delete it.") from error
+        with self._path.open("rb") as file:
+            digest, content = file.read(_DIGEST_BYTES), file.read()
+        if hashlib.sha256(content).digest() != digest:
+            raise OSError(f"The checkpoint {self._path} is damaged. Delete it.")
+        return torch.load(io.BytesIO(content), "cpu", weights_only=True)
 
     def save(self, state: dict[str, Any]) -> None:
-        torch.save(state, content := io.BytesIO())
-        write_atomically(self._path, content.getvalue())
+        torch.save(state, buffer := io.BytesIO())
+        content = buffer.getbuffer()
+        write_atomically(self._path, hashlib.sha256(content).digest() + content)
 
     def remove(self) -> None:
         # A process killed while saving leaves a partial file beside the last whole one.
