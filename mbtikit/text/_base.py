@@ -10,8 +10,8 @@ from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core.estimator import Estimator, fit_method
-from mbtikit._core.rules import MASK
 from mbtikit._core.users import Users, check_users
+from mbtikit.text._masking import MASK
 from mbtikit.text._masking.reading import read_users
 
 
@@ -20,10 +20,12 @@ class MasksText(Estimator):
 
     _masks_its_input = True
     _rules = {"mask": MASK}
-    mask: str | None
+    # Models saved in format 1 learned from text as it was typed, and must go on reading it so.
+    _keeps_typography = False
+    mask: Any
 
     def _read(self, X: Any) -> Users:
-        return read_users(X, self.mask)
+        return read_users(X, self.mask, keep_typography=self._keeps_typography)
 
     def _reads_in_order(self) -> bool:
         return False

@@ -15,6 +15,7 @@ from mbtikit._core.users import Users
 from mbtikit.text._base import FeatureExtractor
 from mbtikit.text._counting.ngrams import count_tokens
 from mbtikit.text._counting.tokens import Tokens
+from mbtikit.text._masking import Mask
 from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
 from mbtikit.text._vectors.files import read_vectors
 from mbtikit.text._vectors.skipgram import train_skipgram
@@ -57,7 +58,7 @@ class SubwordEmbedder(FeatureExtractor):
         Shortest and longest character n-gram.
     buckets : int, default=200000
         Number of vectors that the character n-grams share.
-    mask : {"types", "jargon"} or None, default="types"
+    mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`.
     n_jobs : int, default=None
         Training threads. With more than one, the result differs from run to run.
@@ -99,7 +100,7 @@ class SubwordEmbedder(FeatureExtractor):
         min_count: int = 5,
         subword_range: tuple[int, int] = (3, 6),
         buckets: int = 200_000,
-        mask: str | None = "types",
+        mask: Mask = "types",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:

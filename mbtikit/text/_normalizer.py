@@ -9,6 +9,7 @@ from mbtikit._core.ragged import join
 from mbtikit._core.users import Users
 from mbtikit.text._base import TextRewriter
 from mbtikit.text._counting.tokens import Tokens
+from mbtikit.text._masking import Mask
 from mbtikit.text._nltk import lemma
 
 # The regex package, unlike re, counts Arabic vowel marks and combining accents as part of a word.
@@ -82,7 +83,7 @@ class PostNormalizer(TextRewriter):
         Replace numbers, in any script's digits, with ``_number_``.
     split_punctuation : bool, default=True
         Make each punctuation mark a token. An apostrophe inside a word stays.
-    mask : {"types", "jargon"} or None, default="types"
+    mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`.
 
     Examples
@@ -106,7 +107,7 @@ class PostNormalizer(TextRewriter):
         emoji: bool = True,
         numbers: bool = True,
         split_punctuation: bool = True,
-        mask: str | None = "types",
+        mask: Mask = "types",
     ) -> None:
         self.lowercase = lowercase
         self.lemmatize = lemmatize

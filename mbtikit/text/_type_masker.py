@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from mbtikit._core.estimator import public
 from mbtikit.text._base import TextRewriter
+from mbtikit.text._masking import Mask
 
 
 @public
@@ -13,10 +14,12 @@ class TypeMasker(TextRewriter):
 
     Parameters
     ----------
-    mask : {"types", "jargon"} or None, default="types"
+    mask : {"types", "jargon"}, list of str or None, default="types"
         "types" removes every word that holds one of the 16 codes, in any case, with wildcards
-        or suffixes, and inside hashtags, handles and URLs. "jargon" also removes functions (Ni),
-        temperaments (NT) and introvert/extravert. None removes nothing.
+        or suffixes, inside hashtags, handles and URLs, and in other scripts (인프피, ИНФП).
+        "jargon" also removes functions (Ni), temperaments (NT) and introvert/extravert. A list
+        removes its words as well as the types, and jargon too if "jargon" is one of them. None
+        removes nothing.
 
     Examples
     --------
@@ -25,5 +28,5 @@ class TypeMasker(TextRewriter):
     ['argue ||| I like rain #']
     """
 
-    def __init__(self, *, mask: str | None = "types") -> None:
+    def __init__(self, *, mask: Mask = "types") -> None:
         self.mask = mask

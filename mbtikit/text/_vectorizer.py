@@ -23,6 +23,7 @@ from mbtikit.text._counting.lexicon import entries_of, lexicon_of, positions_in
 from mbtikit.text._counting.ngrams import Counts
 from mbtikit.text._counting.tokens import Tokens, translate_ascii
 from mbtikit.text._counting.vocabulary import choose_terms, in_columns
+from mbtikit.text._masking import Mask
 from mbtikit.text._nltk import part_of_speech_tags
 from mbtikit.text._normalizer import NORMALIZER, PostNormalizer, words_and_marks
 
@@ -93,7 +94,7 @@ class PostVectorizer(FeatureExtractor):
         TF-IDF rows have unit length.
     sublinear_tf : bool, default=True
         With TF-IDF, replace each count with 1 + log(count).
-    mask : {"types", "jargon"} or None, default="types"
+    mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`.
 
     Attributes
@@ -140,7 +141,7 @@ class PostVectorizer(FeatureExtractor):
         max_features: int | None = None,
         weighting: str = "tfidf",
         sublinear_tf: bool = True,
-        mask: str | None = "types",
+        mask: Mask = "types",
     ) -> None:
         self.analyzer = analyzer
         self.ngram_range = ngram_range

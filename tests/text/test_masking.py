@@ -8,7 +8,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from mbtikit import TYPES, TypeMasker
-from mbtikit.text._masking.reading import _blank
+from mbtikit.text._masking.reading import without_codes
+from mbtikit.text._masking.typography import plain_text
 
 
 def masked(text, mask="types"):
@@ -94,7 +95,7 @@ def test_the_rest_of_a_url_or_unspaced_sentence_stays():
     [
         "commitmentphobe nextpage COMMITMENTPHOBE Westphalia chestplate studentjobs textpost",
         "what it is?? **Come in** Was ist? xxxx **** ???? f*** exxxxcellent",
-        "is the print job in 5 p.m. info? Café ½ naïve ﬁne",
+        "is the print job in 5 p.m. info? Café naïve ❤",
         "in-person, in t p, is it in, sort of p",
         "Ni dom, an NT introvert",
     ],
@@ -146,7 +147,7 @@ def test_the_quick_scan_misses_nothing_that_searching_whole_posts_finds():
     posts = ["".join(near_code(rng) for _ in range(rng.randrange(3))) for _ in range(30_000)]
     posts += ["IN", "TJ", "I N", "T J"]
     found = TypeMasker().transform([[post] for post in posts])
-    assert list(map(words, found)) == [words(_blank(post, jargon=False)) for post in posts]
+    assert list(map(words, found)) == [words(without_codes(plain_text(post))) for post in posts]
 
 
 @pytest.mark.parametrize("mask", ["types", "jargon"])

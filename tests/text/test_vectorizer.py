@@ -8,7 +8,7 @@ from mbtikit.datasets import make_users
 from tests.markers import needs_nltk_data
 
 ODD = [
-    "Don't SHOUT: it's café_au_lait, x² & ΟΔΟΣ İstanbul!",
+    "Don't SHOUT: it's café_au_lait, x2 & ΟΔΟΣ İstanbul!",
     "tab\there\u00a0nbsp\u2003wide\nline a I 3.14 e-mail",
     "مَرْحَبًا بالعالم 오늘은 🎉🎉 a\x00b",
     "",

@@ -2,49 +2,57 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
-from typing import Any
+from functools import partial
 
-import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
-from mbtikit._core.ragged import bytes_of, from_bytes, offsets_of
+from mbtikit._core.ragged import bytes_of
 from mbtikit._core.users import Users, check_users
+from mbtikit.text._masking.listed_words import pattern_of
+from mbtikit.text._masking.other_scripts import (
+    FOREIGN_JARGON,
+    foreign_suspects,
+    without_foreign_names,
+)
+from mbtikit.text._masking.setting import Mask, further_words, masks_jargon
+from mbtikit.text._masking.spans import rewritten, whole_posts
 from mbtikit.text._masking.suspects import suspect_spans
-from mbtikit.text._masking.type_words import code_spans
+from mbtikit.text._masking.type_words import blanked, code_spans
+from mbtikit.text._masking.typography import plain_posts
 
 
-def read_users(X: Any, mask: str | None) -> Users:
-    """Check X and mask it. Every estimator reads text through this function."""
+def read_users(X: ArrayLike | Users, mask: Mask, *, keep_typography: bool = False) -> Users:
+    """Check X, make its typography plain and mask it. Every estimator reads text through this.
+
+    `keep_typography` reads as format 1 did, which also leaves names in other scripts.
+    """
     users = check_users(X)
-    posts = users.posts if mask is None else _masked(users.posts, jargon=mask == "jargon")
+    posts = users.posts if keep_typography else plain_posts(users.posts)
+    if mask is not None:
+        posts = _masked(posts, mask, other_scripts=not keep_typography)
     return users if posts is users.posts else Users(posts, users.offsets).tidied()
 
 
-def sorted_blind(users: Users) -> Users:
+def sorted_blind(users: Users, *, keep_typography: bool = False) -> Users:
     """Sort each user's posts as if masked, so that the order says nothing of a type."""
-    return users.sorted(_masked(users.posts, jargon=False))
+    return users.sorted(_masked(users.posts, "types", other_scripts=not keep_typography))
 
 
-def _masked(posts: pa.Array, *, jargon: bool) -> pa.Array:
-    """Judge each distinct suspect once. With jargon, every whole post is a suspect."""
-    utf8, offsets = bytes_of(posts)
-    starts, stops = (offsets[:-1], offsets[1:]) if jargon else suspect_spans(utf8, offsets)
-    whole, cuts = utf8.tobytes(), np.column_stack([starts, stops]).ravel().tolist()
-    pieces = [whole[start:stop] for start, stop in pairwise([0, *cuts, len(whole)])]
-    suspects = pieces[1::2]
-    judged = {text: _blank(text.decode(), jargon).encode() for text in set(suspects)}
-    pieces[1::2] = kept = list(map(judged.__getitem__, suspects))
-    if kept == suspects:
-        return posts
-    removed = offsets_of(stops - starts - np.fromiter(map(len, kept), np.int64))
-    return from_bytes(b"".join(pieces), offsets - removed[stops.searchsorted(offsets, "right")])
+def without_codes(text: str, *, jargon: bool = False) -> str:
+    return blanked(text, code_spans(text, jargon=jargon))
 
 
-def _blank(text: str, jargon: bool) -> str:
-    kept, position = [], 0
-    for start, stop in code_spans(text, jargon=jargon):
-        kept.append(text[position:start])
-        position = max(position, stop)
-    # A space, not nothing: joining the two sides could spell a new code.
-    return " ".join([*kept, text[position:]])
+def _masked(posts: pa.Array, mask: Mask, *, other_scripts: bool) -> pa.Array:
+    # Listed phrases go first, because one may hold a code.
+    if words := further_words(mask):
+        posts = rewritten(posts, whole_posts(posts), partial(pattern_of(words).sub, " "))
+    if jargon := masks_jargon(mask):
+        posts = rewritten(posts, whole_posts(posts), partial(without_codes, jargon=True))
+    else:
+        posts = rewritten(posts, suspect_spans(*bytes_of(posts)), without_codes)
+    if other_scripts:
+        posts = rewritten(posts, foreign_suspects(posts), without_foreign_names)
+    if other_scripts and jargon:
+        posts = rewritten(posts, whole_posts(posts), partial(FOREIGN_JARGON.sub, " "))
+    return posts

@@ -11,13 +11,13 @@ import string
 import numpy as np
 
 from mbtikit._core.ragged import runs_within
+from mbtikit.text._masking.spans import BYTES_IN_CACHE, NO_SPANS, CharacterSet, merged
 from mbtikit.text._masking.type_words import (
     DISGUISES,
     MOST_SPACES_IN_A_CODE,
     SLOTS,
     WILDCARDS,
     disguised_endings,
-    ranges_in,
 )
 
 # What a byte can be, as bits. The first four are the letters of a code.
@@ -25,20 +25,7 @@ _FIRST, _SECOND, _THIRD, _FOURTH, _NO_LETTER, _SPACE, _WORD_START, _DISGUISE = (
     np.uint8(1 << bit) for bit in range(8)
 )
 _MARGIN = b"   "
-_BYTES_IN_CACHE = 500_000
-_NO_SPANS = np.zeros((2, 0), np.int64)
-
-
-def _bounds(characters: str) -> np.ndarray:
-    """UTF-8 sorts as its characters do, so a range of them is a range of four-byte numbers."""
-    pairs = [
-        (low.encode().ljust(4, b"\0"), high.encode().ljust(4, b"\xff"))
-        for low, high in sorted(ranges_in(characters))
-    ]
-    return np.array([list(map(int.from_bytes, ends)) for ends in zip(*pairs, strict=True)])
-
-
-_DISGUISES, _DISGUISED_ENDINGS = _bounds(DISGUISES), _bounds(disguised_endings())
+_DISGUISES, _DISGUISED_ENDINGS = CharacterSet(DISGUISES), CharacterSet(disguised_endings())
 
 
 def _kind_of_each_byte() -> bytes:
@@ -49,7 +36,7 @@ def _kind_of_each_byte() -> bytes:
     kinds[list(WILDCARDS.encode())] |= _FOURTH
     kinds[list(b" \t\n")] |= _SPACE | _WORD_START
     kinds[ord("\r")] |= _SPACE  # with the line feed after it, it is only one space
-    for low, high in _DISGUISES.T >> 24:
+    for low, high in zip(_DISGUISES.lows >> 24, _DISGUISES.highs >> 24, strict=True):
         # An invisible character may stand between a space and a letter.
         kinds[low : high + 1] |= _DISGUISE | _SPACE
     # These bytes start no character, but may end a wide or no-break space.
@@ -63,10 +50,10 @@ _KINDS = _kind_of_each_byte()
 def suspect_spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return the (2, n) starts and stops of separate runs of whole words, each within a post."""
     parts = []
-    for run in runs_within(np.diff(offsets), _BYTES_IN_CACHE):
+    for run in runs_within(np.diff(offsets), BYTES_IN_CACHE):
         start, stop = offsets[run.start], offsets[run.stop]
         parts.append(start + _spans(utf8[start:stop], offsets[run.start : run.stop + 1] - start))
-    return np.concatenate([_NO_SPANS, *parts], axis=1)
+    return np.concatenate([NO_SPANS, *parts], axis=1)
 
 
 def _spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -77,15 +64,15 @@ def _spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     places = _has(unpadded, _FOURTH | _DISGUISE).nonzero()[0]
     ends_code, is_spaced = _code_endings(*(kinds[shift:].take(places) for shift in range(6)))
     characters: np.ndarray = np.ndarray(len(utf8), ">u4", padded, len(_MARGIN), strides=(1,))
-    suspect = ends_code | _is_within(characters[places], _DISGUISES)
+    suspect = ends_code | _DISGUISES.holds(characters[places])
     if not len(places := places[suspect]):
-        return _NO_SPANS
-    is_spaced = is_spaced[suspect] | _is_within(characters[places], _DISGUISED_ENDINGS)
+        return NO_SPANS
+    is_spaced = is_spaced[suspect] | _DISGUISED_ENDINGS.holds(characters[places])
     words = _has(unpadded, _WORD_START).nonzero()[0]
     last = words.searchsorted(places, "right") - 1
     first = np.maximum(last - MOST_SPACES_IN_A_CODE * is_spaced, 0)
     starts = np.maximum(words[first], offsets[offsets.searchsorted(places, "right") - 1])
-    return _merged(starts, words[last + 1])
+    return merged(starts, words[last + 1])
 
 
 def _has(kinds: np.ndarray, any_of: np.uint8) -> np.ndarray:
@@ -116,15 +103,3 @@ def _code_endings(
     is_parted &= ~(is_wildcard & _has(parting, _SPACE) & _has(parting, _WORD_START))
     is_spaced = is_parted & _has(parting, _SPACE) & ~is_wildcard
     return _has(fourth, _FOURTH) & (is_whole | is_parted), is_spaced
-
-
-def _is_within(characters: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    lows, highs = bounds
-    return lows.searchsorted(characters, "right") > highs.searchsorted(characters)
-
-
-def _merged(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    """Join the spans that overlap; `stops` are sorted."""
-    starts = np.minimum.accumulate(starts[::-1])[::-1]
-    apart = np.concatenate([[True], starts[1:] >= stops[:-1], [True]])
-    return np.array([starts[apart[:-1]], stops[apart[1:]]])

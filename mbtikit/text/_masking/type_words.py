@@ -6,6 +6,8 @@ import functools
 import re
 import unicodedata
 
+from mbtikit.text._masking.spans import ranges_in
+
 SLOTS = ("ei", "sn", "tf", "jp")
 WILDCARDS = "*_?"
 _FLAGS = re.IGNORECASE | re.VERBOSE | re.ASCII
@@ -32,12 +34,13 @@ _INVISIBLE = re.compile(f"[{_INVISIBLES}]")
 _CODE = "".join(f"[{slot}x]" for slot in SLOTS)
 # I-N-T-J, IN_J, INTJ/P, IN[T]J, and a letter set in bold with forum markup.
 _MARKUP = r"\[/?[a-z]{1,5}(?:=[\#\w]{1,9})?\]|</?[a-z]{1,6}>|\*\*|__"
-_PUNCTUATED = rf"(?:(?:{_MARKUP}){{1,2}}|\\?[-./_*|,–—~+]|[()\[\]]{{1,2}})?".join(
+_PUNCTUATED = rf"(?:(?:{_MARKUP}){{1,2}}|--|\\?[-./_*|,–—~+]|[()\[\]]{{1,2}})?".join(
     rf"(?:[{slot}](?:/[{slot}])?|x|\\?[{WILDCARDS}])" for slot in SLOTS
 )
 # I N T J; I - N - T - J; I (89%) N (75%) T (12%) J.
 _SPACE = r"(?:\r\n?+|[ \t\n\u00a0\u2000-\u200a\u2028\u2029\u202f\u205f\u3000])"
-_SPACED = (rf"(?:{_SPACE}?[-:(]?{_SPACE}?\d{{1,3}}%\)?)?{_SPACE}?[-.,/|–—]?{_SPACE}{{1,3}}").join(
+_PERCENTAGE = rf"{_SPACE}?[-:(]?{_SPACE}?\d{{1,3}}%\)?"
+_SPACED = rf"(?:{_PERCENTAGE})?{_SPACE}?(?:--|[-.,/|–—])?{_SPACE}{{1,3}}".join(
     f"[{slot}x]" for slot in SLOTS
 )
 MOST_SPACES_IN_A_CODE = 18  # six in each of those three gaps
@@ -91,16 +94,21 @@ def code_spans(text: str, *, jargon: bool = False) -> list[tuple[int, int]]:
     return [(origins[start], max(origins[stop], origins[stop - 1] + 1)) for start, stop in spans]
 
 
+def blanked(text: str, spans: list[tuple[int, int]]) -> str:
+    """Replace sorted spans, which may overlap, with spaces."""
+    kept, position = [], 0
+    for start, stop in spans:
+        kept.append(text[position:start])
+        position = max(position, stop)
+    # A space, not nothing: joining the two sides could spell a new code.
+    return " ".join([*kept, text[position:]])
+
+
 @functools.lru_cache(maxsize=4096)
 def _undisguised(char: str) -> str:
     if not _DISGUISED.match(char):
         return char
     return _INVISIBLE.sub("", unicodedata.normalize("NFKD", char)).translate(_PLAIN_FORMS)
-
-
-def ranges_in(characters: str) -> list[tuple[str, str]]:
-    """Return the first and last character of each range in a regex's set."""
-    return [(low, high or low) for low, high in re.findall("([^-])(?:-([^-]))?", characters)]
 
 
 def disguised_endings() -> str:

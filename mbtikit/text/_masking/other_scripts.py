@@ -1,0 +1,100 @@
+"""The types' names as people write them outside the Latin alphabet."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mbtikit._core.ragged import bytes_of
+from mbtikit.text._masking.spans import NO_SPANS, whole_posts
+from mbtikit.text._masking.type_words import SLOTS, blanked, code_spans
+
+# Koreans read a code as a word: INFJ is 인프제, and ISTP is 잇팁. Some endings hold a particle.
+_HANGUL_START = "[인잉엔엥앤앵잇읻엣엗앳씹십짭]"
+_HANGUL_END = "(?:[프푸뿌쁘티띠]{1,2}[피핀핍삐퓌제젠젭젤젬젶재쟤줴쩨JPjp]|프?[팁팊띱픕픞])"
+# Ordinary words that end as a name begins: 디자인팁 is a design tip, and 스킨십팁 one on touching.
+_NOT_AFTER = "(?<![개자와라메확할그코페]인)(?<![킨더너버]십)(?<!읽[씹십])"
+_CYRILLIC = "[ИиІіЭэЕе][НнСс][ТтФф](?:[ПпЖжЙйJjPp]|[Дд][Жж])"
+# The English letters' names, a slot at a time: Korean, Japanese, Russian, Arabic and Persian,
+# Thai and Hindi.
+_LETTER_NAMES = [
+    "아이|이 엔|에스 에프|티 피|제이",
+    "アイ|イー エヌ|エス エフ|ティー? ピー|ジェ[イー]",
+    "[Аа]й|[Ии] эн|эс эф|ти пи|джей",
+    "[آاأإ][يی] [اإ]ن|[اإ]س [اإ]ف|ت[يی] [بپ][يی]|ج[يی]",
+    "ไอ|อี เอ็น|เอส เอฟ|ที พี|เจ",
+    "आई|ई एन|एस एफ़?|टी पी|जे",
+]
+_SPELT_OUT = "|".join(
+    "[ ・-]?".join(f"(?:{names})" for names in script.split()) for script in _LETTER_NAMES
+)
+_OWN_LETTER = "[Ͱ-ӿ]"  # Greek or Cyrillic
+_FIRST_GREEK_BYTE = 0xCD
+# What is joined to a Korean name goes too: its particles differ with the name's last sound.
+_NAME = re.compile(
+    f"(?:{_HANGUL_START}{_NOT_AFTER}{_HANGUL_END}"
+    f"|(?<!{_OWN_LETTER})(?:{_CYRILLIC}{_OWN_LETTER}*|{_SPELT_OUT}))[가-힣]*"
+)
+
+# Cyrillic and Greek letters that look like a code's.
+_LOOKALIKES = {
+    "e": "ЕеΕε",
+    "i": "ІіӀΙι",
+    "s": "Ѕѕ",
+    "n": "Νη",
+    "t": "ТтΤτ",
+    "f": "ҒғϜϝ",
+    "j": "ЈјͿϳ",
+    "p": "РрΡρ",
+    "x": "ХхΧχ",
+}
+_TO_LATIN = {
+    ord(twin): latin.upper() if twin.isupper() else latin
+    for latin, twins in _LOOKALIKES.items()
+    for twin in twins
+}
+_TWIN = f"[{''.join(_LOOKALIKES.values())}]"
+# They stand for Latin letters beside Latin ones, or as a whole word; not in "ΚΕΝΤΡΟ".
+_POSING_AS_LATIN = re.compile(
+    f"(?<=[A-Za-z]){_TWIN}+|(?<!{_TWIN}){_TWIN}++(?=[A-Za-z])"
+    f"|(?<!{_OWN_LETTER}){_TWIN}++(?!{_OWN_LETTER})"
+)
+_LOOKS_LIKE_A_CODE = re.compile(
+    "[ ./_-]?".join(
+        f"[{''.join(each + each.upper() + _LOOKALIKES[each] for each in f'{slot}x')}*]"
+        for slot in SLOTS
+    )
+)
+_ANY_OF_THEM = "|".join(
+    [_HANGUL_START + _HANGUL_END, _CYRILLIC, _SPELT_OUT, _LOOKS_LIKE_A_CODE.pattern]
+)
+# "An I person" in Chinese, and introvert and extravert in Russian, Korean, Chinese and Japanese.
+FOREIGN_JARGON = re.compile(
+    f"(?i)(?<![a-z])[{''.join(SLOTS)}]人|(?:интро|экстр[ао]|амби)вер[тс]{_OWN_LETTER}*"
+    "|[내외]향[가-힣]*|[内內外]向"
+)
+
+
+def foreign_suspects(posts: pa.Array) -> np.ndarray:
+    """Return the spans of the posts that are worth giving to `without_foreign_names`."""
+    utf8, offsets = bytes_of(posts)
+    if utf8.max(initial=0) < _FIRST_GREEK_BYTE:
+        return NO_SPANS
+    # Punctuation and symbols start with 0xE2, and emoji with 0xF0.
+    is_letter = (utf8 >= _FIRST_GREEK_BYTE) & (utf8 < 0xEE) & (utf8 != 0xE2)
+    if not is_letter.any():
+        return NO_SPANS
+    rows = np.logical_or.reduceat(is_letter, np.minimum(offsets[:-1], len(utf8) - 1)).nonzero()[0]
+    # Arrow's regexes are several times as fast as Python's, but cannot look around.
+    found = pc.match_substring_regex(posts.take(rows), _ANY_OF_THEM)
+    return whole_posts(posts, rows[found.to_numpy(zero_copy_only=False)])
+
+
+def without_foreign_names(text: str) -> str:
+    if _LOOKS_LIKE_A_CODE.search(text):
+        latin = _POSING_AS_LATIN.sub(lambda match: match[0].translate(_TO_LATIN), text)
+        text = blanked(text, code_spans(latin))
+    return _NAME.sub(" ", text)

@@ -1,0 +1,70 @@
+"""Rewrite a few stretches of many posts, working on their UTF-8 end to end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from mbtikit._core.ragged import bytes_of, factorize, from_bytes, offsets_of, strings
+
+NO_SPANS = np.zeros((2, 0), np.int64)
+BYTES_IN_CACHE = 500_000
+
+
+def rewritten(posts: pa.Array, spans: np.ndarray, rewrite: Callable[[str], str]) -> pa.Array:
+    """Rewrite each distinct span once. Return `posts` itself if that changes nothing.
+
+    `spans` holds the (2, n) starts and stops, in bytes, of separate spans, each within a post.
+    """
+    if not spans.size:
+        return posts
+    utf8, offsets = bytes_of(posts)
+    # Every second piece is a span; the others are the text around them.
+    pieces = from_bytes(utf8, np.concatenate([[0], spans.T.ravel(), [len(utf8)]]))
+    order = np.arange(len(pieces))
+    ids, distinct = factorize(pieces.take(order[1::2]))
+    before = distinct.to_pylist()
+    if (after := list(map(rewrite, before))) == before:
+        return posts
+    order[1::2] = len(pieces) + ids
+    new_utf8, new_bounds = bytes_of(pa.concat_arrays([pieces, strings(after)]).take(order))
+    starts, stops = spans
+    growth = offsets_of(np.diff(new_bounds)[1::2] - (stops - starts))
+    return from_bytes(new_utf8, offsets + growth[stops.searchsorted(offsets, "right")])
+
+
+def whole_posts(posts: pa.Array, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Return the spans of the chosen posts."""
+    offsets = bytes_of(posts)[1]
+    return np.array([offsets[:-1][chosen], offsets[1:][chosen]])
+
+
+def merged(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Join the spans that overlap; `stops` are sorted."""
+    starts = np.minimum.accumulate(starts[::-1])[::-1]
+    apart = np.concatenate([[True], starts[1:] >= stops[:-1], [True]])
+    return np.array([starts[apart[:-1]], stops[apart[1:]]])
+
+
+def ranges_in(characters: str) -> list[tuple[str, str]]:
+    """Return the first and last character of each range in a regex's set."""
+    return [(low, high or low) for low, high in re.findall("([^-])(?:-([^-]))?", characters)]
+
+
+class CharacterSet:
+    """A regex's set of characters, to be found in UTF-8 with no decoding.
+
+    UTF-8 sorts as its characters do, so a range of them is a range of four-byte numbers.
+    """
+
+    def __init__(self, characters: str) -> None:
+        ranges = sorted(ranges_in(characters))
+        self.lows = np.array([int.from_bytes(a.encode().ljust(4, b"\0")) for a, _ in ranges])
+        self.highs = np.array([int.from_bytes(z.encode().ljust(4, b"\xff")) for _, z in ranges])
+
+    def holds(self, four_bytes: np.ndarray) -> np.ndarray:
+        """Say which of these big-endian numbers start with one of the characters."""
+        return self.lows.searchsorted(four_bytes, "right") > self.highs.searchsorted(four_bytes)

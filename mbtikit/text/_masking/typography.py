@@ -1,0 +1,79 @@
+"""One spelling for text that differs only in how a keyboard or a program set it."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+
+from mbtikit._core.ragged import bytes_of
+from mbtikit.text._masking.spans import (
+    BYTES_IN_CACHE,
+    NO_SPANS,
+    CharacterSet,
+    merged,
+    rewritten,
+)
+
+# Soft hyphens, Arabic elongation, zero-width spaces, direction marks and emoji style selectors.
+# The zero-width joiner and non-joiner stay, because they spell emoji and Persian words.
+_UNSEEN = re.compile(
+    "[\u00ad\u061c\u0640\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]"
+)
+_KOREAN_LETTERS = map(chr, range(0x3131, 0x3164))
+_TYPED_FORMS = str.maketrans(
+    {
+        **dict.fromkeys("‘’‚‛ʼ′‹›", "'"),
+        **dict.fromkeys("“”„‟«»", '"'),
+        **dict.fromkeys("‐‒–−", "-"),
+        **dict.fromkeys("—―", "--"),
+        **dict.fromkeys("\x85\u1680\u2028\u2029", " "),
+        # NFKC turns lone letters, as in "ㅋㅋ", into parts of syllables, which nobody types.
+        **{unicodedata.normalize("NFKC", letter): letter for letter in _KOREAN_LETTERS},
+    }
+)
+# Common letters that never change, unless what follows them does: Latin, Greek, Cyrillic,
+# Hebrew, Arabic, kana, Han and Hangul.
+_SETTLED = CharacterSet("À-ıΑ-ώЀ-ѿא-תء-ؿف-يぁ-ゖァ-ヺ一-鿿가-힣")
+_FIRST_LEAD_BYTE, _CYRILLIC_LEAD_BYTES = 0xC2, 0xD0  # and 0xD1
+_CHARACTER_SIZES = np.repeat([1, 2, 3, 4], [0xC0, 0x20, 0x10, 0x10])  # by first byte
+
+
+def plain_text(text: str) -> str:
+    """Return the text in NFKC, with the quotes, dashes and spaces of a typewriter."""
+    # Decomposing first uncovers the elongation marks in Arabic presentation forms.
+    text = unicodedata.normalize("NFC", _UNSEEN.sub("", unicodedata.normalize("NFKD", text)))
+    # The first is what NFKC makes of "´", which some keyboards offer for an apostrophe.
+    return text.replace(" \u0301", "'").translate(_TYPED_FORMS)
+
+
+def plain_posts(posts: pa.Array) -> pa.Array:
+    """Apply `plain_text` to every post, visiting only the characters that it may change."""
+    return rewritten(posts, _unsettled_spans(*bytes_of(posts)), plain_text)
+
+
+def _unsettled_spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return each run of characters that may change, with the one that it may combine with."""
+    if utf8.max(initial=0) < _FIRST_LEAD_BYTE:
+        return NO_SPANS
+    blocks = range(0, len(utf8), BYTES_IN_CACHE)
+    places = np.concatenate([start + _unsettled(utf8, start) for start in blocks])
+    if not len(places):
+        return NO_SPANS
+    starts = places - 1
+    for _ in range(3):
+        starts -= utf8[starts] & 0xC0 == 0x80
+    starts = np.maximum(starts, offsets[offsets.searchsorted(places, "right") - 1])
+    return merged(starts, places + _CHARACTER_SIZES[utf8[places]])
+
+
+def _unsettled(utf8: np.ndarray, start: int) -> np.ndarray:
+    """Return where such characters begin in the block at `start`."""
+    block = utf8[start : start + BYTES_IN_CACHE]
+    # Their first byte alone settles Cyrillic letters, which saves looking each one up.
+    places = ((block >= _FIRST_LEAD_BYTE) & (block & 0xFE != _CYRILLIC_LEAD_BYTES)).nonzero()[0]
+    padded = b"".join([utf8[start : start + BYTES_IN_CACHE + 3].data, bytes(3)])
+    characters: np.ndarray = np.ndarray(len(block), ">u4", padded, strides=(1,))
+    return places[~_SETTLED.holds(characters[places])]
