@@ -1,27 +1,35 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from dataclasses import replace
+from typing import Literal
 
 import joblib
 import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core import rules
 from mbtikit._core.estimator import public, random_generator
-from mbtikit._core.ragged import join
+from mbtikit._core.ragged import strings
 from mbtikit._core.users import Users
 from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._counting.lexicon import entries_of, positions_in
 from mbtikit.text._counting.ngrams import count_tokens
 from mbtikit.text._counting.tokens import Tokens
 from mbtikit.text._masking import Mask
 from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
+from mbtikit.text._parts import Parts, weights_by_term
 from mbtikit.text._vectors.files import read_vectors
 from mbtikit.text._vectors.skipgram import train_skipgram
 from mbtikit.text._vectors.word_vectors import WordVectors, weighted_sums
 
 VECTORS = rules.instance_of("a file or a hub repository", str, os.PathLike) | rules.NONE
+# A share of the words. Even uncased vectors may have a few like "<UNK>".
+_MOST_CASED_IF_UNCASED = 0.01
 
 
 @public
@@ -37,7 +45,8 @@ class SubwordEmbedder(FeatureExtractor):
         trains a skip-gram model on the training posts, with the parameters below.
     unknown : {"subwords", "zeros"}, default="subwords"
         The vector of a word outside the vocabulary. Only .bin and trained models have subwords;
-        with other files it is always zeros.
+        with other files it is always zeros. Where vectors are uncased or have no subwords, the
+        word is first tried in lower case.
     pooling : {"posts", "words"}, default="posts"
         "posts" is the mean of the posts' means, as published. "words" is one mean over a user's
         distinct words, each weighted 1 + log(count), so that common words do not drown the rest.
@@ -85,14 +94,15 @@ class SubwordEmbedder(FeatureExtractor):
         "n_jobs": rules.N_JOBS,
         "random_state": rules.RANDOM_STATE,
     }
+    tries_lower_case_ = False  # as in models saved in format 1
 
     def __init__(
         self,
         *,
         vectors: str | os.PathLike[str] | None = None,
-        unknown: str = "subwords",
-        pooling: str = "posts",
-        normalizer: str | PostNormalizer | None = "auto",
+        unknown: Literal["subwords", "zeros"] = "subwords",
+        pooling: Literal["posts", "words"] = "posts",
+        normalizer: Literal["auto"] | PostNormalizer | None = "auto",
         dim: int = 100,
         epochs: int = 5,
         learning_rate: float = 0.05,
@@ -119,10 +129,16 @@ class SubwordEmbedder(FeatureExtractor):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return a name for each dimension."""
         check_is_fitted(self)
         return np.array([f"subwordembedder{i}" for i in range(self.n_features_out_)], dtype=object)
+
+    def term_weights(self, coef: np.ndarray) -> pd.Series:
+        """Return each known word's vector times `coef`."""
+        check_is_fitted(self)
+        words = entries_of(self.word_vectors_["words"])
+        return weights_by_term(self.word_vectors_["vectors"] @ coef, words)
 
     def _fit_transform(self, users: Users) -> np.ndarray:
         subwords = self.unknown == "subwords"
@@ -130,14 +146,22 @@ class SubwordEmbedder(FeatureExtractor):
             self.word_vectors_ = self._train(users, subwords)
         else:
             self.word_vectors_ = read_vectors(self.vectors, subwords=subwords)
+        self.tries_lower_case_ = self.vectors is not None and self._needs_lower_case()
         self.n_features_out_ = self.word_vectors_["vectors"].shape[1]
         return self._transform(users)
 
+    def _needs_lower_case(self) -> bool:
+        """Say whether the lower-case word's vector is the best one for an unknown spelling."""
+        lacks_subwords = self.unknown == "subwords" and self.word_vectors_["subwords"] is None
+        words = entries_of(self.word_vectors_["words"])
+        cased = pc.not_equal(words, pc.utf8_lower(words)).true_count
+        return lacks_subwords or cased <= _MOST_CASED_IF_UNCASED * len(words)
+
     def _train(self, users: Users, subwords: bool) -> WordVectors:
-        tokens = self._tokenize(users.sorted())
+        tokens = self._words(users.sorted())
         if not len(tokens.ids):
             raise ValueError(f"The {len(users)} users' masked posts hold no words to train on.")
-        lines = join(tokens.vocabulary.take(tokens.ids), tokens.post_offsets, " ")
+        lines = tokens.lines()
         order = random_generator(self.random_state).permutation(len(lines))
         settings = {
             "dim": self.dim,
@@ -155,14 +179,37 @@ class SubwordEmbedder(FeatureExtractor):
         }
         return train_skipgram(lines.take(order).to_pylist(), settings, subwords=subwords)
 
-    def _tokenize(self, users: Users) -> Tokens:
-        if self.normalizer is None:
+    def _words(self, users: Users) -> Tokens:
+        if (normalizer := self.normalizer) is None:
             return Tokens.between_spaces(users)
-        if isinstance(self.normalizer, PostNormalizer):
-            return self.normalizer._tokens(users)
-        # Published vectors have case and digits, and know none of our placeholders.
-        steps = dict.fromkeys(["lowercase", "urls", "dates", "numbers"], self.vectors is None)
-        return PostNormalizer(emoji=False).set_params(**steps)._tokens(users)
+        if not isinstance(normalizer, PostNormalizer):
+            # Published vectors have case and digits, and know none of our placeholders.
+            trains = self.vectors is None
+            normalizer = PostNormalizer(
+                lowercase=trains, urls=trains, dates=trains, emoji=False, numbers=trains
+            )
+        return normalizer.tokenize(users, keep_clauses=self._keeps_typography)
+
+    def _tokenize(self, users: Users) -> Tokens:
+        """Return the words, spelt as the vectors know them."""
+        tokens = self._words(users)
+        if not self.tries_lower_case_:
+            return tokens
+        is_known = positions_in(tokens.vocabulary, self.word_vectors_["words"]) >= 0
+        lowered = strings(map(str.lower, tokens.vocabulary.to_pylist()))
+        return tokens.respell(pc.if_else(is_known, tokens.vocabulary, lowered))
+
+    def _split_features(self, posts: Users) -> Parts:
+        tokens = self._tokenize(posts)
+        whole = replace(tokens, user_offsets=tokens.user_offsets[[0, -1]])
+        mentions, ids = self._mentions(tokens), tokens.ids
+        # Each token gets its part of its word's share.
+        shares = self._shares(whole).toarray()[0][ids] * mentions / np.bincount(ids, mentions)[ids]
+        shape = (len(ids), len(tokens.vocabulary))
+        weights = sparse.csr_matrix((shares, ids, np.arange(len(ids) + 1)), shape)
+        pieces = weighted_sums(weights, tokens.vocabulary, self.word_vectors_)
+        words = tokens.vocabulary.take(ids).to_numpy(zero_copy_only=False)
+        return Parts(self._embed(whole)[0], tokens.owners(), words, pieces)
 
     def _transform(self, users: Users) -> np.ndarray:
         return np.vstack([self._embed(self._tokenize(chunk)) for chunk in users.chunks()])

@@ -5,21 +5,12 @@ import regex
 
 from mbtikit._core import rules
 from mbtikit._core.estimator import public
-from mbtikit._core.ragged import join
 from mbtikit._core.users import Users
 from mbtikit.text._base import TextRewriter
 from mbtikit.text._counting.tokens import Tokens
+from mbtikit.text._counting.words import SYMBOL, WORD, spaced_out, words_and_marks
 from mbtikit.text._masking import Mask
 from mbtikit.text._nltk import lemma
-
-# The regex package, unlike re, counts Arabic vowel marks and combining accents as part of a word.
-_WORD = r"\w+(?:['’]\w+)*"
-# A flag, or a character with its modifiers. Not \X, which is quadratic on a run of flags.
-_SYMBOL = (
-    r"(?:\p{Regional_Indicator}{2}|\S(?:[\p{M}\p{Emoji_Modifier}\U000e0020-\U000e007f]|\u200d\S)*)"
-)
-_WORDS_AND_MARKS = regex.compile(f"{_WORD}|{_SYMBOL}")
-_WORDS = regex.compile(_WORD)
 
 # Dates can hold spaces, so they are found in whole posts, by RE2.
 _MONTH = (
@@ -45,18 +36,13 @@ _PLACEHOLDERS = {
     "emoji": (
         "_emoji_",
         r"(?=[\p{Extended_Pictographic}\p{Regional_Indicator}]|[#*0-9]\ufe0f?\u20e3)(?![©®™])"
-        + _SYMBOL
+        + SYMBOL
         + r"|(?<![\w:;=])(?:[:;=]['-]?(?:\)+|\(+|[DPp/])|<3+|\^_*\^|[xX]D+)(?![\w/])"
         + r"|(?<=\p{L})[:;]-?(?:\)+|\(+)(?!\w)",
     ),
     "numbers": ("_number_", r"(?<!\w)\d++(?!\w)(?:[.,:٫٬]\d++(?!\w))*+"),
 }
 _PATTERNS = {step: regex.compile(pattern) for step, (_, pattern) in _PLACEHOLDERS.items()}
-
-
-def words_and_marks(text: str) -> list[str]:
-    """Split text into words, punctuation marks and emoji."""
-    return [text] if text.isalpha() else _WORDS_AND_MARKS.findall(text)
 
 
 @public
@@ -82,7 +68,8 @@ class PostNormalizer(TextRewriter):
     numbers : bool, default=True
         Replace numbers, in any script's digits, with ``_number_``.
     split_punctuation : bool, default=True
-        Make each punctuation mark a token. An apostrophe inside a word stays.
+        Make each punctuation mark a token, and each character of a script without spaces, such
+        as Chinese. An apostrophe inside a word stays.
     mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`.
 
@@ -119,15 +106,25 @@ class PostNormalizer(TextRewriter):
         self.mask = mask
 
     def _rewrite(self, users: Users) -> Users:
-        tokens = self._tokens(users)
-        posts = join(tokens.vocabulary.take(tokens.ids), tokens.post_offsets, " ")
-        return Users(posts, users.offsets)
+        tokens = self.tokenize(users, keep_clauses=self._keeps_typography)
+        return Users(tokens.lines(), users.offsets)
 
     def _tokens(self, users: Users) -> Tokens:
+        return self.tokenize(users, keep_clauses=True)
+
+    def tokenize(self, users: Users, *, keep_clauses: bool = False) -> Tokens:
+        """Return the tokens of masked users, for an estimator whose `normalizer` this is.
+
+        `keep_clauses` leaves scripts without spaces unsplit, as models saved in format 1 need.
+        """
+        self._check_params()
         if self.dates:
             posts = pc.replace_substring_regex(users.posts, _WRITTEN_DATE, r"\1 _date_ ")
             users = Users(posts, users.offsets)
-        return Tokens.between_spaces(users).split_each(self._normalize)
+        tokens = Tokens.between_spaces(users)
+        if keep_clauses or not self.split_punctuation:
+            return tokens.split_each(self._normalize)
+        return tokens.split_each(lambda text: self._normalize(spaced_out(text)))
 
     def _normalize(self, text: str) -> list[str]:
         if not text.isalpha() or text[0] in "xX":
@@ -137,7 +134,7 @@ class PostNormalizer(TextRewriter):
         if self.lowercase:
             text = text.lower()
         if self.lemmatize:
-            text = _WORDS.sub(lambda word: lemma(word[0]), text)
+            text = WORD.sub(lambda word: lemma(word[0]), text)
         return words_and_marks(text) if self.split_punctuation else text.split()
 
 

@@ -1,15 +1,17 @@
 from __future__ import annotations
 
 import re
-import string
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Literal, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn import get_config
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,22 +19,21 @@ from mbtikit._core import rules
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import factorize, offsets_of, strings
 from mbtikit._core.users import Users
-from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._base import Container, FeatureExtractor
 from mbtikit.text._counting import ngrams
 from mbtikit.text._counting.lexicon import entries_of, lexicon_of, positions_in
 from mbtikit.text._counting.ngrams import Counts
-from mbtikit.text._counting.tokens import Tokens, translate_ascii
+from mbtikit.text._counting.tokens import Tokens
 from mbtikit.text._counting.vocabulary import choose_terms, in_columns
+from mbtikit.text._counting.words import DEFAULT_PATTERN, find_words
 from mbtikit.text._masking import Mask
 from mbtikit.text._nltk import part_of_speech_tags
-from mbtikit.text._normalizer import NORMALIZER, PostNormalizer, words_and_marks
-
-_DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
-_PUNCTUATION = string.punctuation.replace("_", "").encode()
-_PUNCTUATION_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
+from mbtikit.text._parts import Parts, bare, shares_of, weights_by_term
+from mbtikit.text._tokenized_once import Chunk, TokenizedOnce
 
 
-def _is_pattern(value: Any) -> bool:
+def _is_pattern(value: object) -> bool:
     try:
         return isinstance(value, str) and re.compile(value).groups <= 1
     except re.error:
@@ -48,15 +49,8 @@ class NoTermsError(ValueError):
     """The training text gives no features."""
 
 
-class Chunk(NamedTuple):
-    """Some users' words, and their counts that do not depend on the vocabulary of words."""
-
-    words: Tokens
-    extras: list[Counts]
-
-
 @public
-class PostVectorizer(FeatureExtractor):
+class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """TF-IDF or counts of each user's words, n-grams and more, as sparse float32.
 
     Where the options coincide, the result is `TfidfVectorizer`'s or `CountVectorizer`'s, except
@@ -78,8 +72,9 @@ class PostVectorizer(FeatureExtractor):
     lowercase : bool, default=True
         Convert to lower case.
     token_pattern : str or None, default=r"(?u)\\b\\w\\w+\\b"
-        What a word is; it cannot hold white space. None takes words of any length, in any
-        script, and each punctuation mark and emoji.
+        What a word is; it cannot hold white space. None takes words of any length, and each
+        punctuation mark and emoji. With None and the default, vowel marks stay in their words,
+        and each character of a script without spaces, such as Chinese, is a word.
     normalizer : PostNormalizer or None, default=None
         Makes the words, in place of `lowercase` and `token_pattern`. Its `mask` is not used.
     max_words : int or None, default=None
@@ -127,19 +122,19 @@ class PostVectorizer(FeatureExtractor):
     def __init__(
         self,
         *,
-        analyzer: str = "word",
+        analyzer: Literal["word", "char_wb"] = "word",
         ngram_range: tuple[int, int] = (1, 1),
         skip_grams: int = 0,
         pos_tags: bool = False,
         capitals: bool = False,
         lowercase: bool = True,
-        token_pattern: str | None = _DEFAULT_PATTERN,
+        token_pattern: str | None = DEFAULT_PATTERN,
         normalizer: PostNormalizer | None = None,
         max_words: int | None = None,
         min_df: float = 1,
         max_df: float = 1.0,
         max_features: int | None = None,
-        weighting: str = "tfidf",
+        weighting: Literal["tfidf", "count"] = "tfidf",
         sublinear_tf: bool = True,
         mask: Mask = "types",
     ) -> None:
@@ -159,15 +154,26 @@ class PostVectorizer(FeatureExtractor):
         self.sublinear_tf = sublinear_tf
         self.mask = mask
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the term of each column."""
         check_is_fitted(self)
         return entries_of(self.terms_).to_numpy(zero_copy_only=False)
 
+    def set_output(self, *, transform: Container = None) -> Self:
+        """Do nothing: the output is sparse, so it is never a frame."""
+        return self
+
+    def term_weights(self, coef: np.ndarray) -> pd.Series:
+        """Return the weight of each column, by its term."""
+        check_is_fitted(self)
+        return weights_by_term(coef, entries_of(self.terms_))
+
+    def _as_configured(self, features: sparse.csr_matrix) -> sparse.csr_matrix | sparse.csr_array:
+        wants_array = get_config().get("sparse_interface") == "sparray"
+        return sparse.csr_array(features) if wants_array else features
+
     def _check_params(self) -> None:
         super()._check_params()
-        if self.normalizer is not None:
-            self.normalizer._check_params()
         if self.analyzer == "char_wb" and (self.skip_grams or self.pos_tags or self.max_words):
             raise ValueError("skip_grams, pos_tags and max_words need analyzer='word'.")
 
@@ -207,30 +213,42 @@ class PostVectorizer(FeatureExtractor):
         ]
         return _stack(parts)
 
-    def _chunks(self, users: Users) -> Iterator[Chunk]:
-        return map(self._tokenize, users.chunks())
+    def _split_features(self, posts: Users) -> Parts:
+        """Give each occurrence of a term an equal share of its feature."""
+        by_post = self._term_counts(self._chunks(posts))
+        whole = sparse.csr_matrix(np.ones((1, len(posts)), np.float32)) @ by_post
+        features = self._weigh(whole).toarray()[0]
+        if self.analyzer == "word" or not by_post.nnz:
+            counts = by_post.tocoo()
+            terms = entries_of(self.terms_).take(counts.col).to_numpy(zero_copy_only=False)
+            return Parts(features, counts.row, terms, shares_of(features, counts))
+        # A character n-gram means nothing to a reader, so its word takes the credit.
+        tokens = Tokens.between_spaces(posts)
+        by_word = self._term_counts(self._chunks(Users.one_per_post(tokens.vocabulary)))
+        counts = by_word[tokens.ids].tocoo()
+        words = np.array(list(map(bare, tokens.vocabulary.to_pylist())), object)[tokens.ids]
+        pieces = shares_of(features, counts)
+        return Parts(features, tokens.owners()[counts.row], words[counts.row], pieces)
+
+    def _chunks(self, users: Users) -> Iterable[Chunk]:
+        if not isinstance(users, TokenizedOnce):
+            return map(self._tokenize, users.chunks())
+        words = (self.analyzer, self.lowercase, self.token_pattern, self.normalizer)
+        settings = (*words, self.capitals, self.pos_tags, self._keeps_typography)
+        return users.tokenized(settings, self._tokenize)
 
     def _tokenize(self, users: Users) -> Chunk:
+        keep_clauses = self._keeps_typography
         if self.normalizer is not None:
-            words = self.normalizer._tokens(users)
+            words = self.normalizer.tokenize(users, keep_clauses=keep_clauses)
         elif self.analyzer == "word":
-            words = self._words(users)
+            words = find_words(users, self.token_pattern, self.lowercase, keep_clauses=keep_clauses)
         else:
             words = Tokens.between_spaces(users)
             if self.lowercase:
                 words = words.respell(strings(list(map(str.lower, words.vocabulary.to_pylist()))))
         extras = [_count_capitals(users)] if self.capitals else []
         return Chunk(words, [*extras, _count_tags(words)] if self.pos_tags else extras)
-
-    def _words(self, users: Users) -> Tokens:
-        # These two shortcuts change no word, but leave far fewer distinct ones to split.
-        if self.lowercase:
-            users = Users(pc.ascii_lower(users.posts), users.offsets)
-        if self.token_pattern == _DEFAULT_PATTERN:
-            users = translate_ascii(users, _PUNCTUATION_TO_SPACE)
-        find = re.compile(self.token_pattern).findall if self.token_pattern else words_and_marks
-        split = (lambda text: find(text.lower())) if self.lowercase else find
-        return Tokens.between_spaces(users).split_each(split)
 
     def _count(self, chunk: Chunk) -> Counts:
         words = chunk.words

@@ -109,3 +109,16 @@ def test_reproducible_after_freeing_nan_filled_memory(tmp_path, monkeypatch):
 @pytest.mark.parametrize("users", [["one"], ["same " * 50], ["a b", "c"]])
 def test_a_tiny_corpus_trains(users):
     assert np.isfinite(SubwordEmbedder(**SMALL).fit_transform(users)).all()
+
+
+@pytest.mark.parametrize("unknown", ["subwords", "zeros"])
+def test_uncased_vectors_serve_capitalised_words(unknown, tmp_path):
+    (tmp_path / "glove.txt").write_text("tea 1 2\ni 3 4\n")
+    embedder = SubwordEmbedder(vectors=tmp_path / "glove.txt", unknown=unknown)
+    assert embedder.fit_transform(["Tea", "TEA", "I"]).tolist() == [[1, 2], [1, 2], [3, 4]]
+
+
+def test_a_words_own_spelling_comes_before_its_lower_case(tmp_path):
+    (tmp_path / "glove.txt").write_text("tea 1 2\nTea 3 4\n")
+    embedded = SubwordEmbedder(vectors=tmp_path / "glove.txt").fit_transform(["Tea", "TEA"])
+    assert embedded.tolist() == [[3, 4], [1, 2]]

@@ -27,7 +27,7 @@ def normalized(text, **params):
             "yes _emoji_ _emoji_ _emoji_ _emoji_ _emoji_ _emoji_ note : do",
         ),
         ("¡AÑO nuevo! ¿El 5 de mayo de 2020?", "¡ año nuevo ! ¿ el _date_ ?"),
-        ("cafe\u0301, pingüino", "cafe\u0301 , pingüino"),
+        ("cafe\u0301, pingüino", "café , pingüino"),
         ("مَرْحَبًا، عندي ٣٫٥ كتب؟ ٢٠٢٠/١/٥", "مَرْحَبًا ، عندي _number_ كتب ؟ _date_"),
         ("One.|||INTJ|||Two", "one . ||| two"),
     ],

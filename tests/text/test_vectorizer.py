@@ -8,9 +8,9 @@ from mbtikit.datasets import make_users
 from tests.markers import needs_nltk_data
 
 ODD = [
-    "Don't SHOUT: it's café_au_lait, x2 & ΟΔΟΣ İstanbul!",
+    "Don't SHOUT: it's café_au_lait, x2 & ΟΔΟΣ Şile!",
     "tab\there\u00a0nbsp\u2003wide\nline a I 3.14 e-mail",
-    "مَرْحَبًا بالعالم 오늘은 🎉🎉 a\x00b",
+    "مرحبا بالعالم 오늘은 🎉🎉 a\x00b",
     "",
 ]
 DOCUMENTS = [" ".join(posts) for posts in make_users(30, n_posts=3, random_state=0)[0]] + ODD

@@ -47,7 +47,7 @@ def positions_in(words: pa.Array, lexicon: Lexicon) -> np.ndarray:
     starts[1:] = np.maximum(starts[1:], stops[:-1])
     candidates = lexicon["order"][ranges(starts, stops - starts)]
     found = pc.index_in(words, entries.take(candidates)).fill_null(-1).to_numpy()
-    return np.append(candidates, -1)[found]
+    return np.concatenate([candidates, [-1]])[found]
 
 
 def _fingerprints(words: pa.Array) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mbtikit._core.ragged import bytes_of, factorize, flatten, from_bytes, strings
+from mbtikit._core.ragged import bytes_of, factorize, flatten, from_bytes, join, owners_of, strings
 from mbtikit._core.users import Users
 
 
@@ -55,6 +55,14 @@ class Tokens:
         """Replace the vocabulary; tokens that are now spelt alike become one."""
         new_ids, vocabulary = factorize(spellings)
         return replace(self, vocabulary=vocabulary, ids=new_ids[self.ids])
+
+    def owners(self) -> np.ndarray:
+        """Return the user who wrote each token."""
+        return owners_of(np.diff(self.post_offsets[self.user_offsets]))
+
+    def lines(self) -> pa.Array:
+        """Return each post's tokens, with spaces between them."""
+        return join(self.vocabulary.take(self.ids), self.post_offsets, " ")
 
     def posts(self) -> pa.Array:
         """Return each post's tokens."""

@@ -23,7 +23,7 @@ def choose_terms(
     kept = np.flatnonzero((users >= min_df) & (users <= max_df))
     kept = kept[pc.sort_indices(terms.take(kept)).to_numpy()]
     if most is not None and most < len(kept):
-        totals = np.bincount(ids, np.concatenate([c.matrix.sum(axis=0).A1 for c in chunks]))
+        totals = np.bincount(ids, np.concatenate([np.ravel(c.matrix.sum(axis=0)) for c in chunks]))
         kept = kept[np.sort(np.argsort(-totals[kept], kind="stable")[:most])]
     columns = np.full(len(terms), -1)
     columns[kept] = np.arange(len(kept))

@@ -61,7 +61,7 @@ def _ngram_hashes(words: pa.Array, shortest: int, longest: int) -> tuple[np.ndar
     utf8, offsets = bytes_of(pc.binary_join_element_wise(text("<"), words, text(">"), text("")))
     # fastText hashes signed chars, so bytes above 127 are sign-extended.
     values = utf8.view(np.int8).astype(np.uint32)
-    continues = np.append(utf8 & 0xC0 == 0x80, False)
+    continues = np.concatenate([utf8 & 0xC0 == 0x80, [False]])
     cursor = np.flatnonzero(~continues[:-1])
     owner = np.searchsorted(offsets, cursor, side="right") - 1
     state = np.full(len(cursor), _FNV_START)
