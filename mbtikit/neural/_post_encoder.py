@@ -133,10 +133,11 @@ class PostEncoder(FeatureExtractor):
 
         self._check_params()
         hardware = Hardware.choose(self.device, self.precision, required=False)
-        network = TransformerNetwork(
-            self.weights_, hardware, backbone=self.backbone_, frozen_layers=0
-        )
-        encode = partial(self._encode, network)
+        if hardware not in self._prepared:
+            self._prepared[hardware] = TransformerNetwork(
+                self.weights_, hardware, backbone=self.backbone_, frozen_layers=0
+            )
+        encode = partial(self._encode, self._prepared[hardware])
         if self.cache is not None:
             settings = self.pooling, int(self.max_length), bool(self.truncate), hardware.bfloat16
             fingerprint = joblib.hash(repr((self.fingerprint_, settings)))

@@ -10,9 +10,10 @@ from mbtikit import TransformerMDClassifier
 from mbtikit._core.users import check_users
 from mbtikit.datasets import make_users
 from mbtikit.neural import _corpus
-from mbtikit.neural._torch import packing
+from mbtikit.neural._torch import kernels, packing
 from mbtikit.neural._torch.backbones import loading
 from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
+from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import NO_DROPOUT
 from tests.tiny_models import DEVICES, KINDS
@@ -67,16 +68,24 @@ def test_without_fusion_states_equal_the_stock_model(backbone, kind, device):
         torch.testing.assert_close(ours[tuple(ids[real].tolist())], states[real], **TOLERANCE)
 
 
-def assert_equals_padded(model, folder):
+def assert_close(actual, expected, share, name):
+    """Allow float32's rounding, and an error of this `share` of the largest value."""
+    atol = TOLERANCE["atol"] + share * np.abs(expected).max()
+    np.testing.assert_allclose(actual, expected, TOLERANCE["rtol"], atol, err_msg=name)
+
+
+def assert_equals_padded(model, folder, share=0):
     network, batch = packed(model, USERS)
     for weight in network.weights.values():
         weight.requires_grad_()
-    logits = network.logits(network.pool(batch, NO_DROPOUT).vectors).cpu()
+    with network.hardware.autocast():
+        vectors = network.pool(batch, NO_DROPOUT).vectors
+    logits = network.logits(vectors).cpu()
 
     stock, tokenizer = AutoModel.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
     reference = twin(model, stock)
     expected = reference(*pad([tokenizer(posts).input_ids for posts in USERS], 7, 80))
-    torch.testing.assert_close(logits, expected, **TOLERANCE)
+    assert_close(logits.detach(), expected.detach().numpy(), share, "logits")
 
     direction = torch.linspace(-1, 1, logits.numel()).reshape(logits.shape)
     logits.backward(direction)
@@ -93,7 +102,7 @@ def assert_equals_padded(model, folder):
         if name not in gradients:
             gradients[name] = reference.added[name.replace(".", "_")].grad.numpy()
         assert np.abs(gradients[name]).max() > 0, name
-        np.testing.assert_allclose(weight.grad.cpu(), gradients[name], err_msg=name, **TOLERANCE)
+        assert_close(weight.grad.cpu(), gradients[name], share, name)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -115,11 +124,27 @@ def test_outputs_and_gradients_equal_the_padded_equations(backbone, kind, params
 
 
 @pytest.mark.parametrize("kind", ["bert", "xlnet"])
-def test_gpu_style_buckets_give_the_same_result(backbone, kind, monkeypatch):
-    monkeypatch.setattr(packing, "_CPU_LENGTH_STEP", 6)
-    model = untrained(backbone(kind), device="cpu")
-    assert packed(model, USERS)[1]._padding is not None
-    assert_equals_padded(model, backbone(kind))
+@pytest.mark.parametrize(
+    "changes",
+    [
+        [(packing, "_CPU_LENGTH_STEP", 1)],
+        [(packing, "_CPU_PAIRS_PER_BUCKET", 100)],
+        [(packing, "_CPU_LENGTH_STEP", 24), (Hardware, "key_step", 1)],
+        [(kernels, "_LEAST_WORK_FOR_ONEDNN", 0), (Hardware, "prefers_convolution", True)],
+    ],
+    ids=["no padding", "split buckets", "as on a GPU", "convolution"],
+)
+def test_every_layout_and_kernel_gives_the_same_result(backbone, kind, changes, monkeypatch):
+    for change in changes:
+        monkeypatch.setattr(*change)
+    assert_equals_padded(untrained(backbone(kind), device="cpu"), backbone(kind))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_bfloat16_is_close_to_the_padded_equations(backbone, kind, device):
+    model = untrained(backbone(kind), device=device).set_params(precision="bfloat16")
+    assert_equals_padded(model, backbone(kind), share=0.08)
 
 
 @pytest.mark.parametrize("kind", KINDS)

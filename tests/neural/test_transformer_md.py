@@ -102,8 +102,8 @@ def test_unusable_models_are_refused_by_name(backbone, tmp_path):
 def test_loads_on_a_cpu_without_the_backbone_or_transformers(backbone, users, tmp_path, device):
     folder = shutil.copytree(backbone(), tmp_path / "backbone")
     model = quick(str(folder), device=device).fit(*users[:2])
-    joblib.dump((model, users[2]), tmp_path / "saved.joblib")
     expected = model.set_params(precision="float32").predict_trait_proba(users[2])
+    joblib.dump((model, users[2]), tmp_path / "saved.joblib")
     shutil.rmtree(folder)
     code = (
         "import sys, joblib; model, X = joblib.load(sys.argv[1]);"

@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
 
+from mbtikit.neural._torch.workers import map_on_workers
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
 # A CPU is fastest while a batch fits its cache; a GPU wants large batches.
-_CPU_TOKENS = 4096
+_CPU_TOKENS = 2048
 _GPU_TOKENS = 65536
 # A recurrent layer holds one token of each window at a time, so it needs more windows.
-_RECURRENT_FACTOR = 6
+_RECURRENT_FACTOR = 12
 # Peak bytes of training for one token, hidden unit and trained layer, with room to spare.
 _BYTES_PER_ACTIVATION = 192
+_REGISTER_BYTES = 64
 
 
 @dataclass(frozen=True)
@@ -35,12 +43,45 @@ class Hardware:
                 raise ValueError(f"{problem}. Use device='auto' or device='cpu'.")
             warnings.warn(f"{problem}, so {present[0]!r} is used.", stacklevel=2)
         chosen = torch.device(device if device in present else present[0])
-        fast = chosen.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        return cls(chosen, precision == "bfloat16" or (precision == "auto" and fast))
+        is_fastest = precision == "auto" and _has_bfloat16(chosen)
+        return cls(chosen, precision == "bfloat16" or is_fastest)
 
     @property
     def is_cpu(self) -> bool:
         return self.device.type == "cpu"
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.bfloat16 else torch.float32
+
+    @property
+    def prefers_convolution(self) -> bool:
+        """Whether to multiply matrices by oneDNN, which float32 reaches only as a convolution.
+
+        torch's default, MKL, leaves an AMD processor's AVX-512 unused.
+        """
+        is_amd = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+        return self.is_cpu and not self.bfloat16 and is_amd and _onednn_can_use("avx512_f")
+
+    @property
+    def key_step(self) -> int:
+        """Attention is fastest over a multiple of this many keys: one vector register's worth."""
+        return _REGISTER_BYTES // self.dtype.itemsize if self.is_cpu else 1
+
+    def map(self, work: Callable[[_Item], _Result], batches: Iterable[_Item]) -> Iterator[_Result]:
+        """Yield ``work(batch)`` in order; a CPU takes several batches at once."""
+        return map_on_workers(work, batches) if self.is_cpu else map(work, batches)
+
+    def infer(
+        self, work: Callable[[_Item], _Result], batches: Iterable[_Item]
+    ) -> Iterator[_Result]:
+        """As `map`, in this precision and without gradients."""
+
+        def run(batch: _Item) -> _Result:
+            with torch.no_grad(), self.autocast():
+                return work(batch)
+
+        return self.map(run, batches)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16)
@@ -61,3 +102,15 @@ class Hardware:
             else torch.mps.recommended_max_memory()
         )
         return min(_GPU_TOKENS, memory // (2 * _BYTES_PER_ACTIVATION * activations_per_token))
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Say whether the device has instructions for it; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and _onednn_can_use("avx512_bf16")
+
+
+def _onednn_can_use(instructions: str) -> bool:
+    has_onednn = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    return bool(has_onednn and torch.cpu.get_capabilities().get(instructions))

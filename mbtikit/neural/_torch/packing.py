@@ -12,9 +12,11 @@ from mbtikit._core.ragged import offsets_of, owners_of, ranges
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._torch.devices import Hardware
 
-# On a GPU each attention call costs more than some padding, so near lengths share one.
-_CPU_LENGTH_STEP = 1
+# Each attention call costs more than some padding, so near lengths share one.
+_CPU_LENGTH_STEP = 8
 _GPU_LENGTH_STEP = 24
+# A CPU may write out all of a call's attention logits, so their number is bounded.
+_CPU_PAIRS_PER_BUCKET = 2**17
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,12 @@ class Bucket:
     @property
     def size(self) -> int:
         return self.windows.stop - self.windows.start
+
+    def split(self, most: int) -> list[Bucket]:
+        """Cut into buckets of at most this many windows."""
+        stop = self.windows.stop
+        starts = range(self.windows.start, stop, most)
+        return [Bucket(slice(start, min(start + most, stop)), self.length) for start in starts]
 
 
 class PackedBatch:
@@ -60,7 +68,13 @@ class PackedBatch:
 
     @cached_property
     def buckets(self) -> list[Bucket]:
-        return self.buckets_within(_CPU_LENGTH_STEP if self.hardware.is_cpu else _GPU_LENGTH_STEP)
+        if not self.hardware.is_cpu:
+            return self.buckets_within(_GPU_LENGTH_STEP)
+        return [
+            part
+            for bucket in self.buckets_within(_CPU_LENGTH_STEP)
+            for part in bucket.split(max(_CPU_PAIRS_PER_BUCKET // bucket.length**2, 1))
+        ]
 
     def buckets_within(self, step: int) -> list[Bucket]:
         """Group the windows whose lengths fall in one range of `step`."""

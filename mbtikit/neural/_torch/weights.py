@@ -6,18 +6,31 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.nn import functional as F
+
+from mbtikit.neural._torch.devices import Hardware
+from mbtikit.neural._torch.kernels import Linear
 
 Arrays = dict[str, np.ndarray]
-Tensors = dict[str, torch.Tensor]
 
 
-def with_prefix(weights: Tensors, prefix: str) -> Tensors:
-    return {name.removeprefix(prefix): w for name, w in weights.items() if name.startswith(prefix)}
+class Weights(dict[str, torch.Tensor]):
+    """Tensors by name, on their device."""
 
+    def __init__(self, tensors: dict[str, torch.Tensor], hardware: Hardware) -> None:
+        super().__init__(tensors)
+        self._hardware = hardware
+        self._linears: dict[str, Linear] = {}
 
-def linear(rows: torch.Tensor, weights: Tensors, name: str) -> torch.Tensor:
-    return F.linear(rows, weights[f"{name}.weight"], weights.get(f"{name}.bias"))
+    def under(self, prefix: str) -> Weights:
+        """Return the tensors whose names start with `prefix`, named without it."""
+        names = [name for name in self if name.startswith(prefix)]
+        return Weights({name.removeprefix(prefix): self[name] for name in names}, self._hardware)
+
+    def linear(self, name: str, rows: torch.Tensor) -> torch.Tensor:
+        if name not in self._linears:
+            weight, bias = self[f"{name}.weight"], self.get(f"{name}.bias")
+            self._linears[name] = Linear(weight, bias, self._hardware)
+        return self._linears[name](rows)
 
 
 def xavier(rng: np.random.Generator, *shape: int) -> np.ndarray:

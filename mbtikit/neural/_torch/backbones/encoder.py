@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 import torch
 from torch.nn import functional as F
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
 from mbtikit.neural._torch.backbones.loading import Backbone
 from mbtikit.neural._torch.backbones.relative import RelativeGeometry
+from mbtikit.neural._torch.kernels import attend, attention_weights
 from mbtikit.neural._torch.packing import PackedBatch
-from mbtikit.neural._torch.weights import Dropout, Tensors, linear, with_prefix
+from mbtikit.neural._torch.weights import Dropout, Weights
 
 # Each activation, and the same in place.
 _ACTIVATIONS: dict[str, list[Callable[[torch.Tensor], torch.Tensor]]] = {
@@ -22,17 +22,15 @@ _ACTIVATIONS: dict[str, list[Callable[[torch.Tensor], torch.Tensor]]] = {
     "gelu_tanh": [partial(gelu, approximate="tanh") for gelu in (F.gelu, torch.ops.aten.gelu_)],
     "relu": [F.relu, F.relu_],
 }
-# cuDNN's kernel is left out: it compiles anew for every shape, and ours rarely repeat.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Encoder:
-    def __init__(self, backbone: Backbone, weights: Tensors, fusion: Fusion) -> None:
+    def __init__(self, backbone: Backbone, weights: Weights, fusion: Fusion) -> None:
         self.backbone = backbone
         self.fusion = fusion
         self.first_fused = backbone["layers"] - fusion.layers
         self._weights = weights
-        self._layers = [with_prefix(weights, f"layer{i}.") for i in range(backbone["layers"])]
+        self._layers = [weights.under(f"layer{i}.") for i in range(backbone["layers"])]
 
     def embed(self, batch: PackedBatch) -> torch.Tensor:
         weights = self._weights
@@ -75,19 +73,19 @@ class Encoder:
             geometry = RelativeGeometry(keys, self.backbone) if self.backbone["relative"] else None
             for layer in layers:
                 attended = self._attend(states, layer, keys, geometry, links if fusion else None)
-                attended = linear(attended, layer, "output")
+                attended = layer.linear("output", attended)
                 states = self._norm(states + dropout(attended), layer, "attention_norm")
                 fed = self._feed_forward(states, layer)
                 states = self._norm(states + dropout(fed), layer, "output_norm")
         return states
 
-    def _feed_forward(self, states: torch.Tensor, layer: Tensors) -> torch.Tensor:
+    def _feed_forward(self, states: torch.Tensor, layer: Weights) -> torch.Tensor:
         activate, in_place = _ACTIVATIONS[self.backbone["activation"]]
-        inner = linear(states, layer, "expand")
+        inner = layer.linear("expand", states)
         # This is the largest matrix: the page faults of a second one cost more than the function.
-        return linear((activate if inner.requires_grad else in_place)(inner), layer, "contract")
+        return layer.linear("contract", (activate if inner.requires_grad else in_place)(inner))
 
-    def _norm(self, states: torch.Tensor, weights: Tensors, name: str) -> torch.Tensor:
+    def _norm(self, states: torch.Tensor, weights: Weights, name: str) -> torch.Tensor:
         gain, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
         return F.layer_norm(states, gain.shape, gain, bias, self.backbone["norm_epsilon"])
 
@@ -104,7 +102,7 @@ class Encoder:
     def _attend(
         self,
         states: torch.Tensor,
-        layer: Tensors,
+        layer: Weights,
         keys: KeyLayout,
         geometry: RelativeGeometry | None,
         links: list[torch.Tensor] | None,
@@ -113,41 +111,22 @@ class Encoder:
         # A post's CLS is projected once, not once for each post that attends to it.
         memory = None
         if keys.memory_slots:
-            memory = linear(self._memory(states, batch), layer, "key_value")
-        if batch.hardware.bfloat16:
-            states = states.bfloat16()  # once, where autocast would do it for each projection
-        query_blocks = batch.to_buckets(linear(states, layer, "query").unflatten(1, (heads, -1)))
-        key_blocks = keys.to_buckets(linear(states, layer, "key_value"), memory)
+            memory = layer.linear("key_value", self._memory(states, batch))
+        states = states.to(batch.hardware.dtype)  # once, for both projections
+        query_blocks = batch.to_buckets(layer.linear("query", states).unflatten(1, (heads, -1)))
+        key_blocks = keys.to_buckets(layer.linear("key_value", states), memory)
         if geometry:
-            distance_keys = linear(geometry.sinusoids, layer, "distance").unflatten(1, (heads, -1))
+            distance_keys = layer.linear("distance", geometry.sinusoids).unflatten(1, (heads, -1))
         outputs = []
-        with sdpa_kernel(_KERNELS):
-            for bucket, bias in enumerate(keys.biases):
-                query = query_blocks[bucket].transpose(1, 2)
-                key, value = key_blocks[bucket].unflatten(2, (2, heads, -1)).unbind(2)
-                if geometry:
-                    relative = geometry.logits(bucket, query, distance_keys, layer)
-                    bias = relative if bias is None else relative + bias
-                    query = query + layer["content_query"][:, None]
-                if links is not None:
-                    links.append(_memory_attention(query, key, bias, batch, bucket))
-                output = F.scaled_dot_product_attention(
-                    query, key.transpose(1, 2), value.transpose(1, 2), bias
-                )
-                outputs.append(output.transpose(1, 2).flatten(2))
+        for bucket, bias in enumerate(keys.biases):
+            query = query_blocks[bucket].transpose(1, 2)
+            key, value = key_blocks[bucket].unflatten(2, (2, heads, -1)).transpose(1, 3).unbind(2)
+            if geometry:
+                relative = geometry.logits(bucket, query, distance_keys, layer)
+                relative = F.pad(relative, (0, key.shape[2] - relative.shape[3]))
+                bias = relative if bias is None else relative + bias
+                query = query + layer["content_query"][:, None]
+            if links is not None:
+                links.append(keys.on_memory(bucket, attention_weights(query, key, bias)))
+            outputs.append(attend(query, key, value, bias).transpose(1, 2).flatten(2))
         return batch.from_buckets(outputs)
-
-
-def _memory_attention(
-    query: torch.Tensor,
-    key: torch.Tensor,
-    bias: torch.Tensor | None,
-    batch: PackedBatch,
-    index: int,
-) -> torch.Tensor:
-    """Return the weight on each memory slot, averaged over heads and a window's real tokens."""
-    bucket = batch.buckets[index]
-    logits = torch.einsum("nhqs,nkhs->nhqk", query, key).float() * query.shape[3] ** -0.5
-    weights = (logits if bias is None else logits + bias).softmax(3).mean(1)[..., bucket.length :]
-    real = batch.hardware.tensor(batch.slot_rows(bucket)[1])[..., None]
-    return (weights * real).sum(1) / real.sum(1)

@@ -26,7 +26,7 @@ NO_FUSION = Fusion()
 
 
 class KeyLayout:
-    """For each bucket, the keys of each window: its token slots, then its memory slots."""
+    """For each bucket, the keys of each window: its token slots, its memory slots, and filler."""
 
     def __init__(self, batch: PackedBatch, fusion: Fusion | None, cut: np.ndarray | None) -> None:
         """`cut` says, for each window and memory slot, whether to hide that slot."""
@@ -38,18 +38,22 @@ class KeyLayout:
         memory_windows, memory_bias = self._memory()
         if cut is not None and fusion:
             memory_bias[cut] = -np.inf
-        self.shapes = [(b.size, b.length + self.memory_slots) for b in batch.buckets]
         rows, biases = [], []
         for bucket in batch.buckets:
             own_rows, real = batch.slot_rows(bucket)
-            rows.append(np.hstack([own_rows, batch.offsets[-1] + memory_windows[bucket.windows]]))
-            biases.append(np.hstack([np.where(real, 0, -np.inf), memory_bias[bucket.windows]]))
+            spare = -(bucket.length + self.memory_slots) % batch.hardware.key_step
+            filler = np.zeros((bucket.size, spare), np.int64)
+            memory_rows = batch.offsets[-1] + memory_windows[bucket.windows]
+            rows.append(np.hstack([own_rows, memory_rows, filler]))
+            own_bias = np.where(real, 0, -np.inf)
+            biases.append(np.hstack([own_bias, memory_bias[bucket.windows], filler - np.inf]))
+        self.shapes = [block.shape for block in rows]
         self._rows = batch.hardware.tensor(np.concatenate(rows, axis=None))
         bias = batch.hardware.tensor(np.concatenate(biases, axis=None, dtype=np.float32))
         #: What to add to the attention logits, (windows, 1, 1, keys) a bucket. Each is a copy,
         #: because CUDA's attention faults on a view that starts at an unaligned address.
         self.biases = [
-            block[:, None, None].clone() if values.any() else None
+            block[:, None, None].to(batch.hardware.dtype, copy=True) if values.any() else None
             for block, values in zip(split_blocks(bias, self.shapes), biases, strict=True)
         ]
 
@@ -67,9 +71,15 @@ class KeyLayout:
 
     def to_buckets(self, tokens: torch.Tensor, memory: torch.Tensor | None) -> list[torch.Tensor]:
         """Lay out the keys and values of the tokens, and of each window's CLS as `memory`."""
-        if memory is None:
-            return self.batch.to_buckets(tokens)
-        return split_blocks(torch.cat([tokens, memory]).index_select(0, self._rows), self.shapes)
+        rows = tokens if memory is None else torch.cat([tokens, memory])
+        return split_blocks(rows.index_select(0, self._rows), self.shapes)
+
+    def on_memory(self, index: int, attention: torch.Tensor) -> torch.Tensor:
+        """Return a bucket's attention to each memory slot, averaged over heads and real tokens."""
+        bucket = self.batch.buckets[index]
+        weights = attention.narrow(3, bucket.length, self.memory_slots).float().mean(1)
+        real = self.batch.hardware.tensor(self.batch.slot_rows(bucket)[1])[..., None]
+        return (weights * real).sum(1) / real.sum(1)
 
 
 def weakest_links(links: np.ndarray, batch: PackedBatch, kept_share: float) -> np.ndarray:

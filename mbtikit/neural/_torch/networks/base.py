@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.networks.pooling import Pooled, merge_bags
 from mbtikit.neural._torch.packing import PackedBatch
-from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, xavier, zeros
+from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, Weights, xavier, zeros
 
 # Pooling builds a (bags, tokens) matrix, so a batch of very short bags is cut by count.
 _MOST_BAGS_PER_BATCH = 128
@@ -36,7 +37,7 @@ class Network:
 
     def __init__(self, arrays: Arrays, hardware: Hardware) -> None:
         self.hardware = hardware
-        self.weights = {name: hardware.tensor(array) for name, array in arrays.items()}
+        self.weights = Weights({name: hardware.tensor(a) for name, a in arrays.items()}, hardware)
 
     def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
         raise NotImplementedError
@@ -81,11 +82,11 @@ class Network:
         """Read every window of `users`, showing a bar named `progress` if one is given."""
         bags_by_user = [corpus.bags(user) for user in users]
         bags = [bag for user_bags in bags_by_user for bag in user_bags]
-        parts = []
-        with progress_bar(progress, len(bags)) as bar, self.hardware.autocast():
-            for run, batch in self.batches(corpus, bags):
-                parts.append(self.pool(batch, NO_DROPOUT))
-                bar.update(run.stop - run.start)
+        batches, parts = (batch for _, batch in self.batches(corpus, bags)), []
+        with progress_bar(progress, len(bags)) as bar:
+            for part in self.hardware.infer(partial(self.pool, dropout=NO_DROPOUT), batches):
+                parts.append(part)
+                bar.update(len(part.vectors))
         pooled = Pooled(*map(torch.cat, zip(*parts, strict=True)))
         bags_per_user = np.array([len(user_bags) for user_bags in bags_by_user])
         return self.decode(merge_bags(pooled, bags_per_user), NO_DROPOUT)

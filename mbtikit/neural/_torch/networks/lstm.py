@@ -12,7 +12,7 @@ from mbtikit.neural._torch.networks.base import Network
 from mbtikit.neural._torch.networks.pooling import Pooled, pool
 from mbtikit.neural._torch.networks.recurrent import Blocks, RecurrentLayer, recurrent_arrays
 from mbtikit.neural._torch.packing import PackedBatch
-from mbtikit.neural._torch.weights import Arrays, Dropout, linear, xavier, zeros
+from mbtikit.neural._torch.weights import Arrays, Dropout, xavier, zeros
 
 # The head is the decoder's third layer.
 _DECODER = ("decoder0", "decoder1")
@@ -68,5 +68,6 @@ class LSTMNetwork(Network):
 
     def decode(self, vectors: torch.Tensor, dropout: Dropout) -> torch.Tensor:
         for name in _DECODER:
-            vectors = F.relu(linear(vectors, self.weights, name))
+            weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+            vectors = F.relu(F.linear(vectors, weight, bias))  # in float32, like the pooling
         return vectors

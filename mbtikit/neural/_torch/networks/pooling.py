@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from mbtikit.neural._torch.weights import Arrays, Tensors, linear, xavier, zeros
+from mbtikit.neural._torch.weights import Arrays, Weights, xavier, zeros
 
 
 class Pooled(NamedTuple):
@@ -25,9 +25,9 @@ def attention_arrays(rng: np.random.Generator, name: str, heads: int, width: int
     }
 
 
-def attention_logits(rows: torch.Tensor, weights: Tensors, name: str) -> torch.Tensor:
+def attention_logits(rows: torch.Tensor, weights: Weights, name: str) -> torch.Tensor:
     """Return (rows, heads) scores: equations 7 and 8, before the softmax."""
-    return linear(torch.tanh(linear(rows, weights, f"{name}.project")), weights, f"{name}.score")
+    return weights.linear(f"{name}.score", weights.linear(f"{name}.project", rows).tanh())
 
 
 def pool(rows: torch.Tensor, bag: torch.Tensor, n_bags: int, logits: torch.Tensor | None) -> Pooled:

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from mbtikit.neural._torch.packing import PackedBatch, split_blocks
-from mbtikit.neural._torch.weights import Arrays, Tensors, xavier, zeros
+from mbtikit.neural._torch.weights import Arrays, Weights, xavier, zeros
 
 _GATES: dict[type, int] = {nn.LSTM: 4, nn.GRU: 3}
 _PARTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
@@ -29,7 +29,7 @@ def recurrent_arrays(
 class RecurrentLayer:
     """One forward layer, so that padding on the right cannot reach a real step."""
 
-    def __init__(self, kind: type, weights: Tensors, name: str) -> None:
+    def __init__(self, kind: type, weights: Weights, name: str) -> None:
         sizes = (weights[f"{name}.{part}"].shape[1] for part in _PARTS[:2])
         # On the meta device, nothing is drawn from the global generator.
         self._module = kind(*sizes, device="meta")

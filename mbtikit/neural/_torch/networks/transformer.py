@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -84,13 +84,20 @@ class TransformerNetwork(Network):
             finally:
                 self._cache = None
 
-    @torch.no_grad()
     def _fill(self, cache: Cache, corpus: Corpus, progress: str | None) -> None:
-        bags = [bag for user in range(len(corpus)) for bag in corpus.bags(user)]
-        with progress_bar(progress, len(bags)) as bar, self.hardware.autocast():
-            for run, batch in self.batches(corpus, bags):
-                cache.write(batch, self._lower_states(batch))
-                bar.update(run.stop - run.start)
+        with progress_bar(progress, len(corpus.lengths), "post") as bar:
+            for batch, states in self._by_length(corpus, self._lower_states):
+                cache.write(batch, states)
+                bar.update(len(batch.windows))
+
+    def _by_length(
+        self, corpus: Corpus, work: Callable[[PackedBatch], torch.Tensor]
+    ) -> Iterator[tuple[PackedBatch, torch.Tensor]]:
+        """Apply `work` to all windows, whoever wrote them, in batches of near lengths."""
+        order = np.argsort(corpus.lengths, kind="stable")
+        runs = runs_within(corpus.lengths[order], self.hardware.token_budget(self._width))
+        batches = (PackedBatch(corpus, [order[run]], self.hardware) for run in runs)
+        return self.hardware.infer(lambda batch: (batch, work(batch)), batches)
 
     def _lower_states(self, batch: PackedBatch) -> torch.Tensor:
         embedded = self.encoder.embed(batch)
@@ -121,22 +128,18 @@ class TransformerNetwork(Network):
         lower = self._lower_states(batch)
         return self._links(lower, batch, self._cut(lower, batch))
 
-    @torch.no_grad()
     def window_vectors(self, corpus: Corpus, *, cls: bool) -> np.ndarray:
         """Return each window's CLS state or mean state, without fusion."""
-        vectors = np.empty((len(corpus.lengths), self._width), np.float32)
-        order = np.argsort(corpus.lengths, kind="stable")
-        budget = self.hardware.token_budget(self._width)
-        for run in runs_within(corpus.lengths[order], budget):
-            batch = PackedBatch(corpus, [order[run]], self.hardware)
-            with self.hardware.autocast():
-                states = self.states(batch).float()
+
+        def summarize(batch: PackedBatch) -> torch.Tensor:
+            states = self.states(batch).float()
             if cls:
-                pooled = self.encoder.cls_states(states, batch)
-            else:
-                rows = torch.arange(len(states), device=states.device)
-                starts = self.hardware.tensor(batch.offsets[:-1])
-                pooled = F.embedding_bag(rows, states, starts, mode="mean")
+                return self.encoder.cls_states(states, batch)
+            rows = torch.arange(len(states), device=states.device)
+            return F.embedding_bag(rows, states, self.hardware.tensor(batch.offsets[:-1]))
+
+        vectors = np.empty((len(corpus.lengths), self._width), np.float32)
+        for batch, pooled in self._by_length(corpus, summarize):
             vectors[batch.windows] = pooled.cpu().numpy()
         return vectors
 

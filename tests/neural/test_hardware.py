@@ -1,0 +1,73 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+from mbtikit import PostEncoder, TransformerMDClassifier
+from mbtikit.neural._torch import devices, workers
+from mbtikit.neural._torch.devices import Hardware
+from mbtikit.neural._torch.kernels import Linear
+
+needs_openmp = pytest.mark.skipif(not len(workers._openmp()), reason="torch has no OpenMP here")
+
+
+@pytest.fixture
+def two_threads():
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("has_it", [False, True])
+def test_auto_is_bfloat16_only_on_a_cpu_with_instructions_for_it(monkeypatch, has_it):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
+    chosen = [Hardware.choose("cpu", name).bfloat16 for name in ("auto", "float32", "bfloat16")]
+    assert chosen == [has_it, False, True]
+
+
+def test_a_trained_weight_is_never_stale():
+    weight = torch.ones(2, 3)
+    layer = Linear(weight, None, Hardware.choose("cpu", "bfloat16"))
+    assert layer(torch.ones(1, 3)).tolist() == [[3, 3]]
+    weight.requires_grad_().detach().mul_(2)
+    assert layer(torch.ones(1, 3)).tolist() == [[6, 6]]
+
+
+@needs_openmp
+@pytest.mark.usefixtures("two_threads")
+def test_workers_share_the_threads_and_leave_the_count_alone():
+    together = threading.Barrier(2, timeout=60)
+
+    def work(item):
+        together.wait()
+        return item, torch.get_num_threads()
+
+    assert list(workers.map_on_workers(work, range(10))) == [(item, 1) for item in range(10)]
+    with ThreadPoolExecutor(1) as later:
+        assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_an_error_in_a_worker_stops_the_rest():
+    done, threads = [], threading.active_count()
+    with pytest.raises(ZeroDivisionError):
+        list(workers.map_on_workers(lambda item: done.append(1 / item), range(1000)))
+    assert (len(done) < 10, threading.active_count()) == (True, threads)
+
+
+@pytest.mark.usefixtures("two_threads")
+@pytest.mark.parametrize("cls", [PostEncoder, TransformerMDClassifier])
+def test_threads_can_share_a_model_from_its_first_use(backbone, users, cls, monkeypatch):
+    model = cls(model_name=backbone(), device="cpu", precision="bfloat16", verbose=0)
+    model.set_params(**({} if cls is PostEncoder else {"max_epochs": 0}))
+    model.fit(users[0][:20], users[1][:20])
+    monkeypatch.setattr(devices, "_CPU_TOKENS", 300)
+    output = getattr(model, "predict_trait_proba", None) or model.transform
+    parts = [users[2][start : start + 10] for start in range(0, 40, 10)]
+    with ThreadPoolExecutor(4) as pool:
+        at_once = list(pool.map(output, parts))
+    np.testing.assert_array_equal(at_once, list(map(output, parts)))
