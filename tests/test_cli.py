@@ -6,12 +6,17 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 from mbtikit import MBTIClassifier
 from mbtikit.cli import main
@@ -21,7 +26,7 @@ from tests.datasets.test_load_users import LAYOUTS
 from tests.estimators import CLASSIFIERS
 
 X, Y = make_users(60, n_posts=3, signal=0.4, random_state=0)
-IDS = ["=1+1", "@me", "-2", "007", "\x1b[2Jé", *map("user{}".format, range(55))]
+IDS = ["=1+1", "@me", "-2", "007", "\x1b[2Jé\x9b", *map("user{}".format, range(55))]
 
 
 @pytest.fixture
@@ -32,8 +37,9 @@ def run(tmp_path, monkeypatch, capsys):
     def run_command(line, status=0):
         assert main(line.split()) == status
         out, err = capsys.readouterr()
-        assert not status or (out, err.count("\n")) == ("", 1)
-        return err if status else out
+        messages = [line for line in err.splitlines() if " posts; " not in line]
+        assert not status or (out, len(messages)) == ("", 1)
+        return messages[0] if status else out
 
     return run_command
 
@@ -75,7 +81,7 @@ def test_evaluate_and_audit(run):
     ("line", "message"),
     [
         ("evaluate absent.csv", "absent.csv"),
-        (f"audit {LAYOUTS}/refuse-trait-bits.csv", "--one-means 'INTP'"),
+        (f"audit {LAYOUTS}/refuse-trait-bits.csv", "--one-means INTP"),
         ("fit users.csv -o m --type-column none", "no column of types"),
         ("audit users.csv -o users.csv", "is an input"),
         ("fit users.csv -o m.csv", "Name it .skops"),
@@ -85,6 +91,9 @@ def test_evaluate_and_audit(run):
         ("fit users.csv -o m --param nothing=1", "nothing"),
         ("fit users.csv -o m --model svm --param vectorizer__min_df=1", "vectorizer is None"),
         ("audit users.csv -o out.xlsx", "not written"),
+        ("audit users.csv -o out.csv.gz", "not written"),
+        ("audit users.csv -o out.csv --format json", "not written"),
+        ("audit users.csv --separator ab", "--separator takes one character"),
         ("predict absent users.csv", "mbtikit fit"),
         ("predict users.csv users.csv", "not a skops file"),
     ],
@@ -125,3 +134,74 @@ def test_help_warns_of_joblib_and_imports_nothing_heavy():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "joblib file runs code" in " ".join(result.stdout.split())
     assert "numpy" not in result.stderr
+
+
+def ids_of(output):
+    return [row["id"] for row in json.loads(output)]
+
+
+def test_own_writing_folders_and_standard_input(run, monkeypatch):
+    run("fit users.csv -o m")
+    Path("people").mkdir()
+    for name in ("diary.txt", "people/ann.md", "people/bo.txt"):
+        Path(name).write_text("\n\n".join(X[0]))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n\n".join(X[0]).encode())))
+    rows = json.loads(run("predict m diary.txt --format json people - --text rain"))
+    assert [row.pop("id") for row in rows] == ["diary", "ann", "bo", "stdin", "text 1"]
+    assert rows[0] == rows[1] == rows[3] != rows[4]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("users.csv").read_bytes())))
+    assert ids_of(run("predict m - --format json")) == IDS
+    assert ids_of(run("predict m users.csv --one-user --format json")) == ["0"]
+    assert "is an input" in run("predict m people -o people/bo.txt", status=1)
+
+
+def test_an_author_in_two_inputs_is_never_two_users(run):
+    shutil.copy("users.csv", "more.csv")
+    assert "--id-column none" in run("fit users.csv more.csv -o m", status=1)
+    assert "on 60 users" in run("fit users.csv more.csv -o m --id-column user")
+    ids = ids_of(run("predict m users.csv more.csv --id-column none --format json"))
+    assert ids[59:61] == ["users.csv:59", "more.csv:0"]
+    pd.read_csv("users.csv", dtype=str).assign(type=Y[::-1]).to_csv("more.csv")
+    assert "different labels" in run("fit users.csv more.csv -o m --id-column user", status=1)
+
+
+def test_a_pan_folder(run):
+    Path("en").mkdir()
+    for author, posts in enumerate(X):
+        Path(f"en/{author}.xml").write_text(f"<author><document>{posts}</document></author>")
+    Path("en.txt").write_text("\n".join(f"{i}:::{'FM'[t[0] == 'I']}" for i, t in enumerate(Y)))
+    run("fit en -o m")
+    rows = pd.DataFrame(json.loads(run("predict m en --format json")))
+    assert (set(rows.iloc[:, 1]), len(rows)) == ({"female", "male"}, 60)
+
+
+def test_the_summary_goes_to_standard_error(run, capsys):
+    assert main(["fit", "users.csv", "-o", "m"]) == 0
+    assert (
+        f"users.csv: 60 users, {sum(map(len, X))} posts; posts: 'posts'" in capsys.readouterr().err
+    )
+
+
+def test_an_error_quotes_a_file_as_it_is(run):
+    Path("odd.csv").write_text("type,posts\nheader=None {},a\n")
+    message = run("audit odd.csv", status=1)
+    assert "'header=None {}'" in message
+    assert "--type-column none" in message
+
+
+def test_output_is_as_its_name_says(run):
+    run("fit users.csv -o m")
+    run("predict m users.csv -o out.jsonl")
+    assert [json.loads(line)["id"] for line in Path("out.jsonl").read_bytes().splitlines()] == IDS
+    for form in ("csv", "json", "table"):
+        assert not {"\x1b", "\x9b"} & set(run(f"predict m users.csv --format {form}"))
+    assert len(ids_of(run(f"predict m {LAYOUTS}/../faults/surrogate.jsonl --format json"))) == 2
+
+
+def test_a_model_that_wants_a_frame_shows_no_posts(run):
+    frame = pd.DataFrame({"posts": map(" ".join, X), "age": range(60)})
+    columns = make_column_transformer((CountVectorizer(), "posts"), remainder="passthrough")
+    joblib.dump(make_pipeline(columns, MultinomialNB()).fit(frame, Y), "m.joblib")
+    message = run("predict m.joblib users.csv", status=1)
+    assert "from posts alone" in message
+    assert len(message) < 200

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -34,8 +35,12 @@ def _value(text: str) -> Any:
     return text
 
 
-def _columns(text: str) -> Any:
-    return list(map(_value, names)) if len(names := text.split(",")) == 4 else _value(text)
+def _column(text: str) -> str | int | None:
+    return int(text) if text.isdecimal() else None if text.lower() == "none" else text
+
+
+def _type_columns(text: str) -> object:
+    return list(map(_column, names)) if len(names := text.split(",")) == 4 else _column(text)
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -45,10 +50,17 @@ def _setting(text: str) -> tuple[str, Any]:
     return name, _value(re.sub(r"^\.(?=\d+$)", "0.", value))
 
 
-FILE_OPTIONS: dict[str, tuple[Any, str]] = {
-    "posts_column": (_value, "the column of text: its name, or its position from 0"),
-    "type_column": (_columns, "the column of types, or four trait columns with commas between"),
-    "id_column": (_value, "the column of authors, or none"),
+_REPEATABLE = ("posts_column", "label_column")
+FILE_OPTIONS: dict[str, tuple[Callable[[str], object] | None, str]] = {
+    "posts_column": (_column, "a column of text: its name, or its position from 0"),
+    "type_column": (
+        _type_columns,
+        "the column of types, or four trait columns with commas between",
+    ),
+    "label_column": (_column, "a column of any classes or numbers"),
+    "labels": (Path, "a second table that holds the labels, joined by author"),
+    "id_column": (_column, "the column of authors, or none"),
+    "one_user": (None, "take a whole table as one person's posts"),
     "one_means": (str, "for trait columns of 0 and 1, the letters that 1 stands for, as in INTP"),
     "post_separator": (str, "what stands between posts, besides |||"),
     "header": (_value, "the header's line, from 1, or none"),
@@ -57,7 +69,7 @@ FILE_OPTIONS: dict[str, tuple[Any, str]] = {
         "what stands between cells; \\t is a tab",
     ),
     "quoted": (_value, "false takes double quotes as plain text; true trusts them"),
-    "encoding": (str, "if not UTF-8, UTF-16 or Windows-1252"),
+    "encoding": (str, "if not UTF-8, as in cp1252"),
     "sheet": (str, "a workbook's sheet"),
 }
 
@@ -67,7 +79,19 @@ class _Parser(ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
-def parser() -> ArgumentParser:
+def parse(argv: Sequence[str] | None) -> Namespace:
+    root = _parser()
+    # argparse leaves over the inputs that follow an option.
+    args, rest = root.parse_known_args(argv)
+    if unknown := [word for word in rest if word.startswith("-") and word != "-"]:
+        root.error(f"unrecognized arguments: {' '.join(unknown)}")
+    args.inputs = [*args.inputs, *rest]
+    if not args.inputs and not args.text:
+        root.error("give a FILE, a folder, - for standard input, or --text")
+    return args
+
+
+def _parser() -> ArgumentParser:
     root = _Parser(prog="mbtikit", description="Predict MBTI types from people's posts.")
     root.add_argument("--version", action="version", version=__version__)
     commands = root.add_subparsers(dest="command", required=True)
@@ -88,9 +112,7 @@ def parser() -> ArgumentParser:
         ".pkl. Loading a joblib file runs code: open only your own.",
     )
     for command in everyone:
-        command.add_argument(
-            "file", type=Path, metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx"
-        )
+        _add_inputs(command)
     evaluate.add_argument(
         "--model", choices=MODELS, action="append", help="may be repeated; default: mbti"
     )
@@ -117,18 +139,26 @@ def parser() -> ArgumentParser:
     for command in (evaluate, audit, predict):
         command.add_argument(
             "--format",
-            choices=["table", "csv", "json"],
+            choices=["table", "csv", "json", "jsonl"],
             help="default: as the output's name ends, or else table",
         )
         command.add_argument("-o", "--output", type=Path, help="write here, not to the screen")
-    for command in everyone:
-        group = command.add_argument_group("how to read FILE, where a guess fails")
-        for name, (kind, summary) in FILE_OPTIONS.items():
-            group.add_argument(
-                f"--{name.replace('_', '-')}",
-                type=kind,
-                default=SUPPRESS,
-                metavar="X",
-                help=summary,
-            )
     return root
+
+
+def _add_inputs(command: ArgumentParser) -> None:
+    command.add_argument(
+        "inputs",
+        nargs="*",
+        default=[],
+        metavar="FILE",
+        help="a table (CSV, TSV, JSON Lines, Parquet or xlsx), one person's .txt or .md file, a "
+        "folder of those, a PAN folder, or - for standard input",
+    )
+    command.add_argument("--text", action="append", help="one person's writing; may be repeated")
+    group = command.add_argument_group("how to read FILE")
+    for name, (kind, summary) in FILE_OPTIONS.items():
+        how: dict[str, Any] = {"type": kind, "metavar": "X"} if kind else {"action": "store_true"}
+        if name in _REPEATABLE:
+            how["action"], summary = "append", f"{summary}; may be repeated"
+        group.add_argument(f"--{name.replace('_', '-')}", default=SUPPRESS, help=summary, **how)

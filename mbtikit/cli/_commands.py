@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 from typing import Any
 
@@ -12,9 +11,10 @@ from sklearn.utils import Bunch
 import mbtikit
 from mbtikit._core.target import letters_of
 from mbtikit.classical._base import ClassicalClassifier
-from mbtikit.cli._arguments import FILE_OPTIONS, MODELS
+from mbtikit.cli._arguments import MODELS
+from mbtikit.cli._inputs import read_inputs
 from mbtikit.cli._model_files import load_model, save_model
-from mbtikit.cli._output import chosen_format, emit, rendered
+from mbtikit.cli._output import check_output, chosen_format, emit, rendered
 from mbtikit.inspection._linear_forms import through, unwrap
 from mbtikit.meta._member_input import text_for
 
@@ -54,17 +54,26 @@ def fit(args: Namespace) -> None:
 
 
 def predict(args: Namespace) -> None:
-    model, users = load_model(args.saved), _users(args, type_column=None)
-    X, (steps, classifier) = text_for(model, users.data, "auto"), unwrap(model)
-    table = pd.DataFrame({"id": users.ids})
-    if hasattr(classifier, "predict_trait_proba") and classifier._has_trait_heads:
-        probabilities = classifier.predict_trait_proba(through(steps, X))
-        # The type is spelt from the probabilities, so that the two always agree.
-        table["type"] = list(map("".join, letters_of(probabilities > 0.5)))
-        table[[f"p_{trait[0]}" for trait in mbtikit.TRAITS]] = probabilities
-    else:
-        table["type"] = model.predict(X)
+    check_output(args)
+    model, users = load_model(args.saved), read_inputs(args, labelled=False)
+    table = pd.concat([_answers(model, batch) for batch in users.batches], ignore_index=True)
+    table.insert(0, "id", users.ids)
     emit(rendered(table, chosen_format(args)), args)
+
+
+def _answers(model: Any, users: list[list[str]]) -> pd.DataFrame:
+    X, (steps, classifier) = text_for(model, users, "auto"), unwrap(model)
+    try:
+        if not (hasattr(classifier, "predict_trait_proba") and classifier._has_trait_heads):
+            return pd.DataFrame({"type": model.predict(X)})
+        probabilities = classifier.predict_trait_proba(through(steps, X))
+    except (IndexError, KeyError, TypeError, ValueError) as error:
+        cause = str(error).partition(":")[0][:200]  # other libraries go on to quote the posts
+        raise ValueError(f"This model cannot predict from posts alone: {cause}") from None
+    table = pd.DataFrame(probabilities, columns=[f"p_{trait[0]}" for trait in mbtikit.TRAITS])
+    # The type is spelt from the probabilities, so that the two always agree.
+    table.insert(0, "type", list(map("".join, letters_of(probabilities > 0.5))))
+    return table
 
 
 def _model(name: str, args: Namespace) -> Any:
@@ -72,28 +81,11 @@ def _model(name: str, args: Namespace) -> Any:
     return mbtikit.MultiTraitWrapper(model) if isinstance(model, ClassicalClassifier) else model
 
 
-def _users(args: Namespace, **defaults: Any) -> Bunch:
-    _check_output(args)
-    given = {name: value for name, value in vars(args).items() if name in FILE_OPTIONS}
-    return mbtikit.datasets.load_users(args.file, **defaults | given)
-
-
 def _labelled_users(args: Namespace) -> Bunch:
-    if (users := _users(args)).target is None:
-        raise ValueError(f"{args.file} has no column of types. Name it with type_column=.")
+    check_output(args)
+    if (folds := vars(args).get("folds", 2)) < 2:
+        raise ValueError(f"--folds must be at least 2; got {folds}.")
+    users = read_inputs(args, labelled=True).whole()
+    if "folds" in args and folds > len(users.ids):
+        raise ValueError(f"--folds {folds} needs that many users, but there are {len(users.ids)}.")
     return users
-
-
-def _check_output(args: Namespace) -> None:
-    """Fail before the work, not after it."""
-    if (path := args.output) is None:
-        return
-    fitting, suffix = args.command == "fit", path.suffix.lower()
-    if suffix in (".xlsx", ".xls", ".ods", ".tsv", ".parquet", *(".csv", ".json") * fitting):
-        names = ".skops" if fitting else ".csv or .json"
-        raise ValueError(f"{path}: this result is not written as {suffix}. Name it {names}.")
-    inputs = [vars(args)[name] for name in ("file", "saved") if name in args]
-    if path.exists() and (not path.is_file() or any(map(path.samefile, inputs))):
-        raise ValueError(f"{path} is an input, or not a plain file. Choose another output.")
-    if not os.access(path.resolve().parent, os.W_OK):
-        raise ValueError(f"{path} cannot be written: its folder is missing or read-only.")

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,19 +14,51 @@ import pandas as pd
 from mbtikit._core.files import write_atomically
 from mbtikit._core.printing import printable
 
+_FORMATS = {".csv": "csv", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_ANY_FORMAT = ("", ".txt", ".out", ".log")
+_NOT_MODELS = (*_FORMATS, ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zst")
+# What would steer a terminal, or turn the direction of the text around it.
+_CONTROLS = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+
+
+def check_output(args: Namespace) -> None:
+    """Fail before the work, not after it."""
+    if (path := args.output) is None:
+        return
+    suffix = path.suffix.lower()
+    if args.command == "fit":
+        if suffix in _NOT_MODELS:
+            raise ValueError(f"{path}: a model is not written as {suffix}. Name it .skops.")
+    elif suffix not in _ANY_FORMAT and _FORMATS.get(suffix) != chosen_format(args):
+        raise ValueError(
+            f"{path}: this result is not written as {suffix}. Name it .csv, .json, .jsonl or .txt, "
+            "to match any --format."
+        )
+    inputs = [*args.inputs, *(vars(args)[name] for name in ("saved", "labels") if name in args)]
+    read = [Path(name).expanduser() for name in inputs]
+    folders = [folder for folder in read if folder.is_dir()]
+    read += [file for f in folders for file in f.iterdir() if file.suffix.lower() in _ANY_FORMAT]
+    read = list(filter(Path.exists, read))
+    if path.exists() and (not path.is_file() or any(map(path.samefile, read))):
+        raise ValueError(f"{path} is an input, or not a plain file. Choose another output.")
+    if not os.access(path.resolve().parent, os.W_OK):
+        raise ValueError(f"{path} cannot be written: its folder is missing or read-only.")
+
 
 def chosen_format(args: Namespace) -> str:
-    suffix = args.output.suffix.lower()[1:] if args.output else ""
-    return args.format or (suffix if suffix in ("csv", "json") else "table")
+    return args.format or _FORMATS.get(args.output.suffix.lower() if args.output else "", "table")
 
 
 def rendered(table: pd.DataFrame, form: str) -> str:
-    if form == "json":
-        return table.to_json(orient="records", force_ascii=False) + "\n"
+    if form in ("json", "jsonl"):
+        text = table.to_json(orient="records", lines=form == "jsonl", force_ascii=False)
+        return text.removesuffix("\n") + "\n"
     if form == "csv":
-        return table.map(_never_a_formula).to_csv(index=False, lineterminator="\r\n")
+        safe = table.map(_never_a_formula).rename(columns=_never_a_formula)
+        return safe.to_csv(index=False, lineterminator="\r\n")
     shown = table.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
-    return shown.to_string(index=False, float_format="{:.3f}".format) + "\n"
+    shown = shown.mask(shown.isna(), float("nan"))
+    return shown.to_string(index=False, float_format="{:.3f}".format, na_rep="") + "\n"
 
 
 def _never_a_formula(cell: Any) -> Any:
@@ -35,7 +70,8 @@ def _never_a_formula(cell: Any) -> Any:
 
 
 def emit(text: str, args: Namespace) -> None:
-    content = text.encode(errors="replace")
+    # Written as JSON writes them, so that JSON still holds the same text.
+    content = _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode(errors="replace")
     if args.output:
         write_atomically(args.output, content)
     else:

@@ -2,35 +2,55 @@
 
 from __future__ import annotations
 
+import html
 import os
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
-from sklearn.utils import Bunch
+import pyarrow as pa
 
 from mbtikit._core import rules
-from mbtikit.datasets._decoding import open_text
+from mbtikit._core.input_error import InputError
+from mbtikit._core.ragged import strings
+from mbtikit.datasets._labels import as_target, read_labels
+from mbtikit.datasets._reading.files import File
+from mbtikit.datasets._reading.options import Column
+from mbtikit.datasets._reading.table import Table
+from mbtikit.datasets._result import Labels, Reading
 
 _GENDERS = {"female": "female", "f": "female", "male": "male", "m": "male", "bot": "bot"}
+_NUMBERS = rules.Rule(
+    "a list of such integers",
+    lambda value: isinstance(value, list) and all(map(rules.integer(1).accepts, value or [0])),
+)
+_LABELS_IN_NAME = re.compile(r".+_[a-z]{2}_(\d0s)_(female|male)")
+_LINE_BREAK = re.compile(r"(?i)<(?:br|/p|/div|/li)\s*/?>;?")
+_TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
 def load_pan(
-    folder: str | os.PathLike[str], *, column: str | int | None = "gender", return_X_y: bool = False
+    folder: str | os.PathLike[str],
+    *,
+    column: Column | Sequence[int] | None = "gender",
+    return_X_y: bool = False,
 ) -> Any:
     """Read one language of a PAN author-profiling corpus.
 
     The folder, or its ``text`` subfolder, holds an XML file for each author. The truth file,
-    ``truth.txt`` or else the folder's only .txt file, has ``author:::label:::...`` lines.
+    ``truth.txt``, the folder's only .txt file or ``en.txt`` beside ``en``, has
+    ``author:::label:::...`` lines. PAN 2013 has none: its files' names end in age and gender.
 
     Parameters
     ----------
     folder : str or path-like
         The folder of one language.
-    column : "gender", int or None, default="gender"
+    column : "gender", int, a list of ints, or None, default="gender"
         The label: the column that holds genders, or a column by number, 1 being the first after
-        the author. None reads no truth file.
+        the author. A list is read as `load_users` reads its `label_column`. None reads no labels.
     return_X_y : bool, default=False
         Return ``(data, target)`` instead of a Bunch.
 
@@ -40,16 +60,33 @@ def load_pan(
         `data` (a list of posts for each author), `target` (an array of strings, or None) and
         `ids` (the file names without .xml, sorted).
     """
-    (rules.one_of("gender", None) | rules.integer(1)).check("column", column)
-    folder = Path(folder)
-    texts = folder / "text" if (folder / "text").is_dir() else folder
-    files = {path.stem: path for path in _visible(texts, ".xml")}
-    if not files:
-        raise FileNotFoundError(f"{texts} holds no .xml files. Pass the folder of one language.")
-    ids = list(files)
-    target = None if column is None else _labels(_truth_file(folder), ids, column)
-    data = [_documents(path) for path in files.values()]
-    return (data, target) if return_X_y else Bunch(data=data, target=target, ids=ids)
+    users = read_pan(Path(folder), column).whole()
+    return (users.data, users.target) if return_X_y else users
+
+
+def author_files(folder: Path) -> list[Path]:
+    return _visible(folder / "text" if (folder / "text").is_dir() else folder, ".xml")
+
+
+def read_pan(folder: Path, column: Column | Sequence[Column] | None) -> Reading:
+    (rules.one_of("gender", None) | rules.integer(1) | _NUMBERS).check("column", column)
+    if not (files := author_files(folder)):
+        raise FileNotFoundError(f"{folder} holds no .xml files. Pass the folder of one language.")
+    ids, batches = [path.stem for path in files], iter([list(map(_documents, files))])
+    if column is None:
+        return Reading(ids, None, ["labels: none"], batches)
+    names = [match.groups() for match in map(_LABELS_IN_NAME.fullmatch, ids) if match]
+    source = "the files' names" if len(names) == len(ids) else _truth_file(folder)
+    rows = _read_truth(source, ids) if isinstance(source, Path) else names
+    if isinstance(column, str | int | np.integer):
+        target: Labels = _labels(rows, column, source)
+    else:
+        cells = [pa.chunked_array([strings(_labels(rows, c, source).tolist())]) for c in column]
+        table = Table(
+            str(source), list(map(str, column)), cells, np.arange(len(ids)), ids.__getitem__
+        )
+        target = as_target(table, {c: read_labels(table, c) for c in range(len(cells))})
+    return Reading(ids, target, [f"labels: {column} of {source}"], batches)
 
 
 def _visible(folder: Path, suffix: str) -> list[Path]:
@@ -61,7 +98,8 @@ def _visible(folder: Path, suffix: str) -> list[Path]:
 def _truth_file(folder: Path) -> Path:
     candidates = _visible(folder, ".txt")
     named = [path for path in candidates if path.stem.lower() in ("truth", folder.resolve().name)]
-    if len(chosen := named or candidates) != 1:
+    beside = Path(f"{folder.resolve()}.txt")
+    if len(chosen := named or ([beside] if beside.is_file() else candidates)) != 1:
         raise FileNotFoundError(
             f"{folder} needs one truth file, such as truth.txt, but has "
             f"{[path.name for path in chosen]}. For unlabelled authors, pass column=None."
@@ -69,9 +107,9 @@ def _truth_file(folder: Path) -> Path:
     return chosen[0]
 
 
-def _labels(path: Path, ids: list[str], column: str | int) -> np.ndarray:
+def _read_truth(path: Path, ids: list[str]) -> list[list[str]]:
     truth: dict[str, list[str]] = {}
-    for number, line in enumerate(open_text(path.read_bytes(), path), 1):
+    for number, line in enumerate(File.at(path).utf8().decode().splitlines(), 1):
         if not line.strip():
             continue
         author, *labels = (field.strip() for field in line.split(":::"))
@@ -85,13 +123,18 @@ def _labels(path: Path, ids: list[str], column: str | int) -> np.ndarray:
         )
     if absent := sorted(set(truth) - set(ids)):
         raise ValueError(f"{path} names {len(absent)} authors with no file, such as {absent[0]!r}.")
+    return [truth[author] for author in ids]
+
+
+def _labels(rows: Sequence[Sequence[str]], column: str | int, path: object) -> np.ndarray:
     # A column counts only if every author has it.
-    columns = list(zip(*(truth[author] for author in ids), strict=False))
+    columns = list(zip(*rows, strict=False))
     if isinstance(column, str):
         for values in columns:
             if all(value.lower() in _GENDERS for value in values):
                 return np.array([_GENDERS[value.lower()] for value in values])
-        raise ValueError(f"No column of {path} holds only genders. Choose one, as in column=1.")
+        problem = f"No column of {path} holds only genders."
+        raise InputError(problem, "Choose one, as in {}.", ("column", 1))
     if column > len(columns) or not all(columns[column - 1]):
         raise ValueError(f"Not every line of {path} has a label in column {column}.")
     return np.array(columns[column - 1])
@@ -111,10 +154,12 @@ def _documents(path: Path) -> list[str]:
         raise ValueError(f"{path} is not a PAN author file: {error}.") from None
     if root.tag != "author":
         raise ValueError(f"{path} is not a PAN author file: its root is <{root.tag}>.")
-    # PAN 2013 calls its documents conversations.
-    texts = (
-        "".join(element.itertext()) if len(element) else element.text or ""
-        for element in root.iter()
-        if element.tag in ("document", "conversation")
-    )
-    return list(filter(None, map(str.strip, texts)))
+    posts = []
+    for element in root.iter():
+        if element.tag in ("document", "conversation"):
+            text = "".join(element.itertext()) if len(element) else element.text or ""
+            # PAN 2013's conversations and PAN 2014's blogs are HTML. In a tweet, "<b>" is text.
+            if element.tag == "conversation" or root.get("type") in ("blog", "socialmedia"):
+                text = html.unescape(_TAG.sub("", _LINE_BREAK.sub("\n", text)))
+            posts.append(text.strip())
+    return list(filter(None, posts))

@@ -1,139 +1,178 @@
-"""Decide which of a table's columns hold the posts, the labels and the authors."""
+"""Decide which columns hold the posts, the labels and the authors, or refuse to guess."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, NoReturn
+import re
+from collections.abc import Callable, Sequence
+from typing import NoReturn
 
-from mbtikit._core.target import TRAITS, normalize_type
-from mbtikit.datasets import _names
-from mbtikit.datasets._table import Table, as_text
+import numpy as np
 
-_SAMPLED_ROWS = 200
+from mbtikit._core.input_error import InputError, Option
+from mbtikit._core.target import TRAITS
+from mbtikit.datasets._reading import names
+from mbtikit.datasets._reading.options import Column
+from mbtikit.datasets._reading.table import Table
+
+# Several words, a sentence, several posts, or a clause in a script without spaces.
+_is_prose = re.compile(r"\S\s+\S+\s+\S|\w \w+[.!?]|\|\|\||\[SEP]|[\u2e80-\uffdc]{6}").search
+_has_several_posts = re.compile(r"""\|\|\||\[SEP]|^\[['"]""").search
+_is_measure = re.compile(r"(?i).|true|false|yes|no|-?\d*[.,]\d+|\d+[-/.]\d+[-/.]\d+.*").fullmatch
+_MOST_DISTINCT_SHARE = 0.95  # a few repeats happen by chance
 
 
-class Roles(NamedTuple):
-    """Column positions. `labels` has one for a type, four for the traits, or none."""
-
-    posts: int
-    labels: list[int]
-    author: int | None
+def mostly(test: Callable[[str], object], cells: list[str]) -> bool:
+    return 2 * sum(map(bool, map(test, cells))) > len(cells)
 
 
-def find_roles(table: Table, posts: Any, labels: Any, author: Any) -> Roles:
-    """Each of the last three is "auto", None, or a column's name or position."""
-    if labels == "auto":
-        label_columns = _guess_labels(table)
+def positions(table: Table, given: Column | Sequence[Column] | None, option: str) -> list[int]:
+    if given is None or not isinstance(given, str | int | np.integer):
+        return [found for column in given or [] for found in positions(table, column, option)]
+    if not isinstance(given, str):
+        found = [int(given)] * (given < len(table.columns))
     else:
-        given = labels if isinstance(labels, list | tuple) else [] if labels is None else [labels]
-        label_columns = [_position(table, name, "type_column") for name in given]
-    traits = [_names.trait_named(table.names[c]) for c in label_columns if table.names]
-    if set(traits) == set(TRAITS):
-        label_columns = [label_columns[traits.index(trait)] for trait in TRAITS]
-    taken = label_columns if labels is not None else _with_types(table)
-    if labels is None and not table.names and any(_is_heading(table, c) for c in taken):
-        table.refuse(0, "this may be a header. If it is, pass header= with its number.")
-    columns = range(len(table.columns))
-    unread = [*_named(table, columns, _names.TYPE), *_trait_columns(table)]
-    free = [c for c in columns if c not in (*taken, *unread) and not _is_index(table, c)]
-    author_column = None if author in ("auto", None) else _position(table, author, "id_column")
-    if author == "auto" and table.names:
-        named = _named(table, free, _names.AUTHOR) or _named(table, free, _names.ROW_ID)
-        author_column = _one_author(table, named)
-    free = [column for column in free if column != author_column]
-    posts_column = (
-        _guess_posts(table, free, bool(taken))
-        if posts == "auto"
-        else _position(table, posts, "posts_column")
+        key = given.strip().casefold()
+        found = [c for c, name in enumerate(table.names) if name.casefold() == key]
+    if len(found) != 1:
+        _unclear(table, f"{given!r} is not one of them.", option)
+    return found
+
+
+def find_types(table: Table, given: Column | Sequence[Column] | None) -> list[int]:
+    """Return one column of types, the four traits' in order, or none."""
+    if given != "auto":
+        columns = positions(table, given, "type_column")
+        return _trait_columns(table, columns) or columns
+    columns, typed = list(range(len(table.columns))), _with_types(table)
+    named = [column for column in _named(table, columns, names.TYPE) if table.sample(column)]
+    # A column named as a type but holding none is kept, so that its first cell gets the error.
+    found = (
+        [column for column in typed if column in named] or _trait_columns(table, columns) or named
     )
-    if author == "auto" and not table.names and (rest := [c for c in free if c != posts_column]):
-        # Unquoted commas would look just like this, unless the posts come last.
-        if len(rest) > 1 or rest[0] > posts_column:
-            _ambiguous(table, "the authors, or whether posts have unquoted separators", "id_column")
-        author_column = rest[0]
-    return Roles(posts_column, label_columns, author_column)
+    if len(found) == 1 or _trait_columns(table, found):
+        return found
+    n_traits = len(set(map(names.trait_named, table.names)) - {None})
+    if found or len(typed) > 1 or _named(table, typed, names.BOARD) or (not typed and n_traits > 1):
+        _unclear(
+            table, "It is unclear which holds the types.", "type_column", ("type_column", None)
+        )
+    return typed
 
 
-def _ambiguous(table: Table, what: str, option: str) -> NoReturn:
-    start = [as_text(cells[0])[:30] for cells in table.columns]
-    found = f"the columns {table.names}" if table.names else f"no known header, and starts {start}"
-    cure = f"{option}=" if table.names else f"{option}= and header="
-    raise ValueError(
-        f"{table.source} has {found}. It is unclear which column holds {what}. Pass {cure}."
+def find_author(table: Table, given: Column | None, taken: list[int]) -> int | None:
+    if given != "auto":
+        return next(iter(positions(table, given, "id_column")), None)
+    free = _free(table, taken)
+    found = _named(table, free, names.AUTHOR) or _named(table, free, names.ROW_ID)
+    # Several such columns, as an id and a name, will do if they group the rows alike.
+    if any((table.distinct(found[0])[0] != table.distinct(c)[0]).any() for c in found[1:]):
+        _unclear(table, "It is unclear which holds the authors.", "id_column")
+    if not table.names and len(free) > 1:
+        # Unquoted commas would look just like an author, unless it comes first or is a code.
+        is_author = free[0] == 0 or mostly(re.compile(r"\w*\d\w*").fullmatch, table.sample(free[0]))
+        if len(free) > 2 or not is_author or _longest(table, free) == free[0]:
+            problem = "It is unclear which holds the authors, or if posts have unquoted separators."
+            _unclear(table, problem, "id_column")
+        return free[0]
+    return found[0] if found else None
+
+
+def find_posts(table: Table, given: Column | Sequence[Column], taken: list[int]) -> list[int]:
+    if given != "auto":
+        return positions(table, given, "posts_column")
+    free = _free(table, taken)
+    if not table.names and free and (typed := _with_types(table)):
+        if typed[0] not in taken and not names.type_in(table.sample(typed[0])[0]):
+            table.refuse(0, "this may be a header.", "If it is, pass {} with its number.", "header")
+        return [_longest(table, free)]
+    prose = [column for column in free if mostly(_is_prose, table.sample(column))]
+    found = _named(table, free, names.POSTS) or (prose if table.names and len(free) == 1 else [])
+    # "post" and "post2" belong together. "text" and "body", or "more_text", may or may not.
+    stems = {re.sub(r"s?\d*$", "", names.plain(table.names[column])) for column in found}
+    rivals = _named(table, prose, *(rf"\w*{stem}(?!html)\w*" for stem in stems))
+    is_count = len(free) > len(found) and all("".join(table.sample(c)).isdecimal() for c in found)
+    if len(stems) != 1 or set(rivals) - set(found) or is_count:
+        _unclear(table, "It is unclear which holds the posts.", "posts_column")
+    return found
+
+
+def check_guessed_author(
+    table: Table, author: int | None, posts: list[int], labels: list[int]
+) -> None:
+    """Refuse if the guess may merge different people, or split one person into many."""
+    are_users = len(posts) > 1 or mostly(_has_several_posts, table.sample(posts[0]))
+    cure, none = "Pass {} if so, or {} if each row is a user.", ("id_column", None)
+    if author is not None:
+        is_weak = bool(_named(table, [author], names.ROW_ID))
+        if is_weak or (are_users and mostly(str.isdecimal, table.sample(author))):
+            codes, ids = table.distinct(author)
+            if len(ids) < len(codes):
+                row, name = int((codes != np.arange(len(codes))).argmax()), table.name(author)
+                problem = f"{name!r} repeats {ids[codes[row]][:40]!r}. Is that one person?"
+                table.refuse(row, problem, cure, ("id_column", name), none)
+        if not is_weak:
+            return
+    labels = labels or _with_types(table)
+    unused = [c for c in _free(table, [*posts, *labels]) if c != author]
+    known = _named(table, unused, names.OF_A_POST, names.BOARD, names.CATEGORY)
+    for column in unused if labels or not are_users else []:
+        if column not in known and _is_like_authors(table, column, labels):
+            name, evidence = table.name(column), ", always with one label" * bool(labels)
+            problem = f"{table.source}: the values of {name!r} repeat{evidence}. Are they authors?"
+            raise InputError(problem, cure, ("id_column", name), none)
+    if not labels and not are_users and _named(table, unused, names.OF_A_POST):
+        problem = f"{table.source} has rows like posts, and no authors. Are they one person's?"
+        raise InputError(problem, cure, ("one_user", True), none)
+
+
+def _is_like_authors(table: Table, column: int, labels: list[int]) -> bool:
+    if not (sample := table.sample(column)) or (mostly(_is_measure, sample) and not labels):
+        return False
+    codes, values = table.distinct(column)
+    first_row = np.unique(codes, return_index=True)[1][codes]
+    is_filled = np.array(list(map(bool, values)))[codes]
+    answers = (table.distinct(label)[0] for label in labels)
+    return 1 < sum(map(bool, values)) < _MOST_DISTINCT_SHARE * is_filled.sum() and all(
+        (answer == answer[first_row])[is_filled].all() for answer in answers
     )
 
 
-def _position(table: Table, column: str | int, option: str) -> int:
-    names = [name.casefold() for name in table.names or []]
-    if isinstance(column, str) and names.count(column.strip().casefold()) == 1:
-        return names.index(column.strip().casefold())
-    if not isinstance(column, str) and column < len(table.columns):
-        return column
-    has = f"the columns {table.names}" if table.names else f"{len(table.columns)} unnamed columns"
-    raise ValueError(f"{option}={column!r} is not one column of {table.source}, which has {has}.")
+def _unclear(table: Table, problem: str, *options: Option) -> NoReturn:
+    shown = table.names or [(cells[0].as_py() or "") for cells in table.columns]
+    start = "the columns" if table.names else "no known header, and starts"
+    found = f"{table.source} has {start} {[cell[:30] for cell in shown[:30]]}. {problem}"
+    cure = f"Pass {' or '.join(['{}'] * len(options))}{'' if table.names else ' and {}'}."
+    raise InputError(found, cure, *options, *["header"] * (not table.names))
 
 
 def _named(table: Table, columns: Sequence[int], *known: str) -> list[int]:
-    return [c for c in columns if table.names and _names.is_among(table.names[c], *known)]
+    return [c for c in columns if table.names and known and names.is_among(table.names[c], *known)]
 
 
-def _is_index(table: Table, column: int) -> bool:
-    if table.names:
-        return table.names[column].lower() in ("", "unnamed: 0", "index", "__index_level_0__")
-    return not any(map(str.strip, table.texts(column)))
+def _free(table: Table, taken: list[int]) -> list[int]:
+    """Return the columns that are not taken, an index, empty, or labels of any kind."""
+    columns = list(range(len(table.columns)))
+    unread = [*taken, *_with_types(table), *_trait_columns(table, columns)]
+    unread += _named(table, columns, names.TYPE, "|unnamed0|index|indexlevel0")
+    return [c for c in columns if c not in unread and (table.names or table.sample(c))]
 
 
-def _is_heading(table: Table, column: int) -> bool:
-    first = table.columns[column][0]
-    return len(first.strip()) > 3 and normalize_type(first) is None
-
-
-def _is_numbers(table: Table, column: int) -> bool:
-    return all(as_text(cell).strip().isdecimal() for cell in table.columns[column][:_SAMPLED_ROWS])
+def _longest(table: Table, columns: list[int]) -> int:
+    return max(columns, key=lambda column: table.columns[column].nbytes)
 
 
 def _with_types(table: Table) -> list[int]:
-    samples = [cells[:_SAMPLED_ROWS] for cells in table.columns]
+    columns = range(len(table.columns))
+    others = _named(table, columns, names.POSTS, names.AUTHOR)
+    samples = {column: table.sample(column) for column in columns if column not in others}
     return [
-        column
-        for column, cells in enumerate(samples)
-        if 2 * sum(normalize_type(cell) is not None for cell in cells) >= len(cells)
-        and not _named(table, [column], _names.POSTS, _names.AUTHOR)
+        c
+        for c, cells in samples.items()
+        if 2 * sum(map(bool, map(names.type_in, cells))) >= len(cells) > 0
     ]
 
 
-def _trait_columns(table: Table) -> list[int]:
-    traits = [_names.trait_named(name) for name in table.names or []]
+def _trait_columns(table: Table, columns: list[int]) -> list[int]:
+    traits = [names.trait_named(table.names[column]) for column in columns if table.names]
     is_complete = all(traits.count(trait) == 1 for trait in TRAITS)
-    return [traits.index(trait) for trait in TRAITS] if is_complete else []
-
-
-def _guess_labels(table: Table) -> list[int]:
-    named, typed = _named(table, range(len(table.columns)), _names.TYPE), _with_types(table)
-    traits = [_names.trait_named(name) for name in table.names or []]
-    if not typed and (four := _trait_columns(table)):
-        return four
-    # A column named as a type but holding none is kept, so that its first cell gets the error.
-    filled = [column for column in named if any(map(str.strip, table.texts(column)))]
-    candidates = [column for column in typed if column in named] or typed or filled
-    if len(candidates) > 1 or (not candidates and len(set(traits) - {None}) > 1):
-        _ambiguous(table, "the types", "type_column")
-    return candidates
-
-
-def _one_author(table: Table, named: list[int]) -> int | None:
-    """Several such columns, as an id and a name, will do if they group the rows alike."""
-    keys = list(map(table.texts, named))
-    if len(keys) > 1 and len({len(set(key)) for key in [*keys, zip(*keys, strict=True)]}) > 1:
-        _ambiguous(table, "the authors", "id_column")
-    return named[0] if named else None
-
-
-def _guess_posts(table: Table, free: list[int], labelled: bool) -> int:
-    candidates = _named(table, free, _names.POSTS) or (free if labelled or table.names else [])
-    if len(candidates) > 1 and not table.names:
-        return max(candidates, key=lambda c: sum(map(len, table.columns[c][:_SAMPLED_ROWS])))
-    is_count = len(free) > 1 and all(_is_numbers(table, column) for column in candidates)
-    if len(candidates) != 1 or is_count:
-        _ambiguous(table, "the posts", "posts_column")
-    return candidates[0]
+    return [columns[traits.index(trait)] for trait in TRAITS] if is_complete else []

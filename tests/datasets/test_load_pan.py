@@ -67,3 +67,21 @@ def test_split_posts_keeps_each_author_on_one_side():
     assert (labels == y[groups]).all()
     train, test = next(GroupKFold(2).split(posts, labels, groups))
     assert not set(groups[train]) & set(groups[test])
+
+
+def test_pan_2013_has_labels_in_names_and_html_in_documents(tmp_path):
+    html = '<![CDATA[<p>Tea &amp; <a href="x">cake</a><br />;if 1 < 2</p>]]>'
+    for name in ("b_en_20s_female", "a_en_10s_male"):
+        xml = f"<author><conversations><conversation>{html}</conversation></conversations></author>"
+        (tmp_path / f"{name}.xml").write_text(xml)
+    users = load_pan(tmp_path)
+    assert (users.data[0], users.target.tolist()) == (["Tea & cake\nif 1 < 2"], ["male", "female"])
+    assert load_pan(tmp_path, column=1).target.tolist() == ["10s", "20s"]
+
+
+def test_a_truth_file_beside_the_folder_with_scores(tmp_path):
+    truth = "007:::M:::0.1:::2\na1:::F:::-0.3:::1\nb2:::M:::0.0:::1"
+    folder = write(tmp_path, truth, "en", "en.txt") / "en"
+    assert load_pan(folder).target.tolist() == ["male", "female", "male"]
+    table = load_pan(folder, column=[2, 3]).target
+    assert table.to_dict("list") == {"2": [0.1, -0.3, 0.0], "3": [2, 1, 1]}

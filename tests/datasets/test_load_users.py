@@ -31,15 +31,6 @@ def result(users):
     return users.data, users.target.tolist()
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load_content(content, name="users.csv", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_users(tmp_path / name, **options)
-
-    return load_content
-
-
 def zipped(files):
     with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in files.items():
@@ -70,7 +61,8 @@ def test_saved_again_by_a_spreadsheet(name, separator, encoding, load):
     rows = list(csv.reader(io.StringIO(text), delimiter=";" if "semicolon" in name else ","))
     writer = csv.writer(saved := io.StringIO(), delimiter=separator, lineterminator="\n")
     writer.writerows((row + [""] * 7)[:7] for row in [*rows, []])
-    users = load(saved.getvalue().replace("\n", "\r\n").encode(encoding, "replace"))
+    content = saved.getvalue().replace("\n", "\r\n").encode(encoding, "replace")
+    users = load(content, encoding="cp1252" if encoding == "cp1252" else None)
     posts = [[p.encode(encoding, "replace").decode(encoding) for p in user] for user in EXPECTED[0]]
     assert result(users) == (posts, EXPECTED[1])
 
@@ -239,14 +231,14 @@ def test_bits_load_once_their_meaning_is_given():
         ("name,id,posts\nJo,1,a\nJo,2,b\n", "a.csv", "the authors.*id_column="),
         ("type,posts,bio\nINFP,12,hello\n", "a.csv", "the posts.*posts_column="),
         ("posts\n['a']\n['b']\n['c\n", "a.csv", "line 4.*not a list"),
-        ('{"user": {"id": 1}, "text": "a"}', "a.jsonl", "an author is a dict"),
+        ('{"user": {"id": 1}, "text": "a"}', "a.jsonl", "'user.field'"),
         ("type,text,body\nINFP,a,b\n", "a.csv", "the posts.*posts_column="),
         ("hello\nthere\n", "a.csv", "posts_column= and header="),
         ("type,posts\n", "a.csv", "no users"),
         ("", "a.csv", "empty"),
         ('{"text": "a"}\n{"text": \n', "a.jsonl", "line 2: not valid JSON"),
-        ('{"text": "a"}\n{"txt": "b"}\n', "a.jsonl", "line 2: it lacks"),
-        ('{"text": [["a"]]}\n', "a.jsonl", "line 1: a post is a list"),
+        ('{"text": "a"}\n{"txt": "b"}\n', "a.jsonl", "line 2: 'text' is missing"),
+        ('{"text": [["a"]]}\n', "a.jsonl", "line 1: .*not text"),
         ("type,posts", "a.parquet", "Parquet"),
         ("type,posts", "a.xlsx", "workbook"),
         (zipped({"a.csv": "", "b.csv": ""}), "a.zip", "one table"),
@@ -281,7 +273,7 @@ def test_xml_entities_are_not_expanded(load):
 
 
 def test_limits(load, monkeypatch):
-    monkeypatch.setattr(limits, "_BYTES_ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(limits, "BYTES_ALWAYS_ALLOWED", 1000)
     with pytest.raises(ValueError, match="the limit for a file of its size"):
         load(gzip.compress(b"posts\n" + b"a" * 10**6), "a.csv.gz")
     monkeypatch.setattr(limits, "MOST_POSTS_PER_USER", 2)

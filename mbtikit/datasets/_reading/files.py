@@ -1,0 +1,132 @@
+"""A file's content: unpacked within the limits, and as UTF-8."""
+
+from __future__ import annotations
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+import pyarrow as pa
+import zstandard
+
+from mbtikit._core import limits
+from mbtikit._core.input_error import InputError
+
+_STREAMS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]]
+_STREAMS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.LZMAFile}
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
+_DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+# UTF-32's mark begins like UTF-16's, so it comes first.
+_MARKS = {"\ufeff".encode(e): e for e in ("utf-8", "utf-32le", "utf-32be", "utf-16le", "utf-16be")}
+_USUAL_ENCODINGS = (
+    "Save it as UTF-8, or pass {} (Western), 'cp1250' (Central European), 'cp1251' (Cyrillic), "
+    "'cp1254' (Turkish), 'cp949' (Korean), 'gb18030' (Chinese), 'cp932' (Japanese) or 'utf-16-le'."
+)
+
+
+@dataclass(frozen=True)
+class File:
+    """`suffix` names the format. The content is not kept: it is read again to find a fault."""
+
+    name: str
+    suffix: str
+    packed_bytes: int
+    read: Callable[[], bytes]
+
+    @classmethod
+    def at(cls, path: Path) -> File:
+        size, suffix = path.stat().st_size, path.suffix.lower()
+        limits.check_unpacked_size(path, size, size)
+        if not path.is_file():  # a pipe can be read only once
+            return cls.holding(path.read_bytes(), str(path), suffix)
+        if suffix not in (*_STREAMS, ".zst", ".zip"):
+            return cls(str(path), suffix, size, path.read_bytes)
+        inner = _member(path) if suffix == ".zip" else path.stem
+        return cls(str(path), Path(inner).suffix.lower(), size, partial(_unpacked, path, size))
+
+    @classmethod
+    def holding(cls, content: bytes, name: str, suffix: str) -> File:
+        return cls(name, suffix, len(content), lambda: content)
+
+    def check_size(self, unpacked_bytes: int) -> None:
+        limits.check_unpacked_size(self.name, unpacked_bytes, self.packed_bytes)
+
+    def utf8(self, encoding: str | None = None) -> bytes:
+        """Decode as the byte-order mark says, else as `encoding`, else as UTF-8."""
+        content = self.read()
+        mark = next(filter(content.startswith, _MARKS), b"")
+        content, encoding = content[len(mark) :], _MARKS.get(mark, encoding or "utf-8")
+        try:
+            if codecs.lookup(encoding).name != "utf-8" or not _is_utf8(content):
+                content = content.decode(encoding).encode()
+        except UnicodeDecodeError as error:
+            line = content[: error.start].decode(encoding).count("\n") + 1
+        else:
+            if 4 * content.count(0, 0, 100) <= len(content[:100]):  # or else it is UTF-16
+                return content
+            line = 1
+        problem = f"{self.name}, line {line}: this is not {encoding} text."
+        raise InputError(problem, _USUAL_ENCODINGS, ("encoding", "cp1252"))
+
+
+def _is_utf8(content: bytes) -> bool:
+    """Check without the copy that decoding makes, which is up to four times the size."""
+    bounds = pa.array([0, len(content)]).buffers()[1]
+    try:
+        pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(content)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _member(path: Path) -> str:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [file.filename for file in archive.infolist() if not file.is_dir()]
+    except _DAMAGE as error:
+        raise ValueError(f"{path} cannot be unpacked: {error}. Fetch it again.") from None
+    # Archives made on macOS hold a hidden "._name" beside each file.
+    names = [name for name in names if not PurePosixPath(name).name.startswith(".")]
+    if len(tables := [name for name in names if name.lower().endswith(_TABLES)] or names) != 1:
+        raise ValueError(f"{path} must hold one table, but holds {tables[:9]}. Unzip it first.")
+    return tables[0]
+
+
+def _unpacked(path: Path, packed_bytes: int) -> bytes:
+    content, size = io.BytesIO(), 0
+    try:
+        # A large file is measured before it is kept, so that refusing it takes little memory.
+        for block in _blocks(path):
+            limits.check_unpacked_size(path, size := size + len(block), packed_bytes)
+            content.write(block if size <= limits.BYTES_ALWAYS_ALLOWED else b"")
+        if size > limits.BYTES_ALWAYS_ALLOWED:
+            (content := io.BytesIO()).writelines(_blocks(path))
+    except (*_DAMAGE, zstandard.ZstdError) as error:
+        raise ValueError(f"{path} cannot be unpacked: {error}. Fetch it again.") from None
+    return content.getvalue()
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    if (suffix := path.suffix.lower()) != ".zst":
+        unzip = lambda path: zipfile.Path(path, _member(path)).open("rb")  # noqa: E731
+        with _STREAMS.get(suffix, unzip)(path) as stream:
+            yield from iter(partial(stream.read, 2**20), b"")
+        return
+    # Reddit's dumps need the long window. The library's own reader accepts a file cut short.
+    new_frame = zstandard.ZstdDecompressor(max_window_size=2**31).decompressobj
+    frame = new_frame()
+    with path.open("rb") as file:
+        while packed := frame.unused_data or file.read(2048):  # which unpack to 64 MiB at most
+            frame = new_frame() if frame.eof else frame
+            yield frame.decompress(packed)
+    if not frame.eof:
+        raise EOFError("it is cut short")

@@ -1,0 +1,100 @@
+"""Choose the reader for a source; one's own writing becomes a table with a row for each file."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from mbtikit._core.input_error import InputError
+from mbtikit._core.users import POST_GLUE
+from mbtikit.datasets._reading.delimited import find_separator, read_delimited
+from mbtikit.datasets._reading.files import File
+from mbtikit.datasets._reading.options import Options
+from mbtikit.datasets._reading.records import read_frame, read_json, read_parquet
+from mbtikit.datasets._reading.table import Table, text_array
+from mbtikit.datasets._reading.workbook import read_workbook
+
+_HEAD_BYTES = 30_000
+_WRITING = (".txt", ".md")
+_UNREAD = {
+    ".xlsx or .csv": (".xls", ".ods", ".numbers"),
+    ".txt": (".doc", ".docx", ".odt", ".rtf", ".pdf"),
+}
+_EXPORTS = {
+    "a Twitter archive": r"window\.YTD\.",
+    "a Telegram export": r'\{\s*"(name":.*\s*"type": ?"\w*(chat|group|channel)"|about":.*Telegram)',
+    "a Messenger, Instagram or Discord export": r'\{\s*"(participants": ?\[\s*\{|guild": ?\{)',
+    "a WhatsApp chat": r"(.*\n){0,3}\W{0,2}(\d+[./-]){2}\d+,? \d+[:.]\d\d[^\n\]]{0,9}(\]| -) .+?: ",
+}
+_BLANK_LINE = re.compile(r"\n\s*\n")
+
+
+def read_table(source: object, options: Options) -> Table:
+    if not isinstance(source, str | os.PathLike | File):
+        return read_frame(source, options.named)
+    if not isinstance(source, File) and (path := Path(source).expanduser()).is_dir():
+        return _read_folder(path, options)
+    file = source if isinstance(source, File) else File.at(path)
+    for better, suffixes in _UNREAD.items():
+        if file.suffix in suffixes:
+            raise ValueError(f"{file.name}: {file.suffix} files are not read. Save it as {better}.")
+    if file.suffix in (".parquet", ".pq"):
+        return read_parquet(file, options.named)
+    if file.suffix in (".xlsx", ".xlsm"):
+        return read_workbook(file, options)
+    table = _read_text(file, options)
+    return (
+        table
+        if isinstance(table, Table)
+        else from_writing(file.name, {Path(file.name).stem: table})
+    )
+
+
+def from_writing(source: str, texts: dict[str, str], n_others: int = 0) -> Table:
+    """Make a user of each text, whose paragraphs are the posts."""
+    posts = [POST_GLUE + _BLANK_LINE.sub(POST_GLUE, text) for text in texts.values()]
+    columns = [pa.chunked_array([text_array(cells)]) for cells in (list(texts), posts)]
+    left_out = {"entries that are not .txt or .md": n_others} if n_others else {}
+    return Table(
+        source, [], columns, np.arange(len(texts)), list(texts).__getitem__, left_out, True
+    )
+
+
+def _read_text(file: File, options: Options) -> Table | str:
+    content = file.utf8(options.encoding)
+    head = content[: 10**6].lstrip(b"\r\n")[:_HEAD_BYTES].decode(errors="ignore")
+    start = head.lstrip()
+    for export, pattern in _EXPORTS.items():
+        if re.match(pattern, start[:2000]) and not (options.one_user and file.suffix in _WRITING):
+            raise ValueError(
+                f"{file.name} is {export}, which is not read. Save its messages as a table with "
+                "the columns author and text, or one person's as a .txt file."
+            )
+    is_json = file.suffix not in (".csv", ".tsv") and re.match(r'(\[\s*)?\{\s*"', start)
+    if is_json or file.suffix in (".jsonl", ".ndjson", ".json"):
+        return read_json(file, content, options.named, is_array=start.startswith("["))
+    separator, is_table = find_separator(head, options)
+    is_asked = options.separator or options.header != "auto"
+    if file.suffix in _WRITING and not is_asked and (not is_table or file.suffix == ".md"):
+        return content.decode().replace("\r\n", "\n").replace("\r", "\n")
+    return read_delimited(file, content, separator, options)
+
+
+def _read_folder(folder: Path, options: Options) -> Table:
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    paths = [path for path in entries if path.suffix.lower() in _WRITING and path.is_file()]
+    if not paths or any(path.suffix == ".xml" or path.name == "truth.txt" for path in entries):
+        raise IsADirectoryError(
+            f"{folder} is not a folder of .txt or .md files. Pass one table, or one language of a "
+            "PAN corpus to load_pan."
+        )
+    texts, are_distinct = {}, len({path.stem for path in paths}) == len(paths)
+    for path in paths:
+        if isinstance(text := _read_text(File.at(path), options), Table):
+            raise InputError(f"{path} is a table, not one person's writing. Move it out.")
+        texts[path.stem if are_distinct else path.name] = text
+    return from_writing(str(folder), texts, len(entries) - len(paths))

@@ -1,0 +1,260 @@
+"""Other encodings, other labels, one's own writing, and files that allow two readings."""
+
+import gzip
+import io
+import pickle
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import zstandard
+from pyarrow import parquet
+
+from mbtikit._core import limits
+from mbtikit.datasets import _posts, load_users, make_users
+from mbtikit.datasets._reading import delimited
+from tests.datasets.test_load_users import EXPECTED, LAYOUTS, result, workbook
+
+FAULTS = Path(__file__).parent / "faults"
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "line", "start"),
+    [
+        ("one_bad_byte", "cp1252", 3, "Un caf"),
+        ("korean_cp949", "cp949", 2, "오늘은"),
+        ("chinese_gbk", "gb18030", 2, "今天"),
+        ("russian_cp1251", "cp1251", 2, "Сегодня"),
+        ("turkish_cp1254", "cp1254", 2, "Bugün yağmur"),
+    ],
+)
+def test_an_encoding_is_never_guessed(name, encoding, line, start):
+    with pytest.raises(ValueError, match=f"line {line}: .*encoding=.*{encoding}"):
+        load_users(FAULTS / f"{name}.csv")
+    assert load_users(FAULTS / f"{name}.csv", encoding=encoding).data[0][0].startswith(start)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_the_byte_order_mark_decides(load, encoding):
+    assert load("\ufefftext\né".encode(encoding), encoding="cp1251").data == [["é"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "sizes"),
+    [
+        ("participant_column.csv", {}, [2, 2]),
+        ("writer_column.csv", {}, [2, 1]),
+        ("telegram_messages.json", {"type_column": None}, [2, 1]),
+        ("big_five_statuses.csv", {}, [2, 1]),
+        ("namesakes.csv", {"id_column": "name"}, [4, 2]),
+        ("namesakes.csv", {"id_column": None}, [2, 2, 2]),
+        ("wide_tweets.csv", {}, [2, 2]),
+        ("wide_tweets.csv", {"posts_column": ["tweet_2"]}, [1, 1]),
+        ("one_person_export.csv", {"one_user": True}, [2]),
+    ],
+)
+def test_rows_go_to_their_authors(name, options, sizes):
+    assert list(map(len, load_users(FAULTS / name, **options).data)) == sizes
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("namesakes.csv", "line 4.*'Alex'.*id_column='name'.*id_column=None"),
+        ("board_named_like_a_type.csv", "'ENFP 7w6' in column 'type'"),
+        ("labels_only.csv", "which holds the posts"),
+        ("one_person_export.csv", "one_user=True"),
+        ("tweets.js", "Twitter archive"),
+        ("telegram_result.json", "Telegram export"),
+        ("whatsapp.txt", "WhatsApp chat"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_the_cause(name, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        load_users(FAULTS / name)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("who,type,text\nann,INFP,a\nann,INFP,b\nbo,INFP,c\n", "id_column='who'"),
+        ("id,who,type,text\n1,ann,INFP,a\n2,ann,INFP,b\n3,bo,ESTJ,c\n", "id_column='who'"),
+        ("who,text\nann,a\nann,b\nbo,c\n", "id_column='who'"),
+        ("id,type,posts\n1,INFP,a\nid,type,posts\n1,INFP,b\n", "line 4.*id_column='id'"),
+        ("user,type,posts\n1,INFP,a|||b\n1,INFP,c|||d\n", "line 3.*id_column='user'"),
+        ("author,subreddit,body\nann,INTJ,a\n", "type_column=None"),
+        ("type,post,second_post\nINFP,a,It rained again.\n", "posts_column="),
+        ("INFP,so,it rained again\nESTJ,well,the plan is ready\n", "unquoted separators"),
+    ],
+)
+def test_two_readings_are_refused(load, content, message):
+    with pytest.raises(ValueError, match=message):
+        load(content)
+
+
+def test_repeats_that_cannot_be_authors_are_accepted(load):
+    assert len(load("town,type,text\nRome,INFP,a\nRome,ESTJ,b\nOslo,INFP,c\n").data) == 3
+    assert len(load("gender,type,text\nf,INFP,a\nf,INFP,b\nm,ESTJ,c\n").data) == 3
+    assert load("type,post,post2,post3\nINFP,a,,c\n").data == [["a", "c"]]
+
+
+@pytest.mark.parametrize("name", ["reddit_deleted.jsonl", "RC_2000-01.bz2", "RC_2000-01.zst"])
+def test_reddit_dumps_lose_only_what_was_deleted(name):
+    users = load_users(FAULTS / name)
+    assert (users.ids, users.data) == (["fern_a"], [["Mulch helps."]])
+    assert "deleted authors: 3" in repr(users)
+    assert "removed posts: 1" in repr(users)
+
+
+def test_zstd_with_a_long_window_several_frames_or_no_end(load):
+    parameters = zstandard.ZstdCompressionParameters(window_log=31)
+    stream = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
+    frame = stream.compress(b'{"author": "a", "body": "b", "edited": false}\n') + stream.flush()
+    assert zstandard.get_frame_parameters(frame).window_size == 2**31
+    assert load(frame * 3, "RC.zst").data == [["b"] * 3]
+    with pytest.raises(ValueError, match="cut short"):
+        load((frame * 3)[:-5], "RC.zst")
+
+
+def test_any_labels():
+    assert load_users(FAULTS / "gender.csv", label_column=["gender"]).target.tolist() == ["f", "m"]
+    table = load_users(FAULTS / "big_five_statuses.csv", label_column=["cNEU", "cext"]).target
+    assert table.to_dict("list") == {"cNEU": ["y", "n"], "cEXT": ["n", "y"]}
+    nested, names = FAULTS / "nested_labels.jsonl", ["E/I", "S/N", "T/F", "J/P"]
+    assert load_users(nested, label_column="hardlabels.E/I").target.tolist() == ["I", "E"]
+    types = load_users(nested, type_column=[f"hardlabels.{name}" for name in names]).target
+    assert types.tolist() == ["INFP", "ESTJ"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("3 -1", [3, -1]),
+        ("0.5 −1 1e-2", [0.5, -1.0, 0.01]),
+        ("0,5 1,234", [0.5, 1.234]),
+        ("007 010", ["007", "010"]),
+        ("18-24 25", ["18-24", "25"]),
+        ("1,234 2", "line 2.*decimals or thousands"),
+        ("1 2 ?", r"line 4: '\?'.*no number"),
+        ("1 NaN", "line 3.*empty"),
+        ("f m F", "line 4: 'F'.*case"),
+    ],
+)
+def test_labels_are_numbers_or_classes(load, cells, expected):
+    content = "x;text\n" + "".join(f"{cell};a\n" for cell in cells.split())
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            load(content, label_column="x")
+    else:
+        labels = load(content, label_column="x").target
+        np.testing.assert_array_equal(labels, np.array(expected), strict=True)
+
+
+def test_labels_from_a_second_table():
+    comments, profiles = FAULTS / "pandora_comments.csv", FAULTS / "pandora_profiles.csv"
+    expected = [["Rain again.", "Soup."], ["Plan is ready."]], ["INFP", "ESTJ"]
+    assert result(load_users(comments, labels=profiles)) == expected
+    assert result(load_users(comments, labels=pd.read_csv(profiles)[::-1])) == expected
+    some = pd.DataFrame({"user": ["z", "b", "a"], "age": [1, 30, None]})
+    with pytest.warns(UserWarning, match="1 of 2 authors, such as 'a'"):
+        users = load_users(comments, labels=some, label_column="age")
+    assert (users.ids, *result(users)) == (["b"], [["Plan is ready."]], [30])
+    with pytest.raises(ValueError, match="label no author"):
+        load_users(comments, labels=some[:1], label_column="age")
+    with pytest.raises(ValueError, match="'b' is 2 here but 1"):
+        load_users(
+            comments, labels=pd.DataFrame({"user": [*"abb"], "x": [1, 1, 2]}), label_column="x"
+        )
+
+
+def test_ones_own_writing(load, tmp_path):
+    diary = 'Dear diary, "rain".\r\nMore, and more.\r\n \r\n\r\nINFP, they say.\r\n'
+    posts = ['Dear diary, "rain".\nMore, and more.', "INFP, they say."]
+    assert load(diary.encode("utf-16"), "ann.txt").data == [posts]
+    assert load("# Text\n\n| name | type |\n", "bo.md").ids == ["bo"]
+    (tmp_path / "photo.png").touch()
+    users = load_users(
+        tmp_path, labels=pd.DataFrame({"name": ["bo", "ann"], "type": EXPECTED[1][:2]})
+    )
+    assert (users.ids, users.data[0]) == (["ann", "bo"], posts)
+    assert users.target.tolist() == EXPECTED[1][1::-1]
+    assert "not .txt or .md: 1" in repr(users)
+
+
+@pytest.mark.parametrize("name", ["utf16.tsv", "kaggle.csv", "no-header-crlf.csv"])
+def test_a_table_named_txt_is_still_a_table(load, name):
+    assert result(load((LAYOUTS / name).read_bytes(), "users.txt")) == EXPECTED
+
+
+def test_odd_characters(load):
+    assert load_users(FAULTS / "surrogate.jsonl").data[0] == ["cut emoji \ufffd"]
+    book = workbook(a=[["type", "posts"], ["ＩＮＦＰ", "_xD83D__xDE00_"]])
+    assert result(load(book, "a.xlsx")) == ([["😀"]], ["INFP"])
+
+
+def test_the_summary_shows_no_posts():
+    users = load_users(LAYOUTS / "post-per-row.csv")
+    assert repr(users) == "6 users, 18 posts; posts: 'body'; authors: 'author'; labels: 'type'"
+    assert pickle.loads(pickle.dumps(users)).data == users.data
+
+
+@pytest.mark.parametrize("quote", ["", '5" nail'])
+def test_blocks_and_batches_change_nothing(load, monkeypatch, quote):
+    monkeypatch.setattr(delimited, "_BYTES_PER_BLOCK", 2000)
+    monkeypatch.setattr(delimited, "_BYTES_PER_SCAN", 77)
+    monkeypatch.setattr(_posts, "_BYTES_PER_BATCH", 3000)
+    X, y = make_users(40, n_posts=3, random_state=0)
+    X = [[f'"{post}",\n!' for post in user] for user in X]
+    rows = pd.DataFrame({"type": y, "text": X}).explode("text")
+    for order in (rows, rows.iloc[rows.groupby(level=0).cumcount().argsort(kind="stable")]):
+        content = order.to_csv(index_label="user").replace("\n7,", "\n,,\n\n7,")
+        assert result(load(content + f"0,{y[0]},{quote}\n")) == (
+            [X[0] + [quote] * bool(quote), *X[1:]],
+            y.tolist(),
+        )
+        with pytest.raises(ValueError, match=f"line {content.count(chr(10)) + 1}: 'INPF'"):
+            load(content + f"99,INPF,{quote}\n")
+
+
+def one_string_many_times(nest):
+    cells = pa.DictionaryArray.from_arrays(np.zeros(20_000, np.int32), ["a" * 10**6])
+    parquet.write_table(pa.table({"posts": nest(cells)}), file := io.BytesIO(), store_schema=False)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "nest",
+    [
+        lambda cells: cells,
+        lambda cells: pa.ListArray.from_arrays([0, len(cells)], cells),
+        lambda cells: pa.StructArray.from_arrays([cells], ["text"]),
+    ],
+)
+def test_a_small_parquet_file_of_twenty_gigabytes_is_refused(load, nest):
+    with pytest.raises(ValueError, match="the limit for a file of its size"):
+        load(one_string_many_times(nest), "a.parquet")
+
+
+def test_repeated_cells_and_empty_rows_count_towards_the_limit(load, monkeypatch):
+    monkeypatch.setattr(limits, "BYTES_ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(limits, "_MOST_GROWTH", 20)
+    for name, content in {
+        "a.csv": "type,text\n" + ",\n" * 1000,
+        "a.xlsx": workbook(a=[["posts"], *[{5000: "a"}] * 10]),
+    }.items():
+        with pytest.raises(ValueError, match="the limit for a file of its size"):
+            load(content, name)
+
+
+def test_blank_lines_take_little_memory(load):
+    content = gzip.compress(b"type,posts\nINFP,a\n" + b"\n" * 2**18 + b"ESTJ,b\n")
+    tracemalloc.start()
+    users = load(content, "a.csv.gz")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert users.data == [["a"], ["b"]]
+    assert peak < 2**22
