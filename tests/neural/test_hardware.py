@@ -9,6 +9,7 @@ from mbtikit import PostEncoder, TransformerMDClassifier
 from mbtikit.neural._torch import devices, workers
 from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.kernels import Linear
+from mbtikit.neural._torch.training import cache
 
 needs_openmp = pytest.mark.skipif(not len(workers._openmp()), reason="torch has no OpenMP here")
 
@@ -71,3 +72,13 @@ def test_threads_can_share_a_model_from_its_first_use(backbone, users, cls, monk
     with ThreadPoolExecutor(4) as pool:
         at_once = list(pool.map(output, parts))
     np.testing.assert_array_equal(at_once, list(map(output, parts)))
+
+
+@pytest.mark.usefixtures("two_threads")
+def test_workers_repeat_a_fit_exactly_even_from_the_disk_cache(backbone, users, monkeypatch):
+    monkeypatch.setattr(devices, "_CPU_TOKENS", 300)
+    model = TransformerMDClassifier(model_name=backbone(), device="cpu", verbose=0, dropout=0.2)
+    model.set_params(max_epochs=1, validation_fraction=None)
+    in_memory = model.fit(users[0][:48], users[1][:48]).weights_
+    monkeypatch.setattr(cache, "MOST_BYTES_IN_MEMORY", 0)
+    np.testing.assert_equal(model.fit(users[0][:48], users[1][:48]).weights_, in_memory)

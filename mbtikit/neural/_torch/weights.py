@@ -49,6 +49,13 @@ class Dropout:
     rate: float = 0.0
     generator: torch.Generator | None = None
 
+    def fork(self) -> Dropout:
+        """Return dropout for one batch, whose draws do not depend on those that run beside it."""
+        if not self.rate or self.generator is None or self.generator.device.type != "cpu":
+            return self
+        seed = torch.randint(2**62, (), generator=self.generator)
+        return Dropout(self.rate, torch.Generator().manual_seed(int(seed)))
+
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
         if not self.rate:
             return rows

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
 
 from mbtikit._core.progress import progress_bar
-from mbtikit._core.ragged import runs_within
+from mbtikit._core.ragged import offsets_of, runs_within
 from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.networks.pooling import Pooled, merge_bags
@@ -19,6 +21,8 @@ from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, Weights, 
 
 # Pooling builds a (bags, tokens) matrix, so a batch of very short bags is cut by count.
 _MOST_BAGS_PER_BATCH = 128
+# Among fewer batches than this, an odd or a large one would leave a worker idle for long.
+_FEW_BATCHES = 12
 
 
 def head_arrays(rng: np.random.Generator, heads: int, classes: int, width: int) -> Arrays:
@@ -28,6 +32,13 @@ def head_arrays(rng: np.random.Generator, heads: int, classes: int, width: int) 
         "standard.mean": zeros(heads, width),
         "standard.scale": zeros(heads, width) + 1,
     }
+
+
+def _even_runs(sizes: np.ndarray, count: int) -> list[slice]:
+    """Cut items into at most `count` runs of about the same total size."""
+    middles = offsets_of(sizes)[:-1] + sizes / 2
+    cuts = np.unique(np.searchsorted(middles, np.linspace(0, sizes.sum(), count + 1)))
+    return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
 
 
 class Network:
@@ -72,8 +83,42 @@ class Network:
         self, corpus: Corpus, bags: list[np.ndarray]
     ) -> Iterator[tuple[slice, PackedBatch]]:
         budget = self.hardware.token_budget(self.activations_per_token(), self.is_recurrent)
-        for run in runs_within(corpus.sizes(bags), budget, _MOST_BAGS_PER_BATCH):
+        sizes = corpus.sizes(bags)
+        runs = list(runs_within(sizes, budget, _MOST_BAGS_PER_BATCH))
+        if self.hardware.is_cpu and 1 < len(runs) < _FEW_BATCHES:
+            runs = _even_runs(sizes, 2 * math.ceil(sizes.sum() / budget / 2))
+        for run in runs:
             yield run, PackedBatch(corpus, bags[run], self.hardware)
+
+    def backward(
+        self,
+        corpus: Corpus,
+        bags: list[np.ndarray],
+        dropout: Dropout,
+        loss_of: Callable[[torch.Tensor, slice], torch.Tensor],
+    ) -> torch.Tensor:
+        """Add up ``loss_of(logits, run)`` over runs of `bags`, and its gradients in the weights."""
+        trained = [self.weights[name] for name in self.trained_names()]
+
+        def differentiate(task: tuple[slice, PackedBatch, Dropout]) -> tuple[torch.Tensor, ...]:
+            run, batch, dropout = task
+            with torch.enable_grad():
+                with self.hardware.autocast():
+                    vectors = self.pool(batch, dropout).vectors
+                loss = loss_of(self.logits(self.decode(vectors, dropout)), run)
+            return loss.detach(), *torch.autograd.grad(loss, trained, materialize_grads=True)
+
+        tasks = ((run, batch, dropout.fork()) for run, batch in self.batches(corpus, bags))
+        total = torch.zeros((), device=self.hardware.device)
+        # Summing in the batches' order, whichever ends first, keeps a fit repeatable.
+        for loss, *gradients in self.hardware.map(differentiate, tasks):
+            total += loss
+            for weight, gradient in zip(trained, gradients, strict=True):
+                if weight.grad is None:
+                    weight.grad = gradient.clone(memory_format=torch.contiguous_format)
+                else:
+                    weight.grad += gradient
+        return total
 
     @torch.no_grad()
     def user_vectors(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
@@ -36,6 +37,7 @@ class DiskCache:
     def __init__(self, file: IO[bytes], width: int) -> None:
         self._file = file
         self._width = width
+        self._lock = threading.Lock()  # workers share the file's position
 
     def _seek_each(self, batch: PackedBatch, states: np.ndarray) -> Iterator[memoryview]:
         starts = batch.corpus.window_offsets[batch.windows] * self._width * _BYTES_PER_VALUE
@@ -44,13 +46,15 @@ class DiskCache:
             yield rows.data
 
     def write(self, batch: PackedBatch, states: torch.Tensor) -> None:
-        for rows in self._seek_each(batch, states.half().cpu().numpy()):
-            self._file.write(rows)
+        with self._lock:
+            for rows in self._seek_each(batch, states.half().cpu().numpy()):
+                self._file.write(rows)
 
     def read(self, batch: PackedBatch) -> torch.Tensor:
         states = np.empty((batch.offsets[-1], self._width), np.float16)
-        for rows in self._seek_each(batch, states):
-            self._file.readinto(rows)  # type: ignore[attr-defined]
+        with self._lock:
+            for rows in self._seek_each(batch, states):
+                self._file.readinto(rows)  # type: ignore[attr-defined]
         return batch.hardware.tensor(states).float()
 
 
