@@ -36,13 +36,14 @@ _MOST_CASED_IF_UNCASED = 0.01
 class SubwordEmbedder(FeatureExtractor):
     """Embed each user as the mean over posts of the mean fastText word vector.
 
-    Training, and reading a .bin file, need the `fasttext` extra; a fitted embedder does not.
+    Training needs the `fasttext` extra; a fitted embedder does not.
 
     Parameters
     ----------
     vectors : str, path-like or None, default=None
-        A fastText .bin or .vec file, a GloVe file, or a hub repository with a `model.bin`. None
-        trains a skip-gram model on the training posts, with the parameters below.
+        A fastText .bin or .vec file or a GloVe file, which may be compressed (.gz, .bz2, .xz), or
+        a hub repository with a `model.bin`. None trains a skip-gram model on the training posts,
+        with the parameters below.
     unknown : {"subwords", "zeros"}, default="subwords"
         The vector of a word outside the vocabulary. Only .bin and trained models have subwords;
         with other files it is always zeros. Where vectors are uncased or have no subwords, the

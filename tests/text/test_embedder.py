@@ -1,5 +1,12 @@
+import contextlib
+import gzip
+import os
+import signal
+import subprocess
 import sys
 import tempfile
+import time
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -122,3 +129,88 @@ def test_a_words_own_spelling_comes_before_its_lower_case(tmp_path):
     (tmp_path / "glove.txt").write_text("tea 1 2\nTea 3 4\n")
     embedded = SubwordEmbedder(vectors=tmp_path / "glove.txt").fit_transform(["Tea", "TEA"])
     assert embedded.tolist() == [[3, 4], [1, 2]]
+
+
+def test_compressed_files_are_read_without_fasttext(trained, tmp_path, monkeypatch):
+    model, path = trained
+    monkeypatch.setitem(sys.modules, "fasttext", None)
+    monkeypatch.setattr("mbtikit.text._vectors.binary._BYTES_PER_READ", 50)
+    monkeypatch.setattr("mbtikit.text._vectors.binary._ROWS_PER_BLOCK", 7)
+    (tmp_path / "model.bin.gz").write_bytes(gzip.compress(path.read_bytes()))
+    embedder = SubwordEmbedder(vectors=tmp_path / "model.bin.gz", normalizer=None)
+    words = [*model.words, "unseen"]
+    expected = [model.get_word_vector(word) for word in words]
+    np.testing.assert_allclose(embedder.fit_transform(words), expected, atol=1e-6)
+    (tmp_path / "words.vec.gz").write_bytes(gzip.compress(b"1 2\ntea 1 2\n"))
+    embedded = SubwordEmbedder(vectors=tmp_path / "words.vec.gz").fit_transform(["tea"])
+    assert embedded.tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("model.bin", lambda data: data[:150], "cut short"),
+        ("model.bin", lambda data: data[: len(data) // 2], "cut short"),
+        ("model.bin", lambda data: b"3 100\n" + data, "not a fastText model"),
+        ("model.bin.gz", lambda data: gzip.compress(data)[:900], "ended before"),
+        ("glove.zip", lambda data: data, "Unpack it"),
+    ],
+)
+def test_an_unreadable_file_is_refused_with_the_cause(name, damage, message, trained, tmp_path):
+    (tmp_path / name).write_bytes(damage(trained[1].read_bytes()))
+    with pytest.raises(ValueError, match=f"{name} cannot be read.*{message}"):
+        SubwordEmbedder(vectors=tmp_path / name).fit(X)
+
+
+def test_a_bin_file_takes_about_its_own_size_in_memory(trained, tmp_path):
+    corpus, path = str(trained[1].with_name("posts.txt")), tmp_path / "large.bin"
+    settings = {"dim": 50, "bucket": 100_000, "epoch": 1, "thread": 12}
+    fasttext.train_unsupervised(corpus, **settings).save_model(str(path))
+    embedder = SubwordEmbedder(vectors=path)
+    tracemalloc.start()
+    try:
+        embedder.fit(X)
+        assert tracemalloc.get_traced_memory()[1] < 1.3 * path.stat().st_size
+    finally:
+        tracemalloc.stop()
+
+
+def test_training_ignores_the_users_modules(tmp_path, monkeypatch):
+    for name in ("tokenize", "json", "fasttext"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the wrong module')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", ["", tmp_path, *sys.path])
+    assert SubwordEmbedder(**SMALL).fit_transform(X).any()
+
+
+def test_a_failed_training_gives_the_cause():
+    with pytest.raises(RuntimeError, match=r"fastText could not train: .*NaN"):
+        SubwordEmbedder(learning_rate=1e30, **SMALL).fit(X)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals and process groups")
+@pytest.mark.parametrize("whole_group", [False, True])
+def test_training_ends_with_its_parent_and_leaves_no_posts(whole_group, tmp_path):
+    code = (
+        "from mbtikit import SubwordEmbedder;"
+        "SubwordEmbedder(epochs=10**8, buckets=100).fit(['tea and rain ' * 100])"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    parent = subprocess.Popen([sys.executable, "-c", code], env=environment, start_new_session=True)
+    try:
+        wait_until(lambda: list(tmp_path.glob("*/posts.txt")))
+        (os.killpg if whole_group else os.kill)(parent.pid, signal.SIGTERM)
+        parent.wait()
+        # Deleting the folder is the last thing that the training process does.
+        wait_until(lambda: not list(tmp_path.iterdir()))
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(parent.pid, signal.SIGKILL)
+
+
+def wait_until(condition):
+    for _ in range(1200):
+        if condition():
+            return
+        time.sleep(0.05)
+    pytest.fail("It never happened.")

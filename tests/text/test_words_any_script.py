@@ -1,6 +1,8 @@
 import pytest
 
 from mbtikit import PostNormalizer, PostVectorizer, SubwordEmbedder
+from mbtikit._core.users import check_users
+from mbtikit.text._counting.words import is_mostly_syllabic
 
 WORDS = {
     "我爱猫。ok了": ["我", "爱", "猫", "ok", "了"],
@@ -41,3 +43,10 @@ def test_models_saved_in_format_1_keep_whole_clauses(params):
     assert vectorizer.transform(["爱猫"]).nnz == 2
     vectorizer._keeps_typography = True
     assert vectorizer.transform(["爱猫"]).nnz == 0
+
+
+def test_syllabic_text_is_told_from_the_rest():
+    for text in ["오늘은 좋아요 ok ㅋㅋ", "我爱猫", "コーヒーです"]:
+        assert is_mostly_syllabic(check_users([text]))
+    for text in ["", "an English post with 猫", "привет", "مرحبا", "ฉันไปบ้าน", "“🎉”"]:
+        assert not is_mostly_syllabic(check_users([text]))

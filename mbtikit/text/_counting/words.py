@@ -6,9 +6,11 @@ import re
 import string
 from collections.abc import Callable
 
+import numpy as np
 import pyarrow.compute as pc
 import regex
 
+from mbtikit._core.ragged import bytes_of
 from mbtikit._core.users import Users
 from mbtikit.text._counting.tokens import Tokens, translate_ascii
 
@@ -29,12 +31,23 @@ _WORDS_AND_MARKS = regex.compile(f"{WORD.pattern}|{SYMBOL}")
 # its vowels.
 _UNSPACED_UNIT = (
     r"[\p{Han}\p{Hiragana}]\p{M}*|\p{Katakana}[\p{Katakana}ー]*"
-    r"|\p{Logical_Order_Exception}?[\p{Line_Break=SA}&&\p{L}][\p{M}ะาະາ]*"
+    r"|\p{Logical_Order_Exception}?[\p{Line_Break=SA}&&\p{L}][\p{M}ะาำະາ]*"
 )
 _UNSPACED_UNITS = regex.compile(f"(?V1)({_UNSPACED_UNIT})")
 _MAYBE_UNSPACED = re.compile("[^\0-\u0dff\u2000-\u2bff가-힣]")  # Thai is the first such script
 _SPACED_LETTER = r"[[\p{L}\p{N}_]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}]]"
 _LONG_WORDS = regex.compile(rf"(?V1){_SPACED_LETTER}[{_SPACED_LETTER}\p{{M}}]+|{_UNSPACED_UNIT}")
+
+
+def is_mostly_syllabic(users: Users) -> bool:
+    """Say whether most of the text is Korean, Chinese or Japanese, with a syllable per character.
+
+    Most words there have one to three characters, so longer character n-grams seldom recur.
+    """
+    utf8 = bytes_of(users.posts)[0]
+    # Kana, Han and Hangul take three bytes, and nearly all that starts with these is one of them.
+    syllables = np.count_nonzero((utf8 >= 0xE3) & (utf8 <= 0xED))
+    return bool(3 * syllables > len(utf8) / 2)
 
 
 def _has_spaces(text: str) -> bool:

@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
 
 from mbtikit._core.ragged import bytes_of
 from mbtikit.text._masking.spans import NO_SPANS, whole_posts
@@ -32,9 +33,11 @@ _SPELT_OUT = "|".join(
     "[ ・-]?".join(f"(?:{names})" for names in script.split()) for script in _LETTER_NAMES
 )
 _OWN_LETTER = "[Ͱ-ӿ]"  # Greek or Cyrillic
+_FOREIGN_LETTER = re.compile("[Ͱ-\u0e7fァ-ヺ가-힣]")  # Greek to Thai, katakana and Hangul
 _FIRST_GREEK_BYTE = 0xCD
+_POSTS_WORTH_COMPILING_FOR = 20
 # What is joined to a Korean name goes too: its particles differ with the name's last sound.
-_NAME = re.compile(
+_NAME = regex.compile(
     f"(?:{_HANGUL_START}{_NOT_AFTER}{_HANGUL_END}"
     f"|(?<!{_OWN_LETTER})(?:{_CYRILLIC}{_OWN_LETTER}*|{_SPELT_OUT}))[가-힣]*"
 )
@@ -83,17 +86,18 @@ def foreign_suspects(posts: pa.Array) -> np.ndarray:
     utf8, offsets = bytes_of(posts)
     if utf8.max(initial=0) < _FIRST_GREEK_BYTE:
         return NO_SPANS
-    # Punctuation and symbols start with 0xE2, and emoji with 0xF0.
-    is_letter = (utf8 >= _FIRST_GREEK_BYTE) & (utf8 < 0xEE) & (utf8 != 0xE2)
-    if not is_letter.any():
-        return NO_SPANS
-    rows = np.logical_or.reduceat(is_letter, np.minimum(offsets[:-1], len(utf8) - 1)).nonzero()[0]
-    # Arrow's regexes are several times as fast as Python's, but cannot look around.
-    found = pc.match_substring_regex(posts.take(rows), _ANY_OF_THEM)
-    return whole_posts(posts, rows[found.to_numpy(zero_copy_only=False)])
+    starts = offsets[: offsets.searchsorted(len(utf8))]
+    rows = (np.maximum.reduceat(utf8, starts) >= _FIRST_GREEK_BYTE).nonzero()[0]
+    # Arrow's regexes are several times as fast as Python's, but are compiled at every call.
+    if len(rows) > _POSTS_WORTH_COMPILING_FOR:
+        found = pc.match_substring_regex(posts.take(rows), _ANY_OF_THEM)
+        rows = rows[found.to_numpy(zero_copy_only=False)]
+    return whole_posts(posts, rows)
 
 
 def without_foreign_names(text: str) -> str:
+    if not _FOREIGN_LETTER.search(text):
+        return text
     if _LOOKS_LIKE_A_CODE.search(text):
         latin = _POSING_AS_LATIN.sub(lambda match: match[0].translate(_TO_LATIN), text)
         text = blanked(text, code_spans(latin))

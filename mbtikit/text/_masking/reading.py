@@ -40,7 +40,8 @@ def sorted_blind(users: Users, *, keep_typography: bool = False) -> Users:
 
 
 def without_codes(text: str, *, jargon: bool = False) -> str:
-    return blanked(text, code_spans(text, jargon=jargon))
+    spans = code_spans(text, jargon=jargon)
+    return blanked(text, spans) if spans else text
 
 
 def _masked(posts: pa.Array, mask: Mask, *, other_scripts: bool) -> pa.Array:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from mbtikit._core.ragged import bytes_of, factorize, from_bytes, offsets_of, strings
+from mbtikit._core.ragged import bytes_of, from_bytes, offsets_of
 
 NO_SPANS = np.zeros((2, 0), np.int64)
 BYTES_IN_CACHE = 500_000
@@ -22,18 +23,17 @@ def rewritten(posts: pa.Array, spans: np.ndarray, rewrite: Callable[[str], str])
     if not spans.size:
         return posts
     utf8, offsets = bytes_of(posts)
+    whole, cuts = utf8.tobytes(), spans.T.ravel().tolist()
     # Every second piece is a span; the others are the text around them.
-    pieces = from_bytes(utf8, np.concatenate([[0], spans.T.ravel(), [len(utf8)]]))
-    order = np.arange(len(pieces))
-    ids, distinct = factorize(pieces.take(order[1::2]))
-    before = distinct.to_pylist()
-    if (after := list(map(rewrite, before))) == before:
+    pieces = [whole[start:stop] for start, stop in pairwise([0, *cuts, len(whole)])]
+    before = pieces[1::2]
+    rewrites = {text: rewrite(text.decode()).encode() for text in set(before)}
+    pieces[1::2] = after = list(map(rewrites.__getitem__, before))
+    if after == before:
         return posts
-    order[1::2] = len(pieces) + ids
-    new_utf8, new_bounds = bytes_of(pa.concat_arrays([pieces, strings(after)]).take(order))
     starts, stops = spans
-    growth = offsets_of(np.diff(new_bounds)[1::2] - (stops - starts))
-    return from_bytes(new_utf8, offsets + growth[stops.searchsorted(offsets, "right")])
+    removed = offsets_of(stops - starts - np.fromiter(map(len, after), np.int64))
+    return from_bytes(b"".join(pieces), offsets - removed[stops.searchsorted(offsets, "right")])
 
 
 def whole_posts(posts: pa.Array, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:

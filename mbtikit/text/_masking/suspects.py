@@ -99,7 +99,11 @@ def _code_endings(
     edge, is_wildcard = _NO_LETTER | _WORD_START, _has(fourth, _NO_LETTER)
     ends_word = _has(after, edge) | (_has(after, _SECOND) & _has(later, edge))
     is_parted = _has(parting, _NO_LETTER) & (ends_word | is_wildcard)
-    # A code with wildcards has no spaces.
-    is_parted &= ~(is_wildcard & _has(parting, _SPACE) & _has(parting, _WORD_START))
-    is_spaced = is_parted & _has(parting, _SPACE) & ~is_wildcard
+    is_spaced = _has(parting, _SPACE)
+    # A code with wildcards has no spaces, and a disguise in it makes the word a suspect anyway.
+    is_parted &= ~(is_wildcard & is_spaced)
+    # Before two wildcards, a code has no space and no other letter, as "a **bold**" does.
+    leads_on = _has(second, _SECOND | _THIRD | _NO_LETTER) & ~_has(second, _SPACE)
+    is_parted &= leads_on | ~(is_wildcard & _has(third, _FOURTH))
+    is_spaced &= is_parted
     return _has(fourth, _FOURTH) & (is_whole | is_parted), is_spaced

@@ -83,7 +83,8 @@ _JARGON = re.compile(
 
 def code_spans(text: str, *, jargon: bool = False) -> list[tuple[int, int]]:
     """Return the sorted spans of the words that hold a type code, and of jargon if asked."""
-    plain = _DISGUISED.sub(lambda match: _undisguised(match[0]), text)
+    is_plain = text.isascii() and text.isprintable()
+    plain = text if is_plain else _DISGUISED.sub(lambda match: _undisguised(match[0]), text)
     spans = [match.span() for match in _CANDIDATE.finditer(plain) if _is_code(match)]
     if jargon:
         spans = sorted(spans + [match.span() for match in _JARGON.finditer(plain)])

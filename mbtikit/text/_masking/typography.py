@@ -35,8 +35,8 @@ _TYPED_FORMS = str.maketrans(
     }
 )
 # Common letters that never change, unless what follows them does: Latin, Greek, Cyrillic,
-# Hebrew, Arabic, kana, Han and Hangul.
-_SETTLED = CharacterSet("À-ıΑ-ώЀ-ѿא-תء-ؿف-يぁ-ゖァ-ヺ一-鿿가-힣")
+# Hebrew, Arabic, kana, Han and Hangul; and symbols and emoji.
+_SETTLED = CharacterSet("À-ıΑ-ώЀ-ѿא-תء-ؿف-ي─-⧿ぁ-ゖァ-ヺ一-鿿가-힣🌀-🫿")
 _FIRST_LEAD_BYTE, _CYRILLIC_LEAD_BYTES = 0xC2, 0xD0  # and 0xD1
 _CHARACTER_SIZES = np.repeat([1, 2, 3, 4], [0xC0, 0x20, 0x10, 0x10])  # by first byte
 
@@ -45,8 +45,8 @@ def plain_text(text: str) -> str:
     """Return the text in NFKC, with the quotes, dashes and spaces of a typewriter."""
     # Decomposing first uncovers the elongation marks in Arabic presentation forms.
     text = unicodedata.normalize("NFC", _UNSEEN.sub("", unicodedata.normalize("NFKD", text)))
-    # The first is what NFKC makes of "´", which some keyboards offer for an apostrophe.
-    return text.replace(" \u0301", "'").translate(_TYPED_FORMS)
+    # NFKC takes apart "´", which some keyboards offer for an apostrophe, and a common Thai vowel.
+    return text.replace(" \u0301", "'").replace("\u0e4d\u0e32", "\u0e33").translate(_TYPED_FORMS)
 
 
 def plain_posts(posts: pa.Array) -> pa.Array:

@@ -2,33 +2,63 @@
 
 from __future__ import annotations
 
+import bz2
+import gzip
+import io
+import lzma
 import os
 import re
+import zlib
+from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from mbtikit._core.extras import require
 from mbtikit._core.ragged import factorize, strings
 from mbtikit.text._counting.lexicon import lexicon_of
+from mbtikit.text._vectors.binary import read_binary
 from mbtikit.text._vectors.word_vectors import Subwords, WordVectors
 
-_REPOSITORY = re.compile(r"[\w-]+/[\w.-]+(?<!\.bin)(?<!\.vec)(?<!\.txt)")
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+_BINARY = (".bin", ".ftz")
+_FILE_ENDINGS = (".vec", ".txt", ".zip", *_BINARY, *_DECOMPRESSORS)
+_REPOSITORY = re.compile(r"[\w-]+/[\w.-]+")
 
 
 def read_vectors(source: str | os.PathLike[str], *, subwords: bool) -> WordVectors:
     path = Path(source)
     if not path.is_file():
-        if not (isinstance(source, str) and _REPOSITORY.fullmatch(source)):
+        is_name = isinstance(source, str) and _REPOSITORY.fullmatch(source)
+        if not is_name or path.suffix.lower() in _FILE_ENDINGS:
             raise FileNotFoundError(
                 f"vectors={source!r} is neither a .bin, .vec or GloVe file nor a hub repository "
                 "such as 'facebook/fasttext-en-vectors'."
             )
         from huggingface_hub import hf_hub_download
 
-        path = Path(hf_hub_download(source, "model.bin"))
-    return _read_binary(path, subwords) if path.suffix.lower() == ".bin" else _read_text(path)
+        path = Path(hf_hub_download(str(source), "model.bin"))
+    try:
+        return _read_file(path, subwords)
+    except (ValueError, EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+        raise ValueError(f"{path} cannot be read as word vectors: {error}.") from None
+
+
+def _read_file(path: Path, with_subwords: bool) -> WordVectors:
+    name = Path(path.name.lower())
+    if name.suffix == ".zip":
+        raise ValueError("it is an archive. Unpack it, and name one of its files")
+    decompressor = _DECOMPRESSORS.get(name.suffix)
+    with (decompressor or open)(path, "rb") as file:
+        if not (name.stem if decompressor else name.name).endswith(_BINARY):
+            return _read_text(file)
+        words, vectors, subwords = read_binary(file)
+    return _table(words, vectors, subwords if with_subwords else None)
 
 
 def _table(words: list[str], vectors: np.ndarray, subwords: Subwords | None) -> WordVectors:
@@ -38,28 +68,10 @@ def _table(words: list[str], vectors: np.ndarray, subwords: Subwords | None) -> 
     return WordVectors(words=lexicon_of(distinct), vectors=vectors, subwords=subwords)
 
 
-def _read_binary(path: Path, with_subwords: bool) -> WordVectors:
-    model = require("fasttext", "fasttext").load_model(str(path))
-    words, settings = model.get_words(on_unicode_error="replace"), model.f.getArgs()
-    vectors = np.stack([model.get_word_vector(word) for word in words])
-    if not (with_subwords and settings.bucket and settings.maxn):
-        return _table(words, vectors, None)
-    by_bucket = model.get_input_matrix()[len(words) :]
-    buckets = np.flatnonzero(by_bucket.any(axis=1))
-    subwords = Subwords(
-        shortest=settings.minn,
-        longest=settings.maxn,
-        n_buckets=settings.bucket,
-        buckets=buckets,
-        vectors=by_bucket[buckets],
-    )
-    return _table(words, vectors, subwords)
-
-
-def _read_text(path: Path) -> WordVectors:
+def _read_text(stream: BinaryIO) -> WordVectors:
     """Read "word 0.1 0.2 ..." lines, after an optional "count size" line."""
     words, vectors = [], []
-    with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
+    with io.TextIOWrapper(stream, "utf-8-sig", errors="replace", newline="\n") as file:
         lines = ((number, line.rstrip()) for number, line in enumerate(file, 1) if line.strip())
         first = next(lines, (1, ""))
         header = re.fullmatch(r"(\d+) (\d+)", first[1])
@@ -72,11 +84,9 @@ def _read_text(path: Path) -> WordVectors:
             except ValueError:
                 vector = np.empty(0, np.float32)
             if not size or len(vector) != size or not np.isfinite(vector).all():
-                raise ValueError(
-                    f"{path}, line {number}: expected a word and {size or 'some'} numbers."
-                )
+                raise ValueError(f"line {number} is not a word and {size or 'some'} numbers")
             words.append(word)
             vectors.append(vector)
     if header and len(words) != int(header[1]):
-        raise ValueError(f"{path} holds {len(words)} words, but its first line says {header[1]}.")
+        raise ValueError(f"it holds {len(words)} words, but its first line says {header[1]}")
     return _table(words, np.stack(vectors), None)

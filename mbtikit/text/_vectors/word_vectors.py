@@ -38,22 +38,22 @@ def weighted_sums(weights: sparse.csr_matrix, words: pa.Array, table: WordVector
     vectors = np.zeros((len(words), table["vectors"].shape[1]), np.float32)
     vectors[known] = table["vectors"][rows[known]]
     if table["subwords"] is not None and len(unknown):
-        vectors[unknown] = _from_subwords(words.take(unknown), table["subwords"])
+        sums, counts = subword_sums(words.take(unknown), table["subwords"])
+        vectors[unknown] = sums / np.maximum(counts, 1)
     # In float64, or the sum would depend on the order of the posts.
     return (weights @ vectors.astype(np.float64)).astype(np.float32)
 
 
-def _from_subwords(words: pa.Array, subwords: Subwords) -> np.ndarray:
+def subword_sums(words: pa.Array, subwords: Subwords) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sum of each word's subwords' vectors, and in a column how many there are."""
     owners, hashes = _ngram_hashes(words, subwords["shortest"], subwords["longest"])
     row_of_bucket = np.full(subwords["n_buckets"], -1, np.int32)
     row_of_bucket[subwords["buckets"]] = np.arange(len(subwords["buckets"]))
     rows = row_of_bucket[hashes % subwords["n_buckets"]]
-    shares = (1 / np.bincount(owners)[owners]).astype(np.float32)
     kept = rows >= 0
-    shape = (len(words), len(subwords["buckets"]))
-    return (
-        sparse.coo_matrix((shares[kept], (owners[kept], rows[kept])), shape) @ subwords["vectors"]
-    )
+    ones, shape = np.ones(kept.sum(), np.float32), (len(words), len(subwords["buckets"]))
+    sums = sparse.coo_matrix((ones, (owners[kept], rows[kept])), shape) @ subwords["vectors"]
+    return sums, np.bincount(owners, minlength=len(words)).astype(np.float32)[:, None]
 
 
 def _ngram_hashes(words: pa.Array, shortest: int, longest: int) -> tuple[np.ndarray, np.ndarray]:
