@@ -18,10 +18,10 @@ from mbtikit.datasets import load_users
 from mbtikit.metrics import trait_f1_score
 
 # Not the mask's own pattern: this one goes by sounds, in decomposed Hangul, and finds ordinary
-# words too. I or E with any final consonant; then T or F with any vowel; then P or J.
-_ANY_VOWEL, _ANY_FINAL = "[\u1161-\u1175]", "[\u11a8-\u11c2]"
+# words too. I or E, closed by N or S as spelt in any way; T or F with any vowel; then P or J.
+_ANY_VOWEL, _N_OR_S = "[\u1161-\u1175]", "[\u11ab\u11b7\u11bc\u11ae\u11ba\u11bb\u11bd\u11c0]"
 _SOUNDS_LIKE_A_TYPE = re.compile(
-    f"\u110b[\u1175\u1166\u1162]{_ANY_FINAL} ?[\u1110\u1111\u1104\u1108]{_ANY_VOWEL}"
+    f"\u110b[\u1175\u1166\u1162]{_N_OR_S} ?[\u1110\u1111\u1104\u1108]{_ANY_VOWEL}"
     f"(?:[\u11b8\u11c1]| ?[\u1111\u1108\u110c\u110d]{_ANY_VOWEL})"
     "|(?i:[ie][sn][tf][jp])"
 )

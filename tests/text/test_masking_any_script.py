@@ -18,9 +18,9 @@ def masked(text, mask="types"):
 
 @pytest.mark.parametrize("name", HANGUL.split())
 def test_korean_names_go_with_their_particles(name):
-    text = f"저는 {name}입니다 친구는{name}라서 좋아요 {name}"
+    text = f"저는 {name}입니다 남자{name}라서 좋아요 {name}"
     for form in ("NFC", "NFD"):
-        assert masked(unicodedata.normalize(form, text)) == ["저는", "친구는", "좋아요"]
+        assert masked(unicodedata.normalize(form, text)) == ["저는", "남자", "좋아요"]
 
 
 @pytest.mark.parametrize("code", TYPES)
@@ -55,6 +55,7 @@ def test_other_spellings(name):
     [
         "개인프로젝트 포인트제 인프라 엔티티 기프티콘 꿀팁 디자인팁 스킨십팁 애정결핍 인풋",
         "центр сестра интернет информация инфа история есть эстет Вестпойнт интрига ЕСТЬ тех",
+        "개인프필 게임팁 개인프젝 파티피플",
         "ΚΕΝΤΡΟ κέντρο είναι",
         "我是i人 アイス エスプレッソ",
     ],
@@ -64,7 +65,7 @@ def test_ordinary_words_survive(text):
 
 
 def test_jargon_in_other_scripts():
-    text = "我是i人 他是E人 AI人才 Интроверты 내향적인 인프피"
+    text = "我是i人 他是E人 AI人才 Интроверты 내향적인 인프피 ЕNTP"
     assert masked(text, "jargon") == ["我是", "他是", "AI人才"]
 
 

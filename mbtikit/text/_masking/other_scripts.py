@@ -14,10 +14,15 @@ from mbtikit.text._masking.spans import NO_SPANS, whole_posts
 from mbtikit.text._masking.type_words import SLOTS, blanked, code_spans
 
 # Koreans read a code as a word: INFJ is 인프제, and ISTP is 잇팁. Some endings hold a particle.
-_HANGUL_START = "[인잉엔엥앤앵잇읻엣엗앳씹십짭]"
-_HANGUL_END = "(?:[프푸뿌쁘티띠]{1,2}[피핀핍삐퓌제젠젭젤젬젶재쟤줴쩨JPjp]|프?[팁팊띱픕픞])"
-# Ordinary words that end as a name begins: 디자인팁 is a design tip, and 스킨십팁 one on touching.
-_NOT_AFTER = "(?<![개자와라메확할그코페]인)(?<![킨더너버]십)(?<!읽[씹십])"
+_HANGUL = (
+    "[인잉임엔엥앤앵잇읻엣엗앳씹십짭]"
+    "(?:[프푸퓨뿌쁘쀼티띠]{1,2}[피-핗삐-삫퓌제-젷재쟤줴쩨JPjp]|프?[팁팊띱픕픞뿝])"
+    "|[잇엣] 팁"
+)
+# Ordinary words that end so: a design tip, a gaming tip, a personal project and the like.
+_NOT_ORDINARY = (
+    "(?<!(?:디자인|온라인|로그인|스페인|스킨십|리더십|[개확할코메]인|[게모]임)팁|프[필젝])"
+)
 _CYRILLIC = "[ИиІіЭэЕе][НнСс][ТтФф](?:[ПпЖжЙйJjPp]|[Дд][Жж])"
 # The English letters' names, a slot at a time: Korean, Japanese, Russian, Arabic and Persian,
 # Thai and Hindi.
@@ -38,7 +43,7 @@ _FIRST_GREEK_BYTE = 0xCD
 _POSTS_WORTH_COMPILING_FOR = 20
 # What is joined to a Korean name goes too: its particles differ with the name's last sound.
 _NAME = regex.compile(
-    f"(?:{_HANGUL_START}{_NOT_AFTER}{_HANGUL_END}"
+    f"(?:(?:{_HANGUL}){_NOT_ORDINARY}"
     f"|(?<!{_OWN_LETTER})(?:{_CYRILLIC}{_OWN_LETTER}*|{_SPELT_OUT}))[가-힣]*"
 )
 
@@ -71,9 +76,7 @@ _LOOKS_LIKE_A_CODE = re.compile(
         for slot in SLOTS
     )
 )
-_ANY_OF_THEM = "|".join(
-    [_HANGUL_START + _HANGUL_END, _CYRILLIC, _SPELT_OUT, _LOOKS_LIKE_A_CODE.pattern]
-)
+_ANY_OF_THEM = "|".join([_HANGUL, _CYRILLIC, _SPELT_OUT, _LOOKS_LIKE_A_CODE.pattern])
 # "An I person" in Chinese, and introvert and extravert in Russian, Korean, Chinese and Japanese.
 FOREIGN_JARGON = re.compile(
     f"(?i)(?<![a-z])[{''.join(SLOTS)}]人|(?:интро|экстр[ао]|амби)вер[тс]{_OWN_LETTER}*"

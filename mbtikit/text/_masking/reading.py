@@ -48,12 +48,13 @@ def _masked(posts: pa.Array, mask: Mask, *, other_scripts: bool) -> pa.Array:
     # Listed phrases go first, because one may hold a code.
     if words := further_words(mask):
         posts = rewritten(posts, whole_posts(posts), partial(pattern_of(words).sub, " "))
-    if jargon := masks_jargon(mask):
-        posts = rewritten(posts, whole_posts(posts), partial(without_codes, jargon=True))
-    else:
+    if not masks_jargon(mask):
         posts = rewritten(posts, suspect_spans(*bytes_of(posts)), without_codes)
     if other_scripts:
         posts = rewritten(posts, foreign_suspects(posts), without_foreign_names)
-    if other_scripts and jargon:
-        posts = rewritten(posts, whole_posts(posts), partial(FOREIGN_JARGON.sub, " "))
+    # Jargon goes last, or it would take "NTP" and leave a Cyrillic "Е".
+    if masks_jargon(mask):
+        posts = rewritten(posts, whole_posts(posts), partial(without_codes, jargon=True))
+        if other_scripts:
+            posts = rewritten(posts, whole_posts(posts), partial(FOREIGN_JARGON.sub, " "))
     return posts
