@@ -6,9 +6,9 @@ MOST_POSTS_PER_USER = 1_000_000
 MOST_CHARACTERS_PER_USER = 100_000_000
 MOST_BYTES_PER_FILE = 4 * 2**30
 # Text compresses about fourfold, so a file that grows far more is caught long before the limit.
-_MOST_GROWTH, BYTES_ALWAYS_ALLOWED = 200, 256 * 2**20
-#: What a row takes in memory besides its text. It counts towards its file's size.
-BYTES_PER_ROW = 128
+_MOST_GROWTH, _BYTES_ALWAYS_ALLOWED = 200, 256 * 2**20
+#: What a row, and a value as a Python object, take besides text. They count towards a file's size.
+BYTES_PER_ROW, BYTES_PER_VALUE = 128, 16
 
 
 def check_user_size(user: str, size: int, most: int, unit: str) -> None:
@@ -20,7 +20,7 @@ def check_user_size(user: str, size: int, most: int, unit: str) -> None:
 
 
 def check_unpacked_size(source: object, unpacked_bytes: int, packed_bytes: int) -> None:
-    most = min(max(_MOST_GROWTH * packed_bytes, BYTES_ALWAYS_ALLOWED), MOST_BYTES_PER_FILE)
+    most = min(max(_MOST_GROWTH * packed_bytes, _BYTES_ALWAYS_ALLOWED), MOST_BYTES_PER_FILE)
     if unpacked_bytes > most:
         raise ValueError(
             f"{source} holds more than {most:,} bytes, the limit for a file of its size. If it is "

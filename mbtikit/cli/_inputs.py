@@ -29,7 +29,10 @@ def read_inputs(args: Namespace, *, labelled: bool) -> Reading:
     options = Options(**given if labelled else {"type_column": None} | given)
     readings = {name: _read(name, options, labelled) for name in dict.fromkeys(args.inputs)}
     if args.text:
-        texts = {f"text {number}": text for number, text in enumerate(args.text, 1)}
+        texts = {
+            f"text {number}": text.encode(errors="replace")
+            for number, text in enumerate(args.text, 1)
+        }
         readings["--text"] = users_of(from_writing("--text", texts), options)
     for name, reading in readings.items():
         if labelled and reading.target is None:

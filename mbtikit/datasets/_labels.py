@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import reduce
 
@@ -18,7 +19,9 @@ from mbtikit.datasets._reading.table import Table
 _BITS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 # A code such as 007 is no number.
 _is_number = re.compile(r"[-+−]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?").fullmatch
-_may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}").fullmatch
+_may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
+_is_dressed_number = re.compile(r"[-($€£]*[1-9][\d\s.,']*[-)%]?|\(?0[.,]\d+[-)%]").fullmatch
+_is_range = re.compile(r"\d+ ?[-–] ?\d+|\d+\+").fullmatch
 _is_missing = re.compile(r"(?i)|nan|#?n/a|null").fullmatch
 
 
@@ -37,20 +40,35 @@ def read_labels(table: Table, column: int) -> np.ndarray:
     """Return each row's label: numbers if the column holds numbers, else text."""
     codes, cells = table.distinct(column)
     _read(table, column, lambda x: None if _is_missing(x) else x, "{name} is empty.", "Fill it in.")
-    others = [cell for cell in cells if not _is_number(cell)]
-    if 2 * len(others) >= len(cells) or any(cell[0].isdecimal() and "-" in cell for cell in others):
-        first = {cell.casefold(): cell for cell in reversed(cells)}
-        is_alike = lambda cell: cell if first[cell.casefold()] == cell else None  # noqa: E731
-        return _read(table, column, is_alike, "{cell} in {name} has another case earlier.", "")
-    _read(
-        table, column, lambda x: x if _is_number(x) else None, "{cell} in {name} is no number.", ""
-    )
-    if (commas := [cell for cell in cells if "," in cell]) and all(map(_may_be_thousands, commas)):
-        problem = f"the comma in {commas[0]!r} may mark decimals or thousands. Write it without."
-        table.refuse_any(codes == cells.index(commas[0]), problem)
+    numeric = [cell for cell in cells if _is_number(cell) or _is_dressed_number(cell)]
+    if 2 * len(numeric) <= len(cells) or any(map(_is_range, cells)):
+        require_one_spelling(table, column, codes, cells, "Write it one way.")
+        return np.array(cells)[codes]
+    problem = "{cell} in {name} is no number."
+    _read(table, column, lambda x: x if _is_number(x) else None, problem, "Write it as in -1234.5.")
     numbers = np.array([float(cell.replace(",", ".").replace("−", "-")) for cell in cells])
-    is_whole = all(re.fullmatch(r"\W?\d{1,15}", cell) and cell[0] not in ".," for cell in cells)
-    return numbers.astype(np.int64 if is_whole else float)[codes]
+    marked = np.array([bool(re.search("[.,eE]", cell)) for cell in cells])
+    # 3.125 is a score beside 3 or 4.5, but not beside 31 or 4,5.
+    for mark in ",.":
+        with_mark = [cell for cell in cells if mark in cell]
+        if with_mark and all(map(_may_be_thousands, with_mark)):
+            is_dwarfed = abs(numbers[~marked]).max(initial=0) > 3 * abs(numbers[marked]).max()
+            if is_dwarfed or "," in "".join(cells):
+                problem = f"{with_mark[0]!r} may have decimals or thousands. Write it as in 1234.5."
+                table.refuse_any(codes == cells.index(with_mark[0]), problem)
+    return numbers.astype(float if marked.any() or abs(numbers).max() > 2**53 else np.int64)[codes]
+
+
+def require_one_spelling(
+    table: Table, column: int, codes: np.ndarray, cells: list[str], cure: str, *options: Option
+) -> None:
+    """Refuse distinct `cells` that differ only in case, Unicode form or a final full stop."""
+    seen: dict[str, str] = {}
+    for code, cell in enumerate(cells):
+        earlier = seen.setdefault(unicodedata.normalize("NFKC", cell).casefold().rstrip("."), cell)
+        if earlier != cell:
+            problem = f"{cell[:40]!r} in {table.name(column)!r} was {earlier[:40]!r} earlier."
+            table.refuse_any(codes == code, problem, cure, *options)
 
 
 def as_target(table: Table, labels: dict[int, np.ndarray]) -> np.ndarray | pd.DataFrame | None:

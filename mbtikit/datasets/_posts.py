@@ -6,8 +6,9 @@ import ast
 import json
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,7 @@ from mbtikit._core.users import POST_GLUE, POST_SEPARATOR
 from mbtikit.datasets._reading.table import Table, text_array
 from mbtikit.datasets._roles import mostly
 
-_BYTES_PER_BATCH = 2**20
+_BYTES_PER_BATCH, _BATCHES_PER_YIELD = 2**20, 32
 _SEP_TOKEN = "[SEP]"
 _LITERAL = r""" '(?:[^'\\\n]|\\.)*+' | "(?:[^"\\\n]|\\.)*+" """
 _PRINTED_LIST = re.compile(
@@ -48,11 +49,15 @@ def post_batches(
     one_per_cell = 2 * len(ids) <= len(owners) or len(columns) > 1
     readers = [_cell_reader(table, column, owners, separator, one_per_cell) for column in columns]
     order, bounds = np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners))
-    for users in runs_within(n_bytes + limits.BYTES_PER_ROW, _BYTES_PER_BATCH):
+
+    def split(users: slice) -> list[list[str]]:
         starts = bounds[users.start : users.stop + 1]
         cells, *more = (read(order[starts[0] : starts[-1]]) for read in readers)
         cells = pc.binary_join_element_wise(cells, *more, text(POST_GLUE)) if more else cells
-        if b"\r" in bytes_of(cells)[0].tobytes():
+        if users.stop == users.start + 1:  # perhaps huge, and so measured before splitting
+            n_posts = pc.count_substring(cells, POST_SEPARATOR).to_numpy().sum(keepdims=True)
+            check(n_posts, users.start, limits.MOST_POSTS_PER_USER, "posts")
+        if (bytes_of(cells)[0] == ord("\r")).any():
             cells = pc.replace_substring(pc.replace_substring(cells, "\r\n", "\n"), "\r", "\n")
         posts, offsets = flatten(pc.split_pattern(cells, POST_SEPARATOR))
         posts = pc.utf8_trim_whitespace(posts)
@@ -61,7 +66,12 @@ def post_batches(
         check(np.diff(offsets), users.start, limits.MOST_POSTS_PER_USER, "posts")
         texts = posts.to_numpy(zero_copy_only=False)
         texts = texts if is_filled.all() else texts[is_filled]
-        yield [texts[start:stop].tolist() for start, stop in pairwise(offsets.tolist())]
+        return [texts[start:stop].tolist() for start, stop in pairwise(offsets.tolist())]
+
+    runs = runs_within(n_bytes + limits.BYTES_PER_ROW, _BYTES_PER_BATCH)
+    with ThreadPoolExecutor(2) as pool:  # Arrow splits one batch while Python takes in another
+        while some := list(islice(runs, _BATCHES_PER_YIELD)):
+            yield list(chain.from_iterable(pool.map(split, some)))
 
 
 def _cell_reader(
@@ -72,7 +82,11 @@ def _cell_reader(
     if (np.diff(owners) < 0).any():  # taking scattered rows would join the chunks every time
         cells = pa.chunked_array([cells.combine_chunks()])
     # What most cells have is an export's doing; in a few, it is what people wrote.
-    sample = [] if separator else [x for x in table.sample(column) if not x.startswith("|||")]
+    sample = (
+        []
+        if separator or table.is_writing
+        else [x for x in table.sample(column) if not x.startswith("|||")]
+    )
     are_lists = mostly(_PRINTED_LIST.fullmatch, sample)
     sample = [] if are_lists or one_per_cell else sample
     are_wrapped = mostly(lambda cell: len(cell) > 1 and cell[0] == cell[-1] == "'", sample)

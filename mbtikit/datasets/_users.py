@@ -7,12 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit._core.input_error import InputError
 from mbtikit.datasets import _roles
-from mbtikit.datasets._labels import as_target, label_of_each, read_labels, read_types
+from mbtikit.datasets._labels import (
+    as_target,
+    label_of_each,
+    read_labels,
+    read_types,
+    require_one_spelling,
+)
 from mbtikit.datasets._posts import post_batches
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.formats import read_table
@@ -20,7 +25,7 @@ from mbtikit.datasets._reading.options import SOURCE, Options
 from mbtikit.datasets._reading.table import Table
 from mbtikit.datasets._result import Labels, Reading
 
-_DELETED = pa.array(["[deleted]", "[removed]"], pa.large_string())
+_DELETED = ("[deleted]", "[removed]")
 
 
 def read_users(source: object, options: Options) -> Reading:
@@ -46,6 +51,9 @@ def users_of(table: Table, options: Options) -> Reading:
     owners, ids = _group(table, author, options.one_user)
     if not ids:  # a user keeps its number when others are left out
         ids = list(map(str, np.searchsorted(positions, table.rows).tolist()))
+    elif options.id_column == "auto" and author is not None and not table.is_writing:
+        cure = "Write it one way, or pass {} if they are different people."
+        require_one_spelling(table, author, owners, ids, cure, ("id_column", table.name(author)))
     target = _target(
         labelled, labels, ids, owners if labelled is table else owners_of_labels, options
     )

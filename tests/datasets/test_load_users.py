@@ -273,9 +273,19 @@ def test_xml_entities_are_not_expanded(load):
 
 
 def test_limits(load, monkeypatch):
-    monkeypatch.setattr(limits, "BYTES_ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(limits, "_BYTES_ALWAYS_ALLOWED", 1000)
     with pytest.raises(ValueError, match="the limit for a file of its size"):
         load(gzip.compress(b"posts\n" + b"a" * 10**6), "a.csv.gz")
+    monkeypatch.setattr(limits, "MOST_CHARACTERS_PER_USER", 50)
+    for name, content in {
+        "a.csv": "user,text\n" + "ann,ten letters\n" * 5,
+        "a.jsonl": json.dumps({"text": "a" * 2**21}),
+        "a.txt": "a" * 51,
+        "a.xlsx": workbook(a=[["posts"], ["a" * 51]]),
+        "a.parquet": pd.DataFrame({"posts": ["a" * 51]}).to_parquet(),
+    }.items():
+        with pytest.raises(ValueError, match="the limit for one user"):
+            load(content, name)
     monkeypatch.setattr(limits, "MOST_POSTS_PER_USER", 2)
     with pytest.raises(ValueError, match="user 'ann' has 3 posts"):
         load("user,text\nann,a\nann,b\nann,c\n")

@@ -83,6 +83,7 @@ def test_a_doubtful_file_is_refused_with_the_cause(name, message):
     [
         ("who,type,text\nann,INFP,a\nann,INFP,b\nbo,INFP,c\n", "id_column='who'"),
         ("id,who,type,text\n1,ann,INFP,a\n2,ann,INFP,b\n3,bo,ESTJ,c\n", "id_column='who'"),
+        ("author,text\nann,a\nAnn,b\n", "line 3: 'Ann'.*'ann'.*id_column='author'"),
         ("who,text\nann,a\nann,b\nbo,c\n", "id_column='who'"),
         ("id,type,posts\n1,INFP,a\nid,type,posts\n1,INFP,b\n", "line 4.*id_column='id'"),
         ("user,type,posts\n1,INFP,a|||b\n1,INFP,c|||d\n", "line 3.*id_column='user'"),
@@ -141,7 +142,10 @@ def test_any_labels():
         ("1,234 2", "line 2.*decimals or thousands"),
         ("1 2 ?", r"line 4: '\?'.*no number"),
         ("1 NaN", "line 3.*empty"),
-        ("f m F", "line 4: 'F'.*case"),
+        ("f m F", "line 4: 'F'.*was 'f'"),
+        ("31 1.200", "line 3.*decimals or thousands"),
+        ("3.125 5", [3.125, 5.0]),
+        ("0.25 (1.5)", "line 3.*no number"),
     ],
 )
 def test_labels_are_numbers_or_classes(load, cells, expected):
@@ -204,7 +208,7 @@ def test_the_summary_shows_no_posts():
 
 @pytest.mark.parametrize("quote", ["", '5" nail'])
 def test_blocks_and_batches_change_nothing(load, monkeypatch, quote):
-    monkeypatch.setattr(delimited, "_BYTES_PER_BLOCK", 2000)
+    monkeypatch.setattr(delimited, "_BLOCK_SIZES", (10, 2000))
     monkeypatch.setattr(delimited, "_BYTES_PER_SCAN", 77)
     monkeypatch.setattr(_posts, "_BYTES_PER_BATCH", 3000)
     X, y = make_users(40, n_posts=3, random_state=0)
@@ -240,7 +244,7 @@ def test_a_small_parquet_file_of_twenty_gigabytes_is_refused(load, nest):
 
 
 def test_repeated_cells_and_empty_rows_count_towards_the_limit(load, monkeypatch):
-    monkeypatch.setattr(limits, "BYTES_ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(limits, "_BYTES_ALWAYS_ALLOWED", 1000)
     monkeypatch.setattr(limits, "_MOST_GROWTH", 20)
     for name, content in {
         "a.csv": "type,text\n" + ",\n" * 1000,

@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 _SPREADSHEET_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n')
-_BYTES_PER_BLOCK, _BYTES_PER_SCAN = 2**25, 2**18
+_HEAD_BYTES = _BYTES_PER_SCAN = 2**18
+_BLOCK_SIZES = (2**22, 2**28)  # small blocks are faster, but a row must fit in one
 # So many quotes, each in its proper place, were put there by a program.
 _MANY_QUOTES = 1000
 
@@ -51,35 +53,44 @@ def find_separator(head: str, options: Options) -> tuple[str, bool]:
 
 
 def read_delimited(file: File, content: bytes, separator: str, options: Options) -> Table:
-    held, n_quotes = [content], _count_proper_quotes(content, separator)
+    held = [content]
 
     def rows() -> Iterator[Row]:
         return _rows(file, held[0] if held else file.utf8(options.encoding), separator, options)
 
     def parse(line: int, width: int) -> list[pa.ChunkedArray] | None:
-        if separator.isascii() and (n_quotes is not None or not options.quoted):
+        for size in _BLOCK_SIZES if separator.isascii() else ():
             with suppress(pa.ArrowInvalid):
-                return gather(file, _blocks(held[0], line, width, separator, options)).columns
+                blocks = _blocks(held[0], line, width, size, separator, options)
+                columns = gather(file, blocks).columns
+                return None if options.quoted and quotes.result() is None else columns
         return None
 
-    table = from_grid(file, rows, options, separator, parse)
+    start = content[: start_of_text(content) + _HEAD_BYTES]
+    n_rows = 2 * HEADER_ROWS + (options.header if isinstance(options.header, int) else 0)
+    head = list(islice(_rows(file, start, separator, options, strict=False), n_rows))
+    with ThreadPoolExecutor(1) as pool:
+        quotes = pool.submit(_count_proper_quotes, content, separator)
+        table = from_grid(file, head, rows, options, separator, parse)
     held.clear()  # the table outlives the content
-    if options.quoted == "auto" and (n_quotes is None or 0 < n_quotes < _MANY_QUOTES):
+    if options.quoted == "auto" and (quotes.result() or 0) < _MANY_QUOTES and b'"' in content:
         _check_no_rows_swallowed(table, separator)
     return table
 
 
+def start_of_text(content: bytes) -> int:
+    return first.start() if (first := re.search(rb"[^\r\n]", content)) else 0
+
+
 def _blocks(
-    content: bytes, line: int, width: int, mark: str, options: Options
+    content: bytes, line: int, width: int, size: int, mark: str, options: Options
 ) -> Iterator[pa.Table]:
     lines = io.TextIOWrapper(io.BytesIO(content), "latin-1", newline="")
     body = pa.py_buffer(content)[sum(map(len, islice(lines, line - 1))) :]
     types = dict.fromkeys(map(str, range(width)), pa.large_string())
     blocks = pyarrow.csv.open_csv(
         pa.BufferReader(body),
-        pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=_BYTES_PER_BLOCK, column_names=list(types)
-        ),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=size, column_names=list(types)),
         pyarrow.csv.ParseOptions(
             delimiter=mark, quote_char='"' if options.quoted else False, newlines_in_values=True
         ),
@@ -102,13 +113,16 @@ def _count_proper_quotes(content: bytes, separator: str) -> int | None:
 
 
 def _reader(content: bytes, mark: str, options: Options, strict: bool = False) -> Reader:
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8")
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", "ignore")  # a head may end in mid-letter
     quote = '"' if options.quoted else None
     return csv.reader(lines, delimiter=mark, quotechar=quote, skipinitialspace=True, strict=strict)
 
 
-def _rows(file: File, content: bytes, separator: str, options: Options) -> Iterator[Row]:
-    reader = _reader(content, separator, options, strict=True)
+def _rows(
+    file: File, content: bytes, separator: str, options: Options, strict: bool = True
+) -> Iterator[Row]:
+    file.check_size(limits.BYTES_PER_VALUE * content.count(separator.encode()))
+    reader = _reader(content, separator, options, strict)
     while True:
         usual = csv.field_size_limit(limits.MOST_CHARACTERS_PER_USER)  # the whole process's
         line = reader.line_num + 1

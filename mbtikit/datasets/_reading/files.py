@@ -15,14 +15,17 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import zstandard
 
 from mbtikit._core import limits
 from mbtikit._core.input_error import InputError
+from mbtikit._core.ragged import from_bytes
 
 _STREAMS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]]
 _STREAMS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.LZMAFile}
+_BYTES_KEPT_UNMEASURED = 2**26
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 # UTF-32's mark begins like UTF-16's, so it comes first.
@@ -78,11 +81,14 @@ class File:
         raise InputError(problem, _USUAL_ENCODINGS, ("encoding", "cp1252"))
 
 
+def as_array(content: bytes) -> pa.Array:
+    """View bytes as one string, without the copy that decoding makes, up to four times as large."""
+    return from_bytes(content, np.array([0, len(content)], np.int64))
+
+
 def _is_utf8(content: bytes) -> bool:
-    """Check without the copy that decoding makes, which is up to four times the size."""
-    bounds = pa.array([0, len(content)]).buffers()[1]
     try:
-        pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(content)).validate(full=True)
+        as_array(content).validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
@@ -107,9 +113,9 @@ def _unpacked(path: Path, packed_bytes: int) -> bytes:
         # A large file is measured before it is kept, so that refusing it takes little memory.
         for block in _blocks(path):
             limits.check_unpacked_size(path, size := size + len(block), packed_bytes)
-            content.write(block if size <= limits.BYTES_ALWAYS_ALLOWED else b"")
-        if size > limits.BYTES_ALWAYS_ALLOWED:
-            (content := io.BytesIO()).writelines(_blocks(path))
+            content.write(block if size <= _BYTES_KEPT_UNMEASURED else b"")
+        if size > _BYTES_KEPT_UNMEASURED:
+            (content := io.BytesIO(bytes(size))).writelines(_blocks(path))
     except (*_DAMAGE, zstandard.ZstdError) as error:
         raise ValueError(f"{path} cannot be unpacked: {error}. Fetch it again.") from None
     return content.getvalue()
@@ -125,7 +131,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
     new_frame = zstandard.ZstdDecompressor(max_window_size=2**31).decompressobj
     frame = new_frame()
     with path.open("rb") as file:
-        while packed := frame.unused_data or file.read(2048):  # which unpack to 64 MiB at most
+        while packed := frame.unused_data or file.read(1024):  # which unpack to 32 MiB at most
             frame = new_frame() if frame.eof else frame
             yield frame.decompress(packed)
     if not frame.eof:

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from mbtikit._core import limits
 from mbtikit._core.input_error import InputError
 from mbtikit._core.users import POST_GLUE
-from mbtikit.datasets._reading.delimited import find_separator, read_delimited
-from mbtikit.datasets._reading.files import File
+from mbtikit.datasets._reading.delimited import find_separator, read_delimited, start_of_text
+from mbtikit.datasets._reading.files import File, as_array
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.records import read_frame, read_json, read_parquet
 from mbtikit.datasets._reading.table import Table, text_array
@@ -30,7 +32,7 @@ _EXPORTS = {
     "a Messenger, Instagram or Discord export": r'\{\s*"(participants": ?\[\s*\{|guild": ?\{)',
     "a WhatsApp chat": r"(.*\n){0,3}\W{0,2}(\d+[./-]){2}\d+,? \d+[:.]\d\d[^\n\]]{0,9}(\]| -) .+?: ",
 }
-_BLANK_LINE = re.compile(r"\n\s*\n")
+_BLANK_LINE = r"\n[\s\pZ]*\n|\r[\t\pZ]*\r"
 
 
 def read_table(source: object, options: Options) -> Table:
@@ -46,27 +48,27 @@ def read_table(source: object, options: Options) -> Table:
         return read_parquet(file, options.named)
     if file.suffix in (".xlsx", ".xlsm"):
         return read_workbook(file, options)
-    table = _read_text(file, options)
-    return (
-        table
-        if isinstance(table, Table)
-        else from_writing(file.name, {Path(file.name).stem: table})
-    )
+    if isinstance(found := _read_text(file, options), Table):
+        return found
+    return from_writing(file.name, {Path(file.name).stem: found})
 
 
-def from_writing(source: str, texts: dict[str, str], n_others: int = 0) -> Table:
+def from_writing(source: str, texts: dict[str, bytes], n_others: int = 0) -> Table:
     """Make a user of each text, whose paragraphs are the posts."""
-    posts = [POST_GLUE + _BLANK_LINE.sub(POST_GLUE, text) for text in texts.values()]
-    columns = [pa.chunked_array([text_array(cells)]) for cells in (list(texts), posts)]
+    names = pa.chunked_array([text_array(list(texts))])
+    cells = pa.chunked_array(list(map(as_array, texts.values())))
+    length = pc.max(pc.utf8_length(cells)).as_py()
+    limits.check_user_size(source, length, limits.MOST_CHARACTERS_PER_USER, "characters")
+    columns = [names, pc.replace_substring_regex(cells, _BLANK_LINE, POST_GLUE)]
     left_out = {"entries that are not .txt or .md": n_others} if n_others else {}
     return Table(
         source, [], columns, np.arange(len(texts)), list(texts).__getitem__, left_out, True
     )
 
 
-def _read_text(file: File, options: Options) -> Table | str:
+def _read_text(file: File, options: Options) -> Table | bytes:
     content = file.utf8(options.encoding)
-    head = content[: 10**6].lstrip(b"\r\n")[:_HEAD_BYTES].decode(errors="ignore")
+    head = content[(first := start_of_text(content)) : first + _HEAD_BYTES].decode(errors="ignore")
     start = head.lstrip()
     for export, pattern in _EXPORTS.items():
         if re.match(pattern, start[:2000]) and not (options.one_user and file.suffix in _WRITING):
@@ -80,7 +82,7 @@ def _read_text(file: File, options: Options) -> Table | str:
     separator, is_table = find_separator(head, options)
     is_asked = options.separator or options.header != "auto"
     if file.suffix in _WRITING and not is_asked and (not is_table or file.suffix == ".md"):
-        return content.decode().replace("\r\n", "\n").replace("\r", "\n")
+        return content
     return read_delimited(file, content, separator, options)
 
 

@@ -39,17 +39,19 @@ def find_header(rows: Sequence[Sequence[str]], named: Sequence[str]) -> tuple[in
 
 def from_grid(
     file: File,
+    head: list[Row],
     rows: Callable[[], Iterator[Row]],
     options: Options,
     separator: str | None = None,
     parse: Callable[[int, int], list[pa.ChunkedArray] | None] = lambda line, width: None,
 ) -> Table:
-    """Without a `separator`, the rows are a sheet's. `parse` is a quicker way, where it works."""
+    """`head` is the first of `rows`, which are a sheet's if there is no `separator`.
+
+    `parse` takes the body's first line and width, and is a quicker way to it, where it works.
+    """
     unit, header = "line" if separator else "row", options.header
     skipped = header if isinstance(header, int) else 0
-    top = list(
-        islice((r for r in rows() if r[0] >= skipped and "".join(r[1]).strip()), HEADER_ROWS)
-    )
+    top = [row for row in head if row[0] >= skipped and "".join(row[1]).strip()]
     if skipped and (not top or top[0][0] != skipped):
         raise InputError(f"No row of {file.name} starts at {unit} {header}.", "Check {}.", "header")
     if not top:
@@ -68,9 +70,8 @@ def from_grid(
         arrays = list(map(text_array, zip(*cells, strict=True)))
         return pa.table(arrays, names=list(map(str, range(width))))
 
-    if (start := next(body(), None)) is None:
-        raise ValueError(f"{file.name} has a header but no users.")
-    columns = parse(start[0], len(first))
+    start = next((number for number, _ in head if number >= first_number + bool(names)), None)
+    columns = parse(start, len(first)) if start else None
     if columns is None or not all(pc.all(_is_blank(c)).as_py() for c in columns[width:]):
         columns = gather(file, map(batch_of, in_batches(body()))).columns
     place = lambda row: f"{unit} {next(islice(body(), row, None))[0]}"  # noqa: E731

@@ -81,7 +81,10 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
     about = parquet.read_metadata(content := pa.BufferReader(file.read()))
     groups = map(about.row_group, range(about.num_row_groups))
     parts = [group.column(i) for group in groups for i in range(about.num_columns)]
-    file.check_size(sum(part.total_uncompressed_size + 8 * part.num_values for part in parts))
+    n_values = sum(part.num_values for part in parts)
+    file.check_size(
+        sum(part.total_uncompressed_size for part in parts) + limits.BYTES_PER_VALUE * n_values
+    )
     # One stored string can fill any number of cells, so they are measured while still encoded.
     # Delta encodings cannot be, and are read in small steps.
     deltas = {part.path_in_schema for part in parts if "BYTE_ARRAY" in "".join(part.encodings)}
@@ -117,11 +120,17 @@ def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: boo
     decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
     numbers, unit = list[int](), "item" if is_array else "line"
 
-    def parse(piece: bytes, line: int) -> Any:
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8")
+    longest = limits.MOST_CHARACTERS_PER_USER + 2**20  # with room for the other fields
+
+    def parse(piece: str, line: int) -> Any:
+        if len(piece) == longest and not is_array:
+            most = f"{limits.MOST_CHARACTERS_PER_USER:,} characters"
+            raise ValueError(f"{file.name}, line {line} passes the limit for one user, {most}.")
         if len(piece) > 2**20:  # each value becomes an object of Python's
-            file.check_size(limits.BYTES_PER_ROW // 2 * piece.count(b","))
+            file.check_size(limits.BYTES_PER_VALUE * piece.count(","))
         try:
-            return decode(piece.decode().removeprefix("\ufeff").rstrip())
+            return decode(piece.removeprefix("\ufeff").rstrip())
         except (json.JSONDecodeError, RecursionError) as error:
             place = f"{file.name}, line {line + getattr(error, 'lineno', 1) - 1}"
             cause = getattr(error, "msg", "nested too deeply")
@@ -135,6 +144,7 @@ def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: boo
         names = dict.fromkeys(name for _, record in batch for name in record)
         return _as_texts([(n, [r.get(n, _ABSENT) for _, r in batch]) for n in names], named)
 
-    lines = ((n, parse(x, n)) for n, x in enumerate(io.BytesIO(content), 1) if not x.isspace())
-    records = enumerate(parse(content, 1), 1) if is_array else lines
+    pieces = enumerate(iter(lambda: text.readline(longest), ""), 1)
+    lines = ((number, parse(line, number)) for number, line in pieces if not line.isspace())
+    records = enumerate(parse(content.decode(), 1), 1) if is_array else lines
     return _table(file.name, gather(file, map(batch_of, in_batches(records))), unit, numbers)

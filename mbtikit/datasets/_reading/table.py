@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 
 from mbtikit._core import limits
 from mbtikit._core.input_error import InputError, Option
-from mbtikit._core.ragged import factorize, strings
+from mbtikit._core.ragged import factorize
 from mbtikit._core.users import POST_GLUE
 from mbtikit.datasets._reading.files import File
 
-_SAMPLED_ROWS, _ROWS_PER_BATCH = 50, 2000
+_SAMPLED_ROWS, _SAMPLED_BYTES, _ROWS_PER_BATCH = 50, 2**22, 2000
 _Row = TypeVar("_Row")
 
 
@@ -42,9 +42,9 @@ class Table:
 
     def sample(self, column: int) -> list[str]:
         """Return the first cells that are not blank."""
-        cells = self.columns[column][: _SAMPLED_ROWS + self.rows[0]].to_pylist()
-        kept = (cells[row] for row in self.rows[:_SAMPLED_ROWS].tolist() if row < len(cells))
-        return [cell.strip() for cell in kept if cell and not cell.isspace()]
+        cells = (self.columns[column][row] for row in self.rows[:_SAMPLED_ROWS].tolist())
+        starts = (cell.as_buffer()[:_SAMPLED_BYTES] for cell in cells if cell.is_valid)
+        return list(filter(None, (str(start, "utf-8", "ignore").strip() for start in starts)))
 
     def where(self, column: int, test: Callable[..., pa.ChunkedArray], *args: object) -> np.ndarray:
         return test(self.columns[column], *args).fill_null(False).to_numpy()[self.rows]
@@ -79,12 +79,10 @@ class Table:
 
 def text_array(cells: Sequence[str | None]) -> pa.Array:
     try:
-        return strings(cells)  # type: ignore[arg-type]
+        return pa.array(cells, pa.large_string())
     except UnicodeEncodeError:  # join the halves of an emoji, and replace a lone half
-        halves = (cell and cell.encode("utf-16", "surrogatepass") for cell in cells)
-        return text_array(
-            [c.decode("utf-16", "replace") if isinstance(c, bytes) else c for c in halves]
-        )
+        units = (c.encode("utf-16", "surrogatepass") if isinstance(c, str) else None for c in cells)
+        return text_array([unit and unit.decode("utf-16", "replace") for unit in units])
 
 
 def in_batches(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
@@ -99,5 +97,5 @@ def gather(file: File, batches: Iterable[pa.Table]) -> pa.Table:
         file.check_size(size := size + batch.nbytes + limits.BYTES_PER_ROW * len(batch))
         kept.append(batch)
     if not any(map(len, kept)):
-        raise ValueError(f"{file.name} is empty.")
+        raise ValueError(f"{file.name} has no users.")
     return pa.concat_tables(kept, promote_options="default")

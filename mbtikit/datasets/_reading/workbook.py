@@ -15,7 +15,6 @@ from mbtikit.datasets._reading.records import as_text
 from mbtikit.datasets._reading.table import Table
 
 _LONGEST_EXCEL_CELL = 32_767
-_BYTES_PER_CELL = 16
 
 
 def read_workbook(file: File, options: Options) -> Table:
@@ -36,7 +35,7 @@ def read_workbook(file: File, options: Options) -> Table:
                 f"{file.name}, row {number}: a cell has {_LONGEST_EXCEL_CELL:,} characters, where "
                 "Excel cuts text short. Load the file that this workbook was made from."
             )
-    return from_grid(file, lambda: enumerate(rows, 1), options)
+    return from_grid(file, list(enumerate(rows, 1)), lambda: enumerate(rows, 1), options)
 
 
 def _read_sheets(file: File, *, results: bool) -> dict[str, list[list[str]]]:
@@ -52,8 +51,10 @@ def _read_sheets(file: File, *, results: bool) -> dict[str, list[list[str]]]:
             for cells in sheet.iter_rows(values_only=True):
                 rows.append(row := [unescape(as_text(cell) or "") for cell in cells])
                 # One stored string can fill any number of cells.
-                size += limits.BYTES_PER_ROW + _BYTES_PER_CELL * len(row) + sum(map(len, row))
+                size += (
+                    limits.BYTES_PER_ROW + limits.BYTES_PER_VALUE * len(row) + sum(map(len, row))
+                )
                 file.check_size(size)
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
+    except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, ValueError) as error:
         raise ValueError(f"{file.name} cannot be read as an .xlsx workbook. {error}") from None
     return sheets
