@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
+from transformers.models.modernbert.modeling_modernbert import apply_rotary_pos_emb
 
 HIDDEN = -1e9
 
@@ -25,6 +26,12 @@ def pad(users, n_posts=None, length=None):
     return torch.from_numpy(ids), torch.from_numpy(real)
 
 
+def key_positions(states, context):
+    """The memory comes first, and stands where a CLS does."""
+    length = states.shape[1]
+    return torch.arange(length - context.shape[1], length, device=states.device).clamp(min=0)
+
+
 class PaddedTransformerMD(nn.Module):
     """`added` holds the arrays that the pretrained `stock` model lacks, under mbtikit's names."""
 
@@ -39,6 +46,8 @@ class PaddedTransformerMD(nn.Module):
 
     @property
     def layers(self):
+        if self.kind == "modernbert":
+            return self.stock.layers
         holder = {"xlnet": "", "distilbert": "transformer"}.get(self.kind, "encoder")
         return self.stock.get_submodule(holder).layer
 
@@ -78,23 +87,26 @@ class PaddedTransformerMD(nn.Module):
             slots = ids.masked_fill(~real, self.stock.config.pad_token_id)
             states = self.stock.embeddings(slots.flatten(0, 1)).unflatten(0, ids.shape[:2])
         for depth, layer in enumerate(self.layers):
-            context, bias = states, torch.where(real, 0.0, HIDDEN)
+            context = layer.attn_norm(states) if self.kind == "modernbert" else states
+            bias = torch.where(real, 0.0, HIDDEN)
             remembered = real[:, :, :0]
             if depth >= len(self.layers) - self.settings.fusion_layers:
-                memory, remembered = self.memory(states, real)
+                memory, remembered = self.memory(context, real)
                 count = remembered.sum(2, keepdim=True).clamp(min=1)
                 damping = -count.log() if self.settings.damp_memory else 0.0
-                context = torch.cat([memory, states], 2)
+                context = torch.cat([memory, context], 2)
                 bias = torch.cat([torch.where(remembered, damping, HIDDEN), bias], 2)
             flat = [part.flatten(0, 1) for part in (states, context, bias[:, :, None, None])]
             if self.kind == "xlnet":
                 output = self.xlnet_layer(
                     layer, *flat, real.flatten(0, 1), remembered.flatten(0, 1)
                 )
+            elif self.kind == "modernbert":
+                output = self.modernbert_layer(layer, *flat)
             else:
                 output = self.bert_layer(layer, *flat)
             states = output.unflatten(0, ids.shape[:2])
-        return states
+        return self.stock.final_norm(states) if self.kind == "modernbert" else states
 
     def memory(self, states, real):
         """Return each post's memory, the other posts' CLS states, and which of them exist."""
@@ -112,6 +124,13 @@ class PaddedTransformerMD(nn.Module):
         if self.kind == "distilbert":
             block = layer.attention
             projections = block.q_lin(states), block.k_lin(context), block.v_lin(context)
+        elif self.kind == "mpnet":
+            block = layer.attention.attn
+            projections = block.q(states), block.k(context), block.v(context)
+            positions = key_positions(states, context)
+            offsets, encoder = positions - positions[-states.shape[1] :, None], self.stock.encoder
+            by_distance = encoder.relative_attention_bias(encoder.relative_position_bucket(offsets))
+            bias = bias + by_distance.permute(2, 0, 1)
         else:
             block = layer.attention.self
             projections = block.query(states), block.key(context), block.value(context)
@@ -121,8 +140,25 @@ class PaddedTransformerMD(nn.Module):
         if self.kind == "distilbert":
             states = layer.sa_layer_norm(states + block.out_lin(attended))
             return layer.output_layer_norm(states + layer.ffn(states))
-        states = layer.attention.output(attended, states)
+        if self.kind == "mpnet":
+            states = layer.attention.LayerNorm(states + block.o(attended))
+        else:
+            states = layer.attention.output(attended, states)
         return layer.output(layer.intermediate(states), states)
+
+    def modernbert_layer(self, layer, states, context, bias):
+        config, length = self.stock.config, states.shape[1]
+        positions = key_positions(states, context)
+        parts = layer.attn.Wqkv(context).unflatten(2, (3, config.num_attention_heads, -1))
+        q, k, v = parts.permute(2, 0, 3, 1, 4)
+        rotation = self.stock.rotary_emb(context, positions[None], layer.attention_type)
+        q, k = apply_rotary_pos_emb(q, k, *rotation)
+        if layer.attention_type == "sliding_attention":
+            far = (positions[-length:, None] - positions[-length:]).abs() > config.sliding_window
+            bias = bias + HIDDEN * F.pad(far, (len(positions) - length, 0))
+        attended = F.scaled_dot_product_attention(q[:, :, -length:], k, v, bias)
+        states = states + layer.attn.Wo(attended.transpose(1, 2).flatten(2))
+        return states + layer.mlp(layer.mlp_norm(states))
 
     def xlnet_layer(self, layer, states, context, bias, real, remembered):
         block, (n_posts, length, width) = layer.rel_attn, states.shape

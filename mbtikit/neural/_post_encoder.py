@@ -1,11 +1,13 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import joblib
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
@@ -15,35 +17,45 @@ from mbtikit._core.estimator import public
 from mbtikit._core.progress import progress_bar
 from mbtikit._core.ragged import factorize, strings
 from mbtikit._core.users import Users
+from mbtikit.neural._backbone import subword_corpus
 from mbtikit.neural._base import DEVICE, FOLDER, PRECISION, advice_on_gpu_memory
-from mbtikit.neural._corpus import select_posts
-from mbtikit.neural._pretrained import DEFAULT_MODEL, MODEL_NAME, subword_corpus
+from mbtikit.neural._corpus import select_posts, subword_tokenizer
+from mbtikit.neural._pretrained import DEFAULT_MODEL, MODEL_NAME
+from mbtikit.neural._sentence_settings import PLAIN, SentenceSettings, sentence_settings
 from mbtikit.neural._vector_store import cached_vectors
 from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._parts import Parts
 
 if TYPE_CHECKING:
     from mbtikit.neural._torch.networks.transformer import TransformerNetwork
+
+_POOLINGS = ("mean", "cls", "max", "last", "weighted_mean")
 
 
 @public
 class PostEncoder(FeatureExtractor):
     """Embed each user as the mean of a frozen pretrained encoder's post vectors.
 
-    With the defaults, a post's vector is the one that sentence-transformers gives. `fit` only
-    loads the encoder, which is then saved with the model.
+    With the defaults, a post that fits one window gets the vector that sentence-transformers
+    gives. `fit` only loads the encoder, which is then saved with the model.
 
     Parameters
     ----------
     model_name : str or path-like, default="sentence-transformers/all-MiniLM-L6-v2"
-        As in `TransformerMDClassifier`.
-    pooling : {"mean", "cls"}, default="mean"
-        A post is the mean of its token states, or its CLS state.
+        A hub name or a folder with any text model that transformers loads.
+    pooling : {"auto", "mean", "cls", "max", "last", "weighted_mean"}, default="auto"
+        How a post's token states become one vector; "weighted_mean" weighs them by position.
+        "auto" is a sentence-transformers model's own choice, else "mean".
+    prompt : str or None, default=None
+        Text to put before every window, such as "query: ". None is a sentence-transformers
+        model's default prompt, if it has one.
     normalize : bool, default=True
         Give each post's vector unit length.
     max_posts : int or None, default=None
         Read only this many posts of a user, chosen by their content.
-    max_length : int, default=256
+    max_length : int or "auto", default="auto"
         Most tokens in a window, special ones included. A longer post becomes several windows.
+        "auto" is a sentence-transformers model's own length, else 256.
     truncate : bool, default=False
         Cut a longer post to one window instead, as sentence-transformers does.
     cache : str, path-like or None, default=None
@@ -62,6 +74,8 @@ class PostEncoder(FeatureExtractor):
     ----------
     backbone_, weights_
         As in `TransformerMDClassifier`.
+    reading_ : dict
+        The `max_length`, `pooling` and `prompt` in use.
 
     Examples
     --------
@@ -72,33 +86,38 @@ class PostEncoder(FeatureExtractor):
 
     _rules = {
         "model_name": MODEL_NAME,
-        "pooling": rules.one_of("mean", "cls"),
+        "pooling": rules.one_of("auto", *_POOLINGS),
+        "prompt": rules.instance_of("a string", str) | rules.NONE,
         **dict.fromkeys(["normalize", "truncate"], rules.BOOLEAN),
         "max_posts": rules.integer(1) | rules.NONE,
-        "max_length": rules.integer(3),
+        "max_length": rules.integer(3) | rules.one_of("auto"),
         "cache": FOLDER,
         "device": DEVICE,
         "precision": PRECISION,
         "verbose": rules.VERBOSE,
     }
 
+    reading_ = PLAIN  # for models saved in format 1
+
     def __init__(
         self,
         *,
         model_name: str | os.PathLike[str] = DEFAULT_MODEL,
-        pooling: str = "mean",
+        pooling: Literal["auto", "mean", "cls", "max", "last", "weighted_mean"] = "auto",
+        prompt: str | None = None,
         normalize: bool = True,
         max_posts: int | None = None,
-        max_length: int = 256,
+        max_length: int | Literal["auto"] = "auto",
         truncate: bool = False,
         cache: str | os.PathLike[str] | None = None,
-        mask: str | None = "types",
+        mask: Literal["types", "jargon"] | None = "types",
         device: str = "auto",
-        precision: str = "auto",
+        precision: Literal["auto", "float32", "bfloat16"] = "auto",
         verbose: int = 1,
     ) -> None:
         self.model_name = model_name
         self.pooling = pooling
+        self.prompt = prompt
         self.normalize = normalize
         self.max_posts = max_posts
         self.max_length = max_length
@@ -109,7 +128,7 @@ class PostEncoder(FeatureExtractor):
         self.precision = precision
         self.verbose = verbose
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return a name for each dimension."""
         check_is_fitted(self)
         return np.array([f"postencoder{i}" for i in range(self.backbone_["width"])], dtype=object)
@@ -121,13 +140,51 @@ class PostEncoder(FeatureExtractor):
         Hardware.choose(self.device, self.precision, required=True)
         self.backbone_, self.weights_ = load_backbone(self.model_name)
         self.fingerprint_ = joblib.hash((self.backbone_, self.weights_))
+        self.reading_ = self._over(sentence_settings(self.model_name, self.backbone_["max_length"]))
+        if self.reading_["pooling"] not in _POOLINGS:
+            raise ValueError(
+                f"model_name={os.fspath(self.model_name)!r} pools by {self.reading_['pooling']}, "
+                f"which PostEncoder cannot. Set pooling to one of {', '.join(_POOLINGS)}."
+            )
+
+    def _over(self, own: SentenceSettings) -> SentenceSettings:
+        """Return the model's `own` settings, as far as the parameters leave them open."""
+        return own | {
+            "max_length": own["max_length"] if self.max_length == "auto" else int(self.max_length),
+            "pooling": own["pooling"] if self.pooling == "auto" else str(self.pooling),
+            "prompt": own["prompt"] if self.prompt is None else str(self.prompt),
+        }
 
     def _fit_transform(self, users: Users) -> np.ndarray:
         self._fit(users)
         return self._transform(users)
 
-    @advice_on_gpu_memory()
     def _transform(self, users: Users) -> np.ndarray:
+        parts = []
+        with progress_bar("encode" if self.verbose else None, len(users)) as bar:
+            for chunk in users.chunks(500_000):
+                chunk = select_posts(chunk, self.max_posts, keep_order=False)
+                ids, posts = factorize(chunk.posts)
+                vectors = self._post_vectors(posts.to_pylist())
+                parts.append(_means(vectors, ids, np.ones(len(ids)), chunk.offsets))
+                bar.update(len(chunk))
+        return np.vstack(parts)
+
+    def _split_features(self, posts: Users) -> Parts:
+        whole = Users(posts.posts, posts.offsets[[0, -1]])
+        read = Counter(select_posts(whole, self.max_posts, keep_order=False).posts.to_pylist())
+        vectors = self._post_vectors(list(read))
+        # A repeated post's copies share its part, and a post that was not read has none.
+        texts, row_of = posts.as_strings(), {text: row for row, text in enumerate(read)}
+        copies = Counter(texts)
+        shares = np.array([read[text] / copies[text] for text in texts]) / read.total()
+        pieces = shares[:, None] * vectors[[row_of.get(text, 0) for text in texts]]
+        features = np.average(vectors, axis=0, weights=list(read.values())).astype(np.float32)
+        words = np.full(len(texts), "<whole post>", object)
+        return Parts(features, np.arange(len(texts)), words, pieces)
+
+    @advice_on_gpu_memory()
+    def _post_vectors(self, posts: list[str]) -> np.ndarray:
         from mbtikit.neural._torch.devices import Hardware
         from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 
@@ -139,24 +196,27 @@ class PostEncoder(FeatureExtractor):
             )
         encode = partial(self._encode, self._prepared[hardware])
         if self.cache is not None:
-            settings = self.pooling, int(self.max_length), bool(self.truncate), hardware.bfloat16
+            settings = self._over(self.reading_), bool(self.truncate), hardware.bfloat16
             fingerprint = joblib.hash(repr((self.fingerprint_, settings)))
             encode = partial(cached_vectors, self.cache, fingerprint, encode=encode)
-        parts = []
-        with progress_bar("encode" if self.verbose else None, len(users)) as bar:
-            for chunk in users.chunks(500_000):
-                chunk = select_posts(chunk, self.max_posts, keep_order=False)
-                ids, posts = factorize(chunk.posts)
-                vectors = encode(posts.to_pylist())
-                vectors = normalize(vectors) if self.normalize else vectors
-                parts.append(_means(vectors, ids, np.ones(len(ids)), chunk.offsets))
-                bar.update(len(chunk))
-        return np.vstack(parts)
+        return normalize(encode(posts)) if self.normalize else encode(posts)
 
     def _encode(self, network: TransformerNetwork, posts: list[str]) -> np.ndarray:
-        as_users = Users.one_per_post(strings(posts))
-        corpus = subword_corpus(as_users, self.backbone_, self.max_length, self.truncate)
-        vectors = network.window_vectors(corpus, cls=self.pooling == "cls")
+        reading = self._over(self.reading_)
+        # Every window gets the prompt. Its last space goes with the post's first word.
+        prompt = reading["prompt"].rstrip(" ")
+        texts = [prompt, *(reading["prompt"][len(prompt) :] + post for post in posts)]
+        prompt, *posts = map(str.lower, texts) if reading["lowercase"] else texts
+        prompt_ids = subword_tokenizer(self.backbone_["tokenizer"])([prompt])[0].tolist()
+        prefix = self.backbone_["prefix"] + prompt_ids
+        corpus = subword_corpus(
+            Users.one_per_post(strings(posts)),
+            self.backbone_ | {"prefix": prefix},
+            reading["max_length"],
+            self.truncate,
+        )
+        skipped = len(prefix) if prompt and not reading["pools_prompt"] else 0
+        vectors = network.window_vectors(corpus, reading["pooling"], skipped)
         return _means(vectors, np.arange(len(vectors)), corpus.lengths, corpus.user_offsets)
 
 

@@ -4,38 +4,19 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from mbtikit._core import rules
 from mbtikit._core.users import Users
+from mbtikit.neural._backbone import require_at_most, subword_corpus
 from mbtikit.neural._base import NeuralClassifier
-from mbtikit.neural._corpus import Corpus, build_corpus, subword_tokenizer
+from mbtikit.neural._corpus import Corpus
 
 if TYPE_CHECKING:
-    from mbtikit.neural._torch.backbones.loading import Backbone
     from mbtikit.neural._torch.weights import Arrays
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MODEL_NAME = rules.instance_of("a model's name or folder", str, os.PathLike)
-
-
-def require_at_most(name: str, value: int, most: int | None) -> None:
-    if most is not None and value > most:
-        raise ValueError(f"{name} can be at most {most} with this model_name; got {value}.")
-
-
-def subword_corpus(users: Users, backbone: Backbone, max_length: int, truncate: bool) -> Corpus:
-    require_at_most("max_length", max_length, backbone["max_length"])
-    framing = len(backbone["prefix"]) + len(backbone["suffix"])
-    rules.integer(framing + 1).check("max_length", max_length)
-    return build_corpus(
-        users,
-        subword_tokenizer(backbone["tokenizer"]),
-        prefix=backbone["prefix"],
-        suffix=backbone["suffix"],
-        max_length=max_length,
-        truncate=truncate,
-    )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -43,16 +24,16 @@ class PretrainedClassifier(NeuralClassifier):
     _rules = {"model_name": MODEL_NAME, "frozen_layers": rules.integer(0) | rules.one_of("auto")}
 
     model_name: str | os.PathLike[str] = DEFAULT_MODEL
-    frozen_layers: int | str = "auto"
+    frozen_layers: int | Literal["auto"] = "auto"
 
     def _posts(self, users: Users) -> Users:
         """Return the texts to tokenise: at least one for each user."""
         raise NotImplementedError
 
-    def _load_backbone(self, trained_by_default: int) -> Arrays:
+    def _load_backbone(self, trained_by_default: int, *, for_fusion: bool = False) -> Arrays:
         from mbtikit.neural._torch.backbones.loading import load_backbone
 
-        self.backbone_, arrays = load_backbone(self.model_name)
+        self.backbone_, arrays = load_backbone(self.model_name, for_fusion=for_fusion)
         layers, frozen = self.backbone_["layers"], self.frozen_layers
         self.frozen_layers_ = (
             max(layers - trained_by_default, 0) if isinstance(frozen, str) else frozen

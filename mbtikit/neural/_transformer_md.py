@@ -10,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from mbtikit._core import rules
 from mbtikit._core.estimator import public
 from mbtikit._core.users import Users, check_users
+from mbtikit.neural._backbone import require_at_most
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
-from mbtikit.neural._pretrained import PretrainedClassifier, require_at_most
+from mbtikit.neural._pretrained import PretrainedClassifier
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +40,8 @@ class TransformerMDClassifier(PretrainedClassifier):
     Parameters
     ----------
     model_name : str or path-like, default="sentence-transformers/all-MiniLM-L6-v2"
-        A hub name or a folder: an XLNet, BERT, RoBERTa, XLM-R, DistilBERT or MiniLM model.
+        A hub name or a folder. Fusion needs an XLNet, BERT, RoBERTa, XLM-R, DistilBERT, MiniLM,
+        MPNet or ModernBERT model; with ``fusion_layers=0`` any text model will do.
     fusion_layers : int, default=2
         Top layers in which posts see each other; 0 turns fusion off.
     pooling : {"dimension_attention", "cls_attention", "cls_mean"}, default="dimension_attention"
@@ -131,7 +133,7 @@ class TransformerMDClassifier(PretrainedClassifier):
         from mbtikit.neural._torch.networks.base import head_arrays
         from mbtikit.neural._torch.networks.transformer import added_arrays
 
-        arrays = self._load_backbone(trained_by_default=max(self.fusion_layers, 2))
+        arrays = self._load_backbone(max(self.fusion_layers, 2), for_fusion=self.fusion_layers > 0)
         require_at_most("fusion_layers", self.fusion_layers, self.backbone_["layers"])
         self._pooling = self.pooling
         self._fusion: dict[str, Any] = {

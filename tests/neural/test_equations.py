@@ -1,5 +1,7 @@
 """The packed network against the stock models and the paper's equations."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -16,7 +18,7 @@ from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
 from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import NO_DROPOUT
-from tests.tiny_models import DEVICES, KINDS
+from tests.tiny_models import DEVICES, KINDS, STOCK_KINDS
 
 USERS = [
     ["I like the quiet library", "rain", "we go dancing at the festival now", "so do I", "me too"],
@@ -53,19 +55,17 @@ def window_states(model, users):
     return {tuple(window.tolist()): rows for window, rows in zip(ids, states, strict=True)}
 
 
+@pytest.mark.parametrize("kind", KINDS + STOCK_KINDS)
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kind", KINDS)
 def test_without_fusion_states_equal_the_stock_model(backbone, kind, device):
-    ours = window_states(untrained(backbone(kind), fusion_layers=0, device=device), USERS)
-    posts = [post for user in USERS for post in user]
-    inputs = AutoTokenizer.from_pretrained(backbone(kind))(
-        posts, padding=True, return_tensors="pt", return_token_type_ids=kind == "xlnet"
-    )
-    stock = AutoModel.from_pretrained(backbone(kind))(**inputs).last_hidden_state
-    for ids, real, states in zip(
-        inputs.input_ids, inputs.attention_mask.bool(), stock, strict=True
-    ):
-        torch.testing.assert_close(ours[tuple(ids[real].tolist())], states[real], **TOLERANCE)
+    model = untrained(backbone(kind), fusion_layers=0, device=device, max_length=200)
+    users = [*USERS, ["far apart," * 15]]
+    ours, tokenizer = window_states(model, users), AutoTokenizer.from_pretrained(backbone(kind))
+    stock = AutoModel.from_pretrained(backbone(kind))
+    for post in (post for user in users for post in user):
+        inputs = tokenizer(post, return_tensors="pt", return_token_type_ids=kind == "xlnet")
+        states = (stock.encoder if kind == "t5" else stock)(**inputs).last_hidden_state[0]
+        torch.testing.assert_close(ours[tuple(inputs.input_ids[0].tolist())], states, **TOLERANCE)
 
 
 def assert_close(actual, expected, share, name):
@@ -96,8 +96,7 @@ def assert_equals_padded(model, folder, share=0):
         else weight.grad.numpy()
         for name, weight in stock.named_parameters()
     }
-    rename = loading._xlnet_arrays if model.backbone_["relative"] else loading._bert_arrays
-    gradients = rename(gradients, stock.config)
+    gradients = loading.encoder_class(model.backbone_).arrays(gradients, stock.config)
     for name, weight in network.weights.items():
         if name not in gradients:
             gradients[name] = reference.added[name.replace(".", "_")].grad.numpy()
@@ -106,16 +105,13 @@ def assert_equals_padded(model, folder, share=0):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
-    "params",
+    ("kind", "params"),
     [
-        {"damp_memory": False},
-        {"damp_memory": True},
-        {"shared_position": False},
-        {"segment_embedding": False},
-        {"pooling": "cls_attention"},
-        {"pooling": "cls_mean", "fusion_layers": 1},
+        *product(KINDS, [{"damp_memory": True}, {"shared_position": False}]),
+        *product(["bert", "xlnet"], [{"damp_memory": False}, {"segment_embedding": False}]),
+        *product(["bert", "xlnet"], [{"pooling": "cls_attention"}]),
+        *product(["bert", "xlnet"], [{"pooling": "cls_mean", "fusion_layers": 1}]),
     ],
     ids=str,
 )

@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import joblib
 import numpy as np
 import pytest
@@ -84,3 +87,63 @@ def test_damaged_vectors_in_the_cache_are_encoded_again(encoder, encoded, tmp_pa
     encoded.clear()
     encoder.transform(X)
     assert not encoded
+
+
+def sentence_model(source, folder, pooling):
+    """Give a model sentence-transformers' files: 24 tokens, lower case, and a default prompt."""
+    shutil.copytree(source, folder)
+    (folder / "1_Pooling").mkdir()
+    files = {
+        "modules.json": [{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}],
+        "1_Pooling/config.json": pooling,
+        "sentence_bert_config.json": {"max_seq_length": 24, "do_lower_case": True},
+        "config_sentence_transformers.json": {"prompts": {"q": "Q: "}, "default_prompt_name": "q"},
+    }
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    return folder
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(
+    ("pooling", "pool"),
+    [
+        ({"pooling_mode_cls_token": True, "pooling_mode_max_tokens": False}, lambda s: s[0]),
+        ({"pooling_mode_max_tokens": True}, lambda s: s.amax(0)),
+        ({"pooling_mode": "lasttoken"}, lambda s: s[-1]),
+        ({"pooling_mode": "weightedmean"}, lambda s: torch.arange(1.0, len(s) + 1) @ s),
+        ({"pooling_mode": "mean", "include_prompt": False}, lambda s: s[3:].mean(0)),
+    ],
+)
+def test_a_sentence_models_own_settings_are_followed(backbone, encoder, tmp_path, pooling, pool):
+    folder = sentence_model(backbone("roberta"), tmp_path / "model", pooling)
+    posts = ["Short", "A post that is too long for its window"]
+    actual = encoder.set_params(model_name=folder, truncate=True).fit_transform(posts)
+    tokenizer, stock = AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder)
+    for post, vector in zip(posts, actual, strict=True):
+        inputs = tokenizer(
+            f"q: {post.lower()}", truncation=True, max_length=24, return_tensors="pt"
+        )
+        expected = pool(stock(**inputs)[0][0])
+        np.testing.assert_allclose(vector, expected / expected.norm(), atol=1e-5)
+
+
+def test_parameters_prevail_over_a_models_own_settings(backbone, encoder, tmp_path):
+    expected = encoder.fit_transform(X)
+    folder = sentence_model(backbone(), tmp_path / "model", {"pooling_mode": ["cls", "max"]})
+    with pytest.raises(ValueError, match=r"pools by cls\+max.*Set pooling"):
+        encoder.set_params(model_name=folder).fit(X)
+    encoder.set_params(pooling="mean", max_length=256, prompt="")
+    np.testing.assert_array_equal(encoder.fit_transform(X), expected)
+
+
+@pytest.mark.parametrize("max_posts", [None, 3])
+def test_features_split_into_the_posts_that_were_read(encoder, max_posts):
+    posts = ["rain", "a plan", "logic", "a hug", "INTJ", "rain", "party", "the day", "me", "you"]
+    parts = encoder.set_params(max_posts=max_posts).fit(X).split_features(posts)
+    np.testing.assert_allclose(parts.features, encoder.transform([posts])[0], atol=1e-6)
+    np.testing.assert_allclose(parts.pieces.sum(axis=0), parts.features, atol=1e-6)
+    np.testing.assert_array_equal(parts.pieces[0], parts.pieces[5])
+    if max_posts is None:
+        alone = encoder.transform(posts[:4])
+        np.testing.assert_allclose(parts.pieces[:5], [*alone / 9, 0 * alone[0]], atol=1e-6)

@@ -89,7 +89,7 @@ def test_impossible_settings_are_refused(backbone, params, message):
 
 def test_unusable_models_are_refused_by_name(backbone, tmp_path):
     GPT2Config().save_pretrained(tmp_path / "other")
-    with pytest.raises(ValueError, match="'gpt2' model, which is not supported"):
+    with pytest.raises(ValueError, match=r"'gpt2' model\. Set fusion_layers=0"):
         quick(tmp_path / "other").fit(*FEW)
     with pytest.raises(OSError, match=r"missing.*could not be loaded"):
         quick(tmp_path / "missing").fit(*FEW)

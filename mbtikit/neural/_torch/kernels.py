@@ -14,17 +14,28 @@ from mbtikit.neural._torch.devices import Hardware
 _GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Below this many multiplications, setting oneDNN up costs more than it saves.
 _LEAST_WORK_FOR_ONEDNN = 10_000_000
+# Plain products write out every logit, which takes too much memory for a very long window.
+_MOST_KEYS_FOR_PLAIN_PRODUCTS = 1024
 
 
 class Linear:
     """A dense layer. Weights that are not being trained are cast once, on first use."""
 
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, hardware: Hardware) -> None:
+    def __init__(
+        self,
+        weight: torch.Tensor,
+        bias: torch.Tensor | None,
+        hardware: Hardware,
+        *,
+        transposed: bool = False,
+    ) -> None:
         self._weight, self._bias, self._hardware = weight, bias, hardware
+        self._transposed = transposed
 
     def _cast(self) -> tuple[torch.Tensor, torch.Tensor | None]:
         dtype = self._hardware.dtype
-        return self._weight.to(dtype), None if self._bias is None else self._bias.to(dtype)
+        weight = self._weight.T.contiguous() if self._transposed else self._weight
+        return weight.to(dtype), None if self._bias is None else self._bias.to(dtype)
 
     @cached_property
     def _cast_once(self) -> tuple[torch.Tensor, torch.Tensor | None]:
@@ -58,7 +69,7 @@ def attend(
     if not query.is_cpu:
         with sdpa_kernel(_GPU_KERNELS):
             return F.scaled_dot_product_attention(query, key, value, bias)
-    if value.dtype == torch.bfloat16:
+    if value.dtype == torch.bfloat16 and key.shape[2] <= _MOST_KEYS_FOR_PLAIN_PRODUCTS:
         # On a CPU, two plain products are faster than torch's fused kernel in bfloat16.
         return attention_weights(query, key, bias) @ value
     return F.scaled_dot_product_attention(query, key, value, bias)

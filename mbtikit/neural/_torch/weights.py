@@ -18,18 +18,18 @@ class Weights(dict[str, torch.Tensor]):
 
     def __init__(self, tensors: dict[str, torch.Tensor], hardware: Hardware) -> None:
         super().__init__(tensors)
-        self._hardware = hardware
+        self.hardware = hardware
         self._linears: dict[str, Linear] = {}
 
     def under(self, prefix: str) -> Weights:
         """Return the tensors whose names start with `prefix`, named without it."""
         names = [name for name in self if name.startswith(prefix)]
-        return Weights({name.removeprefix(prefix): self[name] for name in names}, self._hardware)
+        return Weights({name.removeprefix(prefix): self[name] for name in names}, self.hardware)
 
     def linear(self, name: str, rows: torch.Tensor) -> torch.Tensor:
         if name not in self._linears:
             weight, bias = self[f"{name}.weight"], self.get(f"{name}.bias")
-            self._linears[name] = Linear(weight, bias, self._hardware)
+            self._linears[name] = Linear(weight, bias, self.hardware)
         return self._linears[name](rows)
 
 

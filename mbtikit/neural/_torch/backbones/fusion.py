@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -28,7 +29,9 @@ NO_FUSION = Fusion()
 class KeyLayout:
     """For each bucket, the keys of each window: its token slots, its memory slots, and filler."""
 
-    def __init__(self, batch: PackedBatch, fusion: Fusion | None, cut: np.ndarray | None) -> None:
+    def __init__(
+        self, batch: PackedBatch, fusion: Fusion | None = None, cut: np.ndarray | None = None
+    ) -> None:
         """`cut` says, for each window and memory slot, whether to hide that slot."""
         self.batch = batch
         self.fusion = fusion
@@ -55,6 +58,15 @@ class KeyLayout:
         self.biases = [
             block[:, None, None].to(batch.hardware.dtype, copy=True) if values.any() else None
             for block, values in zip(split_blocks(bias, self.shapes), biases, strict=True)
+        ]
+
+    @cached_property
+    def positions(self) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        """Each bucket's query and key positions. Memory is CLS states, so it stands at 0."""
+        steps = torch.arange(max(keys for _, keys in self.shapes), device=self._rows.device)
+        return [
+            (steps[: bucket.length], steps[:keys] * (steps[:keys] < bucket.length))
+            for bucket, (_, keys) in zip(self.batch.buckets, self.shapes, strict=True)
         ]
 
     def _memory(self) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from mbtikit.neural._torch.backbones.loading import Backbone
+from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.networks.pooling import Pooled, attention_arrays, attention_logits, pool
 from mbtikit.neural._torch.networks.recurrent import Blocks, RecurrentLayer, recurrent_arrays

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn import functional as F
 
+from mbtikit._core.ragged import offsets_of, ranges
+from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import Arrays, Weights, xavier, zeros
 
 
@@ -38,6 +41,25 @@ def pool(rows: torch.Tensor, bag: torch.Tensor, n_bags: int, logits: torch.Tenso
         outside = bag != torch.arange(n_bags, device=bag.device)[:, None, None]
         scores = scores.float().masked_fill(outside, -torch.inf)
         return Pooled(scores.softmax(dim=2) @ rows.float(), scores.logsumexp(dim=2))
+
+
+def pool_windows(
+    states: torch.Tensor, batch: PackedBatch, pooling: str, skipped: int
+) -> torch.Tensor:
+    """Pool each window's states after the first `skipped`, but always its last."""
+    sizes = np.maximum(batch.lengths - skipped, 1)
+    if pooling == "last":
+        sizes = np.ones_like(sizes)
+    rows, starts = ranges(batch.offsets[1:] - sizes, sizes), offsets_of(sizes)[:-1]
+    tensor = batch.hardware.tensor
+    if pooling != "weighted_mean":
+        mode = "max" if pooling == "max" else "mean"
+        return F.embedding_bag(tensor(rows), states, tensor(starts), mode=mode)
+    places = ranges(batch.lengths - sizes + 1, sizes)
+    shares = tensor((places / np.add.reduceat(places, starts).repeat(sizes)).astype(np.float32))
+    return F.embedding_bag(
+        tensor(rows), states, tensor(starts), mode="sum", per_sample_weights=shares
+    )
 
 
 def merge_bags(pooled: Pooled, bags_per_user: np.ndarray) -> torch.Tensor:

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional as F
 
 from mbtikit._core.progress import progress_bar
 from mbtikit._core.ragged import runs_within
-from mbtikit.neural._corpus import MOST_WINDOWS_PER_BAG, Corpus
-from mbtikit.neural._torch.backbones.encoder import Encoder
+from mbtikit.neural._backbone import Backbone
+from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._torch.backbones.fusion import NO_FUSION, Fusion, weakest_links
-from mbtikit.neural._torch.backbones.loading import Backbone
+from mbtikit.neural._torch.backbones.loading import encoder_class
 from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.networks.base import Network
-from mbtikit.neural._torch.networks.pooling import Pooled, attention_arrays, attention_logits, pool
+from mbtikit.neural._torch.networks.pooling import (
+    Pooled,
+    attention_arrays,
+    attention_logits,
+    pool,
+    pool_windows,
+)
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.training.cache import Cache, open_cache
-from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, xavier, zeros
+from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout
 
 
 def added_arrays(
@@ -29,16 +33,9 @@ def added_arrays(
 ) -> Arrays:
     """Return the starting values of the weights that the pretrained model lacks."""
     width = backbone["width"]
-    arrays: Arrays = {}
-    if pooling.endswith("attention"):
-        arrays |= attention_arrays(rng, "attention", heads, width)
-    # XLNet has relative positions and segments of its own.
-    if fusion.layers and not backbone["relative"]:
-        if fusion.segment_embedding:
-            arrays["memory.segment"] = zeros(width)
-        if not fusion.shared_position:
-            arrays["memory.slots"] = xavier(rng, MOST_WINDOWS_PER_BAG, width)
-    return arrays
+    attends = pooling.endswith("attention")
+    arrays = attention_arrays(rng, "attention", heads, width) if attends else {}
+    return arrays | encoder_class(backbone).fusion_arrays(width, fusion, rng)
 
 
 class TransformerNetwork(Network):
@@ -53,29 +50,25 @@ class TransformerNetwork(Network):
         pooling: str = "cls_mean",
     ) -> None:
         super().__init__(arrays, hardware)
-        self.encoder = Encoder(backbone, self.weights, fusion)
+        self.encoder = encoder_class(backbone)(backbone, self.weights, fusion)
         self._pooling = pooling
-        self._layers = backbone["layers"]
         self._width = backbone["width"]
-        self._frozen_layers = frozen_layers
-        # A fused layer depends on which posts were sampled, so even a frozen one is rerun.
-        self._cached_layers = min(frozen_layers, self.encoder.first_fused)
+        self._frozen_names = self.encoder.frozen_names(frozen_layers)
+        self._cached_layers = self.encoder.cached_layers(frozen_layers)
         self._cache: Cache | None = None
 
     def activations_per_token(self) -> int:
-        return self._width * max(self._layers - self._cached_layers, 1)
+        return self._width * max(self.encoder.layers - self._cached_layers, 1)
 
     def trained_names(self) -> list[str]:
-        frozen = [f"layer{index}." for index in range(self._frozen_layers)]
-        prefixes = ("embedding.", *frozen) if frozen else ()
-        return [name for name in super().trained_names() if not name.startswith(prefixes)]
+        return [name for name in super().trained_names() if name not in self._frozen_names]
 
     @contextmanager
     def training_on(self, corpus: Corpus, verbose: bool) -> Iterator[None]:
         if not self._cached_layers:
             yield
             return
-        with open_cache(corpus, self._width, self.hardware) as cache:
+        with open_cache(corpus, self._width, self.encoder.cache_dtype, self.hardware) as cache:
             if cache:
                 self._fill(cache, corpus, "frozen layers" if verbose else None)
             self._cache = cache
@@ -100,18 +93,13 @@ class TransformerNetwork(Network):
         return self.hardware.infer(lambda batch: (batch, work(batch)), batches)
 
     def _lower_states(self, batch: PackedBatch) -> torch.Tensor:
-        embedded = self.encoder.embed(batch)
-        return self.encoder.run(embedded, batch, 0, self._cached_layers, NO_DROPOUT)
+        return self.encoder.lower(batch, self._cached_layers)
 
     def states(self, batch: PackedBatch, dropout: Dropout = NO_DROPOUT) -> torch.Tensor:
         """Return the last layer's (tokens, width) states."""
         lower = self._cache.read(batch) if self._cache else self._lower_states(batch)
-        return self._upper_states(lower, batch, dropout, cut=self._cut(lower, batch))
-
-    def _upper_states(
-        self, lower: torch.Tensor, batch: PackedBatch, dropout: Dropout, **options: Any
-    ) -> torch.Tensor:
-        return self.encoder.run(lower, batch, self._cached_layers, self._layers, dropout, **options)
+        cut = self._cut(lower, batch)
+        return self.encoder.upper(lower, batch, self._cached_layers, dropout, cut)
 
     def _cut(self, lower: torch.Tensor, batch: PackedBatch) -> np.ndarray | None:
         share = self.encoder.fusion.kept_links
@@ -119,7 +107,7 @@ class TransformerNetwork(Network):
 
     def _links(self, lower: torch.Tensor, batch: PackedBatch, cut: np.ndarray | None) -> np.ndarray:
         parts: list[torch.Tensor] = []
-        self._upper_states(lower, batch, NO_DROPOUT, cut=cut, links=parts)
+        self.encoder.upper(lower, batch, self._cached_layers, NO_DROPOUT, cut, parts)
         return torch.cat(parts).unflatten(0, (self.encoder.fusion.layers, -1)).mean(0).cpu().numpy()
 
     @torch.no_grad()
@@ -128,15 +116,14 @@ class TransformerNetwork(Network):
         lower = self._lower_states(batch)
         return self._links(lower, batch, self._cut(lower, batch))
 
-    def window_vectors(self, corpus: Corpus, *, cls: bool) -> np.ndarray:
-        """Return each window's CLS state or mean state, without fusion."""
+    def window_vectors(self, corpus: Corpus, pooling: str, skipped: int = 0) -> np.ndarray:
+        """Return a vector for each window, without fusion or its first `skipped` tokens."""
 
         def summarize(batch: PackedBatch) -> torch.Tensor:
-            states = self.states(batch).float()
-            if cls:
+            states = self.states(batch)
+            if pooling == "cls":
                 return self.encoder.cls_states(states, batch)
-            rows = torch.arange(len(states), device=states.device)
-            return F.embedding_bag(rows, states, self.hardware.tensor(batch.offsets[:-1]))
+            return pool_windows(states, batch, pooling, skipped)
 
         vectors = np.empty((len(corpus.lengths), self._width), np.float32)
         for batch, pooled in self._by_length(corpus, summarize):

@@ -1,18 +1,71 @@
-"""XLNet's relative position and segment terms, extended to the memory of other posts."""
+"""XLNet: relative position and segment terms, extended to the memory of other posts."""
 
 from __future__ import annotations
 
-import torch
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, cast
 
-from mbtikit.neural._torch.backbones.fusion import KeyLayout
-from mbtikit.neural._torch.backbones.loading import Backbone
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
+from mbtikit.neural._torch.backbones.packed import Block, PackedBackbone, PackedEncoder, Placing
 from mbtikit.neural._torch.packing import Bucket
+from mbtikit.neural._torch.weights import Arrays, Weights
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig, PreTrainedModel
+
+
+class XLNetBackbone(PackedBackbone):
+    max_distance: int | None
+
+
+class XLNetEncoder(PackedEncoder):
+    cls_is_last = True
+    activation_option = "ff_activation"
+    layer_prefix = "layer"
+    layer_parts = {
+        "attention_norm": "rel_attn.layer_norm",
+        "expand": "ff.layer_1",
+        "contract": "ff.layer_2",
+        "output_norm": "ff.layer_norm",
+    }
+
+    @classmethod
+    def describe(cls, model: PreTrainedModel) -> dict[str, Any]:
+        limit = model.config.clamp_len
+        return super().describe(model) | {"max_distance": limit if limit > 0 else None}
+
+    @classmethod
+    def _embedding_arrays(cls, state: Arrays, config: PreTrainedConfig) -> Arrays:
+        return {"embedding.words": state["word_embedding.weight"]}
+
+    @classmethod
+    def _layer_arrays(cls, state: Arrays, source: str) -> Arrays:
+        layer, source = super()._layer_arrays(state, source), f"{source}.rel_attn"
+        width = len(state[f"{source}.o"])
+        for part, name in {"query": "q", "key": "k", "value": "v", "distance": "r"}.items():
+            layer[f"{part}.weight"] = state[f"{source}.{name}"].reshape(width, -1).T
+        layer["output.weight"] = state[f"{source}.o"].reshape(width, -1)
+        for part, name in {"content": "w", "distance": "r", "segment": "s"}.items():
+            layer[f"{part}_query"] = state[f"{source}.r_{name}_bias"]
+        return layer | {"segments": state[f"{source}.seg_embed"]}
+
+    @classmethod
+    def fusion_arrays(cls, width: int, fusion: Fusion, rng: np.random.Generator) -> Arrays:
+        return {}  # it has relative positions and segments of its own
+
+    def _placing(self, keys: KeyLayout) -> Placing:
+        geometry = RelativeGeometry(keys, cast(XLNetBackbone, self._backbone))
+        return lambda depth, blocks: geometry.place(self._layers[depth], blocks)
 
 
 class RelativeGeometry:
     """The distance and segment relation of every query and key of a batch."""
 
-    def __init__(self, keys: KeyLayout, backbone: Backbone) -> None:
+    def __init__(self, keys: KeyLayout, backbone: XLNetBackbone) -> None:
         self.keys = keys
         self.longest = keys.batch.buckets[-1].length
         self.shared = keys.fusion is None or keys.fusion.shared_position
@@ -40,19 +93,27 @@ class RelativeGeometry:
         distance = steps[:, None] - positions[:, None, :] + bucket.length - 1
         # XLNet was pretrained with CLS in a segment of its own.
         is_cls = steps == hardware.tensor(keys.batch.lengths[bucket.windows, None] - 1)
-        apart = torch.nn.functional.pad(
+        apart = F.pad(
             is_cls[:, :, None] != is_cls[:, None, :],
             (0, keys.memory_slots),
             value=keys.fusion is not None and keys.fusion.segment_embedding,
         )
         return distance[:, None], apart[:, None]
 
-    def logits(
+    def place(self, layer: Weights, blocks: list[Block]) -> Iterator[Block]:
+        heads = len(layer["content_query"])
+        distance_keys = layer.linear("distance", self.sinusoids).unflatten(1, (heads, -1))
+        for bucket, block in enumerate(blocks):
+            logits = self._logits(bucket, block.query, distance_keys, layer)
+            block = block.plus(F.pad(logits, (0, block.key.shape[2] - logits.shape[3])))
+            yield block._replace(query=block.query + layer["content_query"][:, None])
+
+    def _logits(
         self,
         bucket: int,
         queries: torch.Tensor,
         distance_keys: torch.Tensor,
-        layer: dict[str, torch.Tensor],
+        layer: Weights,
     ) -> torch.Tensor:
         """Return the scaled terms for (windows, heads, length, size) queries."""
         distance, apart = self._relations[bucket]
