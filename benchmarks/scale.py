@@ -14,13 +14,9 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarks.common import header, race, row, timed
+from benchmarks.loading import plain_users
 from mbtikit import MBTIClassifier, MultiTraitWrapper, TfidfSVMClassifier
 from mbtikit.datasets import load_users, make_users
-
-
-def plain_load(path):
-    table = pd.read_csv(path)
-    return [cell.split("|||") for cell in table["posts"]], table["type"].to_numpy()
 
 
 def working_memory(work):
@@ -40,7 +36,7 @@ def measure(n_users):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "users.csv")
         pd.DataFrame({"type": y, "posts": list(map("|||".join, X))}).to_csv(path, index=False)
-        ours, theirs = race(lambda: load_users(path), lambda: plain_load(path), repeats=2)
+        ours, theirs = race(lambda: load_users(path), lambda: plain_users(path), repeats=2)
     row(n_users, "load_users", f"{ours:.2f} s, {ours / theirs:.2f} times pandas and splitting")
     for name, model in {
         "SVM": MultiTraitWrapper(TfidfSVMClassifier()),

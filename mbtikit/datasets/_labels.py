@@ -16,6 +16,7 @@ from mbtikit._core.target import TRAITS
 from mbtikit.datasets._reading.names import letter_named, type_in
 from mbtikit.datasets._reading.table import Table
 
+_LONGEST_LABEL = 200
 _BITS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 # A code such as 007 is no number.
 _is_number = re.compile(r"[-+−]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?").fullmatch
@@ -40,6 +41,8 @@ def read_labels(table: Table, column: int) -> np.ndarray:
     """Return each row's label: numbers if the column holds numbers, else text."""
     codes, cells = table.distinct(column)
     _read(table, column, lambda x: None if _is_missing(x) else x, "{name} is empty.", "Fill it in.")
+    is_long = table.where(column, lambda x: pc.greater(pc.utf8_length(x), _LONGEST_LABEL))
+    table.refuse_any(is_long, f"{table.name(column)!r} is too long for a label.")
     numeric = [cell for cell in cells if _is_number(cell) or _is_dressed_number(cell)]
     if 2 * len(numeric) <= len(cells) or any(map(_is_range, cells)):
         require_one_spelling(table, column, codes, cells, "Write it one way.")

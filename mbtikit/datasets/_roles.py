@@ -17,7 +17,8 @@ from mbtikit.datasets._reading.table import Table
 # Several words, a sentence, several posts, or a clause in a script without spaces.
 _is_prose = re.compile(r"\S\s+\S+\s+\S|\w \w+[.!?]|\|\|\||\[SEP]|[\u2e80-\uffdc]{6}").search
 _has_several_posts = re.compile(r"""\|\|\||\[SEP]|^\[['"]""").search
-_is_measure = re.compile(r"(?i).|true|false|yes|no|-?\d*[.,]\d+|\d+[-/.]\d+[-/.]\d+.*").fullmatch
+# Flags, scores and dates.
+_is_measure = re.compile(r"(?i)[01yn]?|true|false|-?\d*[.,]\d+|\d+[-/.]\d+[-/.]\d+.*").fullmatch
 _MOST_DISTINCT_SHARE = 0.95  # a few repeats happen by chance
 
 
@@ -44,18 +45,15 @@ def find_types(table: Table, given: Column | Sequence[Column] | None) -> list[in
         columns = positions(table, given, "type_column")
         return _trait_columns(table, columns) or columns
     columns, typed = list(range(len(table.columns))), _with_types(table)
-    named = [column for column in _named(table, columns, names.TYPE) if table.sample(column)]
     # A column named as a type but holding none is kept, so that its first cell gets the error.
-    found = (
-        [column for column in typed if column in named] or _trait_columns(table, columns) or named
-    )
+    named = [c for c in _named(table, columns, names.TYPE) if any(table.distinct(c)[1])]
+    found = [c for c in typed if c in named] or _trait_columns(table, columns) or named
     if len(found) == 1 or _trait_columns(table, found):
         return found
     n_traits = len(set(map(names.trait_named, table.names)) - {None})
     if found or len(typed) > 1 or _named(table, typed, names.BOARD) or (not typed and n_traits > 1):
-        _unclear(
-            table, "It is unclear which holds the types.", "type_column", ("type_column", None)
-        )
+        problem = "It is unclear which holds the types."
+        _unclear(table, problem, "type_column", ("type_column", None))
     return typed
 
 
@@ -126,9 +124,9 @@ def check_guessed_author(
 
 
 def _is_like_authors(table: Table, column: int, labels: list[int]) -> bool:
-    if not (sample := table.sample(column)) or (mostly(_is_measure, sample) and not labels):
-        return False
     codes, values = table.distinct(column)
+    if all(map(_is_measure, values)):
+        return False
     first_row = np.unique(codes, return_index=True)[1][codes]
     is_filled = np.array(list(map(bool, values)))[codes]
     answers = (table.distinct(label)[0] for label in labels)
@@ -164,12 +162,8 @@ def _longest(table: Table, columns: list[int]) -> int:
 def _with_types(table: Table) -> list[int]:
     columns = range(len(table.columns))
     others = _named(table, columns, names.POSTS, names.AUTHOR)
-    samples = {column: table.sample(column) for column in columns if column not in others}
-    return [
-        c
-        for c, cells in samples.items()
-        if 2 * sum(map(bool, map(names.type_in, cells))) >= len(cells) > 0
-    ]
+    types = {c: list(map(names.type_in, table.sample(c))) for c in columns if c not in others}
+    return [c for c, found in types.items() if found and 2 * found.count(None) <= len(found)]
 
 
 def _trait_columns(table: Table, columns: list[int]) -> list[int]:

@@ -10,14 +10,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from mbtikit._core.input_error import InputError
-from mbtikit.datasets import _roles
-from mbtikit.datasets._labels import (
-    as_target,
-    label_of_each,
-    read_labels,
-    read_types,
-    require_one_spelling,
-)
+from mbtikit.datasets import _labels, _roles
 from mbtikit.datasets._posts import post_batches
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.formats import read_table
@@ -47,16 +40,16 @@ def users_of(table: Table, options: Options) -> Reading:
         _roles.check_guessed_author(table, author, posts, labels)
     labelled = table
     if options.labels is not None:
-        table, labelled, labels, owners_of_labels = _joined(table, author, options)
+        table, labelled, labels, label_owners = _joined(table, author, options)
     owners, ids = _group(table, author, options.one_user)
     if not ids:  # a user keeps its number when others are left out
         ids = list(map(str, np.searchsorted(positions, table.rows).tolist()))
     elif options.id_column == "auto" and author is not None and not table.is_writing:
         cure = "Write it one way, or pass {} if they are different people."
-        require_one_spelling(table, author, owners, ids, cure, ("id_column", table.name(author)))
-    target = _target(
-        labelled, labels, ids, owners if labelled is table else owners_of_labels, options
-    )
+        option = ("id_column", table.name(author))
+        _labels.require_one_spelling(table, author, owners, ids, cure, option)
+    label_owners = owners if labelled is table else label_owners
+    target = _target(labelled, labels, ids, label_owners, options)
     notes = [f"posts: {_names(table, posts)}", f"authors: {_names(table, [author])}"]
     notes = ["a paragraph is a post"] if table.is_writing else notes
     notes += [f"labels: {_names(labelled, labels)}"]
@@ -68,9 +61,8 @@ def users_of(table: Table, options: Options) -> Reading:
 def _find_labels(table: Table, options: Options) -> list[int]:
     if table.is_writing and options.label_column is not None:
         problem = f"{table.source} is read as one's own writing, which has no columns."
-        raise InputError(
-            problem, "Pass {} for its labels, or {} for a table.", "labels", "separator"
-        )
+        cure = "Pass {} for its labels, or {} if it is a table."
+        raise InputError(problem, cure, "labels", "separator")
     if options.label_column is not None:
         return _roles.positions(table, options.label_column, "label_column")
     return [] if table.is_writing else _roles.find_types(table, options.type_column)
@@ -82,16 +74,14 @@ def _find_author_and_posts(
     is_bare = options.header is None and options.posts_column == "auto"
     given = 0 if is_bare and len(table.columns) == 1 else options.posts_column
     posts = [] if given == "auto" else _roles.find_posts(table, given, labels)
-    author = (
-        None if options.one_user else _roles.find_author(table, options.id_column, labels + posts)
-    )
-    return author, posts or _roles.find_posts(
-        table, given, labels if author is None else [*labels, author]
-    )
+    id_column = None if options.one_user else options.id_column
+    author = _roles.find_author(table, id_column, labels + posts)
+    taken = labels if author is None else [*labels, author]
+    return author, posts or _roles.find_posts(table, given, taken)
 
 
 def _is_deleted(table: Table, columns: list[int]) -> np.ndarray:
-    """Find Reddit's markers. Hashing long cells to compare them would be slow."""
+    """Find the rows in which each of the columns holds one of Reddit's markers."""
     is_marker = lambda cells: pc.or_(*(pc.equal(cells, x) for x in _DELETED))  # noqa: E731
     return np.logical_and.reduce([table.where(column, is_marker) for column in columns])
 
@@ -118,10 +108,11 @@ def _target(
     for column in columns:
         table.require_text(column)
     if options.label_column is not None:
-        by_row = {column: read_labels(table, column) for column in columns}
+        by_row = {column: _labels.read_labels(table, column) for column in columns}
     else:
-        by_row = {0: read_types(table, columns, options.one_means)} if columns else {}
-    return as_target(table, {c: label_of_each(table, ids, owners, x) for c, x in by_row.items()})
+        by_row = {0: _labels.read_types(table, columns, options.one_means)} if columns else {}
+    by_user = {c: _labels.label_of_each(table, ids, owners, x) for c, x in by_row.items()}
+    return _labels.as_target(table, by_user)
 
 
 def _joined(
@@ -129,19 +120,13 @@ def _joined(
 ) -> tuple[Table, Table, list[int], np.ndarray]:
     """Return the rows of labelled authors, the second table, its label columns and rows' users."""
     if author is None or options.one_user:
-        raise InputError(
-            f"{table.source} has no authors to join labels by.", "Pass {}.", "id_column"
-        )
+        raise InputError(f"{table.source} has no authors to join by.", "Pass {}.", "id_column")
     options = replace(options, header="auto", separator=None, sheet=None)
     second = read_table(options.labels, options)
     if not (columns := _find_labels(second, options)):
-        raise InputError(
-            f"{second.source} has no types.", "Name its labels with {}.", "label_column"
-        )
-    name = table.name(author)
-    if (
-        key := _roles.find_author(second, name if name in second.names else "auto", columns)
-    ) is None:
+        raise InputError(f"{second.source} has no types.", "Pass {} for others.", "label_column")
+    name = table.name(author) if table.name(author) in second.names else "auto"
+    if (key := _roles.find_author(second, name, columns)) is None:
         raise ValueError(f"{second.source} has no column of authors. Name one 'author'.")
     (owners, ids), (keys, names) = _group(table, author), second.distinct(key)
     is_blank = np.logical_or.reduce([second.where(column, pc.equal, "") for column in columns])

@@ -84,6 +84,8 @@ def test_a_doubtful_file_is_refused_with_the_cause(name, message):
         ("who,type,text\nann,INFP,a\nann,INFP,b\nbo,INFP,c\n", "id_column='who'"),
         ("id,who,type,text\n1,ann,INFP,a\n2,ann,INFP,b\n3,bo,ESTJ,c\n", "id_column='who'"),
         ("author,text\nann,a\nAnn,b\n", "line 3: 'Ann'.*'ann'.*id_column='author'"),
+        ("who,text\n" + "0,a\n" * 60 + "1,b\n2,c\n", "id_column='who'"),
+        ("type,text\n" + ",a\n" * 60 + "INFP,b\n", "line 2: the type is empty"),
         ("who,text\nann,a\nann,b\nbo,c\n", "id_column='who'"),
         ("id,type,posts\n1,INFP,a\nid,type,posts\n1,INFP,b\n", "line 4.*id_column='id'"),
         ("user,type,posts\n1,INFP,a|||b\n1,INFP,c|||d\n", "line 3.*id_column='user'"),

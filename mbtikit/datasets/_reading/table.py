@@ -82,7 +82,7 @@ def text_array(cells: Sequence[str | None]) -> pa.Array:
         return pa.array(cells, pa.large_string())
     except UnicodeEncodeError:  # join the halves of an emoji, and replace a lone half
         units = (c.encode("utf-16", "surrogatepass") if isinstance(c, str) else None for c in cells)
-        return text_array([unit and unit.decode("utf-16", "replace") for unit in units])
+        return text_array([unit.decode("utf-16", "replace") if unit else None for unit in units])
 
 
 def in_batches(rows: Iterable[_Row]) -> Iterator[list[_Row]]:

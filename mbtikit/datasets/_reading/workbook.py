@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import zipfile
+from functools import cache
 
 from mbtikit._core import limits
 from mbtikit._core.extras import require
@@ -41,7 +42,7 @@ def read_workbook(file: File, options: Options) -> Table:
 def _read_sheets(file: File, *, results: bool) -> dict[str, list[list[str]]]:
     require("defusedxml", "data")  # with it, openpyxl refuses XML entities
     openpyxl, content, size = require("openpyxl", "data"), io.BytesIO(file.read()), 0
-    unescape = require("openpyxl.utils.escape", "data").unescape
+    unescape = cache(require("openpyxl.utils.escape", "data").unescape)
     sheets: dict[str, list[list[str]]] = {}
     try:
         file.check_size(sum(part.file_size for part in zipfile.ZipFile(content).infolist()))
