@@ -9,13 +9,19 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from mbtikit._core.ragged import bytes_of, from_bytes, offsets_of
+from mbtikit._core.ragged import bytes_of, factorize, from_bytes, offsets_of, strings
 
 NO_SPANS = np.zeros((2, 0), np.int64)
 BYTES_IN_CACHE = 500_000
+# Arrow takes less for each span than Python, but more for each call.
+_SPANS_WORTH_ARROW = 200
+
+Rewrite = Callable[[str], str]
+# The new UTF-8 and each span's new size, or None if nothing changed.
+_Spliced = tuple[np.ndarray | bytes, np.ndarray] | None
 
 
-def rewritten(posts: pa.Array, spans: np.ndarray, rewrite: Callable[[str], str]) -> pa.Array:
+def rewritten(posts: pa.Array, spans: np.ndarray, rewrite: Rewrite) -> pa.Array:
     """Rewrite each distinct span once. Return `posts` itself if that changes nothing.
 
     `spans` holds the (2, n) starts and stops, in bytes, of separate spans, each within a post.
@@ -23,17 +29,34 @@ def rewritten(posts: pa.Array, spans: np.ndarray, rewrite: Callable[[str], str])
     if not spans.size:
         return posts
     utf8, offsets = bytes_of(posts)
-    whole, cuts = utf8.tobytes(), spans.T.ravel().tolist()
-    # Every second piece is a span; the others are the text around them.
-    pieces = [whole[start:stop] for start, stop in pairwise([0, *cuts, len(whole)])]
+    # Cut here, every second piece is a span; the others are the text around them.
+    cuts = np.concatenate([[0], spans.T.ravel(), [len(utf8)]])
+    splice = _splice_many if spans.shape[1] > _SPANS_WORTH_ARROW else _splice_few
+    if (spliced := splice(utf8, cuts, rewrite)) is None:
+        return posts
+    (new_utf8, sizes), (starts, stops) = spliced, spans
+    growth = offsets_of(sizes - (stops - starts))
+    return from_bytes(new_utf8, offsets + growth[stops.searchsorted(offsets, "right")])
+
+
+def _splice_few(utf8: np.ndarray, cuts: np.ndarray, rewrite: Rewrite) -> _Spliced:
+    whole = utf8.tobytes()
+    pieces = [whole[start:stop] for start, stop in pairwise(cuts.tolist())]
     before = pieces[1::2]
     rewrites = {text: rewrite(text.decode()).encode() for text in set(before)}
-    pieces[1::2] = after = list(map(rewrites.__getitem__, before))
-    if after == before:
-        return posts
-    starts, stops = spans
-    removed = offsets_of(stops - starts - np.fromiter(map(len, after), np.int64))
-    return from_bytes(b"".join(pieces), offsets - removed[stops.searchsorted(offsets, "right")])
+    pieces[1::2] = after = [rewrites[text] for text in before]
+    return None if after == before else (b"".join(pieces), np.fromiter(map(len, after), np.int64))
+
+
+def _splice_many(utf8: np.ndarray, cuts: np.ndarray, rewrite: Rewrite) -> _Spliced:
+    pieces, order = from_bytes(utf8, cuts), np.arange(len(cuts) - 1)
+    ids, distinct = factorize(pieces.take(order[1::2]))
+    before = distinct.to_pylist()
+    if (after := list(map(rewrite, before))) == before:
+        return None
+    order[1::2] = len(pieces) + ids
+    new_utf8, new_cuts = bytes_of(pa.concat_arrays([pieces, strings(after)]).take(order))
+    return new_utf8, np.diff(new_cuts)[1::2]
 
 
 def whole_posts(posts: pa.Array, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
