@@ -118,7 +118,8 @@ def check_guessed_author(
             name, evidence = table.name(column), ", always with one label" * bool(labels)
             problem = f"{table.source}: the values of {name!r} repeat{evidence}. Are they authors?"
             raise InputError(problem, cure, ("id_column", name), none)
-    if not labels and not are_users and _named(table, unused, names.OF_A_POST):
+    has_names = author is not None and _named(table, [author], "name")
+    if not (labels or are_users or has_names) and _named(table, unused, names.OF_A_POST):
         problem = f"{table.source} has rows like posts, and no authors. Are they one person's?"
         raise InputError(problem, cure, ("one_user", True), none)
 

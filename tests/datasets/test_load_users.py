@@ -241,6 +241,7 @@ def test_bits_load_once_their_meaning_is_given():
         ('{"text": [["a"]]}\n', "a.jsonl", "line 1: .*not text"),
         ("type,posts", "a.parquet", "Parquet"),
         ("type,posts", "a.xlsx", "workbook"),
+        (gzip.compress(b"text\na", mtime=0), "a.csv", "not text.*its name"),
         (zipped({"a.csv": "", "b.csv": ""}), "a.zip", "one table"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",

@@ -102,6 +102,8 @@ def test_two_readings_are_refused(load, content, message):
 def test_repeats_that_cannot_be_authors_are_accepted(load):
     assert len(load("town,type,text\nRome,INFP,a\nRome,ESTJ,b\nOslo,INFP,c\n").data) == 3
     assert len(load("gender,type,text\nf,INFP,a\nf,INFP,b\nm,ESTJ,c\n").data) == 3
+    assert len(load("type,type_code,text\nINFP,3,a\nINFP,3,b\nESTJ,7,c\n").data) == 3
+    assert load("Timestamp,Name,Essay\n2020,Ann,a\n2021,Bo,b\n").ids == ["Ann", "Bo"]
     assert load("type,post,post2,post3\nINFP,a,,c\n").data == [["a", "c"]]
 
 
@@ -189,6 +191,7 @@ def test_ones_own_writing(load, tmp_path):
     assert (users.ids, users.data[0]) == (["ann", "bo"], posts)
     assert users.target.tolist() == EXPECTED[1][1::-1]
     assert "not .txt or .md: 1" in repr(users)
+    assert load("text\na\nb\n", "rows.txt", posts_column="text").data == [["a"], ["b"]]
 
 
 @pytest.mark.parametrize("name", ["utf16.tsv", "kaggle.csv", "no-header-crlf.csv"])

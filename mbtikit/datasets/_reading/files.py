@@ -26,6 +26,7 @@ from mbtikit._core.ragged import from_bytes
 _STREAMS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]]
 _STREAMS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.LZMAFile}
 _BYTES_KEPT_UNMEASURED = 2**26
+_PACKED = (b"PK\3\4", b"\x1f\x8b", b"PAR1\x15", b"\x28\xb5\x2f\xfd")
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 # UTF-32's mark begins like UTF-16's, so it comes first.
@@ -66,6 +67,8 @@ class File:
     def utf8(self, encoding: str | None = None) -> bytes:
         """Decode as the byte-order mark says, else as `encoding`, else as UTF-8."""
         content = self.read()
+        if content.startswith(_PACKED):
+            raise ValueError(f"{self.name} is not text. End its name in .xlsx, .zip, .gz or such.")
         mark = next(filter(content.startswith, _MARKS), b"")
         content, encoding = content[len(mark) :], _MARKS.get(mark, encoding or "utf-8")
         try:

@@ -80,7 +80,7 @@ def _read_text(file: File, options: Options) -> Table | bytes:
     if is_json or file.suffix in (".jsonl", ".ndjson", ".json"):
         return read_json(file, content, options.named, is_array=start.startswith("["))
     separator, is_table = find_separator(head, options)
-    is_asked = options.separator or options.header != "auto"
+    is_asked = options.separator or options.header != "auto" or options.posts_column != "auto"
     if file.suffix in _WRITING and not is_asked and (not is_table or file.suffix == ".md"):
         return content
     return read_delimited(file, content, separator, options)

@@ -21,7 +21,10 @@ ROW_ID = "id|name"
 #: These describe a post, not a person.
 OF_A_POST = "permalink|date|datetime|timestamp|created(?:at|utc)?|(?:post|comment|tweet|message)id"
 BOARD = r"\w*(?:subreddit|board|forum|channel|community|topic|thread)(?:name|id)?|sub"
-CATEGORY = "gender|sex|age|agegroup|country|lang|language|source|split|year|score|like"
+CATEGORY = (
+    "gender|sex|age|agegroup|country|lang|language|source|split|year|score|like"
+    r"|\w*(?:type|label|class|target|mbti)\w*"
+)
 
 _LETTER_WORDS = {
     "E": "extr[ao]ver",
