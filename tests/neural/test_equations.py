@@ -124,11 +124,11 @@ def test_outputs_and_gradients_equal_the_padded_equations(backbone, kind, params
     "changes",
     [
         [(packing, "_CPU_LENGTH_STEP", 1)],
-        [(packing, "_CPU_PAIRS_PER_BUCKET", 100)],
+        [(Hardware, "rows_for", lambda self, tokens: -(-tokens // 50) * 50)],
         [(packing, "_CPU_LENGTH_STEP", 24), (Hardware, "key_step", 1)],
         [(kernels, "_LEAST_WORK_FOR_ONEDNN", 0), (Hardware, "prefers_convolution", True)],
     ],
-    ids=["no padding", "split buckets", "as on a GPU", "convolution"],
+    ids=["no padding", "spare rows", "as on a GPU", "convolution"],
 )
 def test_every_layout_and_kernel_gives_the_same_result(backbone, kind, changes, monkeypatch):
     for change in changes:

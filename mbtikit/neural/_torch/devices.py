@@ -22,7 +22,7 @@ _GPU_TOKENS = 65536
 _RECURRENT_FACTOR = 12
 # Peak bytes of training for one token, hidden unit and trained layer, with room to spare.
 _BYTES_PER_ACTIVATION = 192
-_REGISTER_BYTES = 64
+_FLOATS_PER_REGISTER = 16
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,14 @@ class Hardware:
     @property
     def key_step(self) -> int:
         """Attention is fastest over a multiple of this many keys: one vector register's worth."""
-        return _REGISTER_BYTES // self.dtype.itemsize if self.is_cpu else 1
+        return _FLOATS_PER_REGISTER if self.is_cpu else 1
+
+    def rows_for(self, tokens: int) -> int:
+        """Round up by at most a sixteenth, because oneDNN compiles and keeps code for each size."""
+        if not (self.is_cpu and self.bfloat16) and not self.prefers_convolution:
+            return tokens
+        step = 2 ** max(tokens.bit_length() - 5, 0)
+        return -(-tokens // step) * step
 
     def map(self, work: Callable[[_Item], _Result], batches: Iterable[_Item]) -> Iterator[_Result]:
         """Yield ``work(batch)`` in order; a CPU takes several batches at once."""

@@ -14,8 +14,6 @@ from mbtikit.neural._torch.devices import Hardware
 _GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 # Below this many multiplications, setting oneDNN up costs more than it saves.
 _LEAST_WORK_FOR_ONEDNN = 10_000_000
-# Plain products write out every logit, which takes too much memory for a very long window.
-_MOST_KEYS_FOR_PLAIN_PRODUCTS = 1024
 
 
 class Linear:
@@ -41,25 +39,41 @@ class Linear:
     def _cast_once(self) -> tuple[torch.Tensor, torch.Tensor | None]:
         return self._cast()
 
-    def __call__(self, rows: torch.Tensor) -> torch.Tensor:
+    def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
         weight, bias = self._cast() if self._weight.requires_grad else self._cast_once
-        rows = rows.to(weight.dtype)
+        rows = inputs.to(weight.dtype).flatten(0, -2)
+        outputs = self._multiply(with_spare_rows(rows, self._hardware), weight, bias)
+        return first_rows(outputs, len(rows)).unflatten(0, inputs.shape[:-1])
+
+    def _multiply(
+        self, rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+    ) -> torch.Tensor:
         is_large = rows.numel() * len(weight) >= _LEAST_WORK_FOR_ONEDNN
         if not (is_large and self._hardware.prefers_convolution):
             return F.linear(rows, weight, bias)
         # The rows as one line of pixels, channels last. Dilating a 1x1 kernel changes nothing,
         # but without it torch passes oneDNN over when it has one thread.
-        pixels = rows.reshape(1, 1, -1, rows.shape[-1]).permute(0, 3, 1, 2)
+        pixels = rows[None, None].permute(0, 3, 1, 2)
         output = F.conv2d(pixels, weight[..., None, None], bias, dilation=(2, 1))
-        return output.permute(0, 2, 3, 1).reshape(*rows.shape[:-1], -1)
+        return output.permute(0, 2, 3, 1).flatten(0, 2)
+
+
+def with_spare_rows(rows: torch.Tensor, hardware: Hardware) -> torch.Tensor:
+    spare = hardware.rows_for(len(rows)) - len(rows)
+    return F.pad(rows, (0, 0, 0, spare)) if spare else rows
+
+
+def first_rows(rows: torch.Tensor, count: int) -> torch.Tensor:
+    # Even a slice of everything would cost a copy in the backward pass.
+    return rows if len(rows) == count else rows[:count]
 
 
 def attention_weights(
     query: torch.Tensor, key: torch.Tensor, bias: torch.Tensor | None
 ) -> torch.Tensor:
     """Return the (windows, heads, queries, keys) softmax."""
-    logits = (query * query.shape[3] ** -0.5) @ key.contiguous().mT
-    return (logits if bias is None else logits.add_(bias)).softmax(3)
+    logits = (query @ key.mT).float() * query.shape[3] ** -0.5
+    return (logits if bias is None else logits + bias).softmax(3)
 
 
 def attend(
@@ -69,7 +83,8 @@ def attend(
     if not query.is_cpu:
         with sdpa_kernel(_GPU_KERNELS):
             return F.scaled_dot_product_attention(query, key, value, bias)
-    if value.dtype == torch.bfloat16 and key.shape[2] <= _MOST_KEYS_FOR_PLAIN_PRODUCTS:
-        # On a CPU, two plain products are faster than torch's fused kernel in bfloat16.
-        return attention_weights(query, key, bias) @ value
-    return F.scaled_dot_product_attention(query, key, value, bias)
+    # A CPU's kernel is faster in float32, casts included.
+    with torch.autocast("cpu", enabled=False):
+        bias = None if bias is None else bias.float()
+        output = F.scaled_dot_product_attention(query.float(), key.float(), value.float(), bias)
+    return output.to(value.dtype)

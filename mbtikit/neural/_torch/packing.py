@@ -15,8 +15,6 @@ from mbtikit.neural._torch.devices import Hardware
 # Each attention call costs more than some padding, so near lengths share one.
 _CPU_LENGTH_STEP = 8
 _GPU_LENGTH_STEP = 24
-# A CPU may write out all of a call's attention logits, so their number is bounded.
-_CPU_PAIRS_PER_BUCKET = 2**17
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,9 @@ class PackedBatch:
         self.windows = listed[self.order]
         self.lengths = corpus.lengths[self.windows]
         self.offsets = offsets_of(self.lengths)
+        self.n_tokens = int(self.offsets[-1])
+        #: The layers' matrices may have spare rows after the tokens, which no token reads.
+        self.n_rows = hardware.rows_for(self.n_tokens)
         self.bag = owners_of(self.bag_sizes)[self.order]
         #: For each packed window, its place in its own bag.
         self.slot = self.order - offsets_of(self.bag_sizes)[self.bag]
@@ -68,13 +69,7 @@ class PackedBatch:
 
     @cached_property
     def buckets(self) -> list[Bucket]:
-        if not self.hardware.is_cpu:
-            return self.buckets_within(_GPU_LENGTH_STEP)
-        return [
-            part
-            for bucket in self.buckets_within(_CPU_LENGTH_STEP)
-            for part in bucket.split(max(_CPU_PAIRS_PER_BUCKET // bucket.length**2, 1))
-        ]
+        return self.buckets_within(_CPU_LENGTH_STEP if self.hardware.is_cpu else _GPU_LENGTH_STEP)
 
     def buckets_within(self, step: int) -> list[Bucket]:
         """Group the windows whose lengths fall in one range of `step`."""
@@ -93,23 +88,25 @@ class PackedBatch:
 
     @cached_property
     def _padding(self) -> tuple[torch.Tensor, torch.Tensor] | None:
-        if sum(bucket.size * bucket.length for bucket in self.buckets) == self.offsets[-1]:
+        """Each slot's row and each row's slot, unless they are the same."""
+        if sum(b.size * b.length for b in self.buckets) == self.n_tokens == self.n_rows:
             return None
         rows, real = (
             np.concatenate(parts, axis=None)
             for parts in zip(*map(self.slot_rows, self.buckets), strict=True)
         )
-        return self.hardware.tensor(rows), self.hardware.tensor(np.flatnonzero(real))
+        slots = np.pad(np.flatnonzero(real), (0, self.n_rows - self.n_tokens))
+        return self.hardware.tensor(rows), self.hardware.tensor(slots)
 
-    def to_buckets(self, tokens: torch.Tensor) -> list[torch.Tensor]:
-        """Turn (tokens, ...) into a (windows, length, ...) block for each bucket."""
+    def to_buckets(self, rows: torch.Tensor) -> list[torch.Tensor]:
+        """Turn (n_rows, ...) into a (windows, length, ...) block for each bucket."""
         if self._padding is not None:
-            tokens = tokens.index_select(0, self._padding[0])
-        return split_blocks(tokens, [(bucket.size, bucket.length) for bucket in self.buckets])
+            rows = rows.index_select(0, self._padding[0])
+        return split_blocks(rows, [(bucket.size, bucket.length) for bucket in self.buckets])
 
     def from_buckets(self, blocks: list[torch.Tensor]) -> torch.Tensor:
-        tokens = torch.cat([block.flatten(0, 1) for block in blocks])
-        return tokens if self._padding is None else tokens.index_select(0, self._padding[1])
+        slots = torch.cat([block.flatten(0, 1) for block in blocks])
+        return slots if self._padding is None else slots.index_select(0, self._padding[1])
 
 
 def split_blocks(rows: torch.Tensor, shapes: list[tuple[int, int]]) -> list[torch.Tensor]:

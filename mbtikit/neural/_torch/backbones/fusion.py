@@ -46,7 +46,7 @@ class KeyLayout:
             own_rows, real = batch.slot_rows(bucket)
             spare = -(bucket.length + self.memory_slots) % batch.hardware.key_step
             filler = np.zeros((bucket.size, spare), np.int64)
-            memory_rows = batch.offsets[-1] + memory_windows[bucket.windows]
+            memory_rows = batch.n_rows + memory_windows[bucket.windows]
             rows.append(np.hstack([own_rows, memory_rows, filler]))
             own_bias = np.where(real, 0, -np.inf)
             biases.append(np.hstack([own_bias, memory_bias[bucket.windows], filler - np.inf]))
@@ -56,7 +56,7 @@ class KeyLayout:
         #: What to add to the attention logits, (windows, 1, 1, keys) a bucket. Each is a copy,
         #: because CUDA's attention faults on a view that starts at an unaligned address.
         self.biases = [
-            block[:, None, None].to(batch.hardware.dtype, copy=True) if values.any() else None
+            block[:, None, None].clone() if values.any() else None
             for block, values in zip(split_blocks(bias, self.shapes), biases, strict=True)
         ]
 
@@ -83,13 +83,15 @@ class KeyLayout:
 
     def to_buckets(self, tokens: torch.Tensor, memory: torch.Tensor | None) -> list[torch.Tensor]:
         """Lay out the keys and values of the tokens, and of each window's CLS as `memory`."""
+        if memory is None and self.batch.hardware.key_step == 1:
+            return self.batch.to_buckets(tokens)
         rows = tokens if memory is None else torch.cat([tokens, memory])
         return split_blocks(rows.index_select(0, self._rows), self.shapes)
 
     def on_memory(self, index: int, attention: torch.Tensor) -> torch.Tensor:
         """Return a bucket's attention to each memory slot, averaged over heads and real tokens."""
         bucket = self.batch.buckets[index]
-        weights = attention.narrow(3, bucket.length, self.memory_slots).float().mean(1)
+        weights = attention.narrow(3, bucket.length, self.memory_slots).mean(1)
         real = self.batch.hardware.tensor(self.batch.slot_rows(bucket)[1])[..., None]
         return (weights * real).sum(1) / real.sum(1)
 

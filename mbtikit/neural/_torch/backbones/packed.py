@@ -14,7 +14,7 @@ from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._corpus import MOST_WINDOWS_PER_BAG
 from mbtikit.neural._torch.backbones.base import Encoder
 from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
-from mbtikit.neural._torch.kernels import attend, attention_weights
+from mbtikit.neural._torch.kernels import attend, attention_weights, first_rows, with_spare_rows
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, Weights, xavier, zeros
 
@@ -169,11 +169,11 @@ class PackedEncoder(Encoder):
         dropout: Dropout,
         links: list[torch.Tensor] | None = None,
     ) -> torch.Tensor:
-        place = self._placing(keys)
+        place, states = self._placing(keys), with_spare_rows(states, keys.batch.hardware)
         for depth in depths:
             attention = partial(self._attend, depth, keys, place, links)
             states = self._layer(states, self._layers[depth], attention, dropout)
-        return states
+        return first_rows(states, keys.batch.n_tokens)
 
     def _layer(
         self, states: torch.Tensor, layer: Weights, attention: Transform, dropout: Dropout
