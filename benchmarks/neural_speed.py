@@ -21,7 +21,7 @@ from benchmarks.common import header, race, report, take, timed
 from benchmarks.padded import pad
 from benchmarks.transformer_speed import LENGTH, POSTS, trainer_of
 from mbtikit import LSTMClassifier, MultiTraitWrapper, PostEncoder, TypeMasker
-from mbtikit._core.target import poles_of
+from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import load_users
 
 

@@ -17,7 +17,7 @@ from benchmarks.classical import report_f1
 from benchmarks.common import fit_predict, folds, header, race, report, row, take, timed
 from benchmarks.peers import TUNED_PEER, WIDE_PEER
 from mbtikit import MBTIClassifier, PostEncoder
-from mbtikit._core.target import poles_of
+from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import load_users
 from mbtikit.metrics import trait_f1_score, trait_report
 

@@ -14,7 +14,7 @@ from sklearn.dummy import DummyClassifier
 
 from benchmarks.common import folds, header, row, take
 from mbtikit import TRAITS, MultiTraitWrapper, PostVectorizer, recipes
-from mbtikit._core.target import poles_of
+from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import load_users, split_posts
 
 NO_PREPROCESSING = PostVectorizer(

@@ -23,8 +23,9 @@ from torch.nn import functional as F
 from benchmarks.common import header, race, report, take, timed
 from benchmarks.padded import pad, twin
 from mbtikit import TransformerMDClassifier
+from mbtikit._core.mbti import poles_of
 from mbtikit._core.rows import check_rows
-from mbtikit._core.target import Target, poles_of
+from mbtikit._core.target import Target
 from mbtikit.datasets import load_users
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._torch.training.trainer import Plan, Trainer

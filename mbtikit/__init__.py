@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mbtikit import datasets, evaluation, inspection, metrics, recipes
-    from mbtikit._core.target import TRAITS, TYPES
+    from mbtikit._core.mbti import TRAITS, TYPES
     from mbtikit.classical._mbti import MBTIClassifier
     from mbtikit.classical._naive_bayes import NaiveBayesClassifier
     from mbtikit.classical._sgd import BagOfWordsSGDClassifier
     from mbtikit.classical._subword_logistic import SubwordLogisticClassifier
     from mbtikit.classical._svm import TfidfSVMClassifier
+    from mbtikit.classical._trait_regressor import TraitRegressor
     from mbtikit.classical._xgboost import TfidfXGBClassifier
     from mbtikit.meta._multitrait import MultiTraitWrapper
     from mbtikit.neural._concat import TransformerConcatClassifier
@@ -39,10 +40,11 @@ _HOMES = {
     "PostVectorizer": "text._vectorizer",
     "SubwordEmbedder": "text._embedder",
     "SubwordLogisticClassifier": "classical._subword_logistic",
-    "TRAITS": "_core.target",
-    "TYPES": "_core.target",
+    "TRAITS": "_core.mbti",
+    "TYPES": "_core.mbti",
     "TfidfSVMClassifier": "classical._svm",
     "TfidfXGBClassifier": "classical._xgboost",
+    "TraitRegressor": "classical._trait_regressor",
     "TransformerConcatClassifier": "neural._concat",
     "TransformerMDClassifier": "neural._transformer_md",
     "TypeMasker": "text._type_masker",
@@ -64,6 +66,7 @@ __all__ = [
     "SubwordLogisticClassifier",
     "TfidfSVMClassifier",
     "TfidfXGBClassifier",
+    "TraitRegressor",
     "TransformerConcatClassifier",
     "TransformerMDClassifier",
     "TypeMasker",

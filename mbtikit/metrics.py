@@ -1,45 +1,46 @@
-"""Macro-F1 over the four traits, as a function, a report and scikit-learn scorers."""
+"""Macro-F1 over the traits, as a function, a report and scikit-learn scorers."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
 
-from mbtikit._core.bootstrap import accuracy, macro_f1, outcomes, resampled_totals, with_interval
-from mbtikit._core.rows import require_one_each
-from mbtikit._core.rules import one_of
-from mbtikit._core.target import TRAITS, paired_poles
-
-if TYPE_CHECKING:
-    import pandas as pd
+from mbtikit._core import bootstrap
+from mbtikit._core.estimator import RandomState
+from mbtikit._core.mbti import TRAITS, types_hint
+from mbtikit._core.scoring import Answers, are_scores, paired_scores
+from mbtikit.meta._nesting import steps_and_last
 
 __all__ = ["trait_f1_score", "trait_f1_scorer", "trait_report", "trait_scorers"]
 
 
 def trait_f1_score(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
     trait: str | None = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     types: Sequence[str] | None = None,
 ) -> float:
     """Return the mean over traits of two-class macro-F1, from 0 to 1.
 
     Both letters of a trait count equally, so always answering the common one scores under 0.5.
-    A letter that is in neither `y_true` nor `y_pred` is left out, as in scikit-learn.
+    A letter that is in neither `y_true` nor `y_pred` is left out, as in scikit-learn. One
+    column of labels that are not types gets plain macro-F1.
 
     Parameters
     ----------
-    y_true : array-like of shape (n_users,) or (n_users, 4)
-        Types in any case, or letters as `predict_traits` gives them.
-    y_pred : array-like of shape (n_users,) or (n_users, 4)
-        Predicted types or letters.
-    trait : {"EI", "SN", "TF", "JP"} or None, default=None
-        Score this trait alone.
+    y_true : array-like of shape (n_users,) or (n_users, n_traits)
+        Types in any case, letters as `predict_traits` gives them, a table, or other labels.
+    y_pred : array-like of shape (n_users,) or (n_users, n_traits)
+        The predictions.
+    trait : str or None, default=None
+        Score this trait alone: one of `TRAITS`, or the name of a column.
     sample_weight : array-like of shape (n_users,), default=None
         Weight of each user.
     types : sequence of str, default=None
@@ -52,29 +53,32 @@ def trait_f1_score(
     >>> round(trait_f1_score(["INFP", "ESTJ"], ["INFP", "ISTJ"], trait="EI"), 2)
     0.33
     """
-    one_of(*TRAITS, None).check("trait", trait)
-    truth, predicted = paired_poles(y_true, y_pred, types)
-    weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight, float)
-    require_one_each("sample_weight", weights, len(truth))
-    scores = macro_f1(np.tensordot(weights, outcomes(truth, predicted), 1))
-    return float(scores.mean() if trait is None else scores[TRAITS.index(trait)])
+    answers = Answers.read(y_true, y_pred, types)
+    scores, target = answers.macro_f1(sample_weight), answers.target
+    if trait is not None and trait not in target.names:
+        hint = types_hint(target.classes)
+        raise ValueError(f"trait must be one of {target.names} or None; got {trait!r}.{hint}")
+    return float(scores.mean() if trait is None else scores[target.names.index(trait)])
 
 
 def trait_report(
-    y_true: Any,
-    y_pred: Any,
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
     *,
-    groups: Any = None,
+    groups: ArrayLike | None = None,
     types: Sequence[str] | None = None,
     confidence: float = 0.95,
     n_resamples: int = 1000,
-    random_state: int | np.random.RandomState | None = 0,
+    random_state: RandomState = 0,
 ) -> pd.DataFrame:
     """Return each trait's macro-F1 and accuracy, with intervals, beside the majority baseline.
 
+    If either side holds fractions, or a table's column holds over two numbers, those are scores,
+    and get R² and Pearson's r.
+
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_users,) or (n_users, 4)
+    y_true, y_pred : array-like of shape (n_users,) or (n_users, n_traits)
         As in `trait_f1_score`.
     groups : array-like of shape (n_users,), default=None
         Each row's author. Authors are resampled whole.
@@ -90,9 +94,10 @@ def trait_report(
     Returns
     -------
     report : DataFrame
-        A row for each trait, for their `mean`, and for the whole `type`, which has no F1. The
-        columns are `f1` and `accuracy`, each with `_low` and `_high`, and `majority_f1` and
-        `majority_accuracy`: the scores of always giving the commonest answer in `y_true`.
+        A row for each trait, for their `mean`, and for the whole `type` (of a table, for `all`
+        traits at once), which has no F1. The columns are `f1` and `accuracy`, each with `_low`
+        and `_high`, and `majority_f1` and `majority_accuracy`: the scores of always giving the
+        commonest answer in `y_true`. For scores, they are `r2` and `r`, with `_low` and `_high`.
 
     Examples
     --------
@@ -102,32 +107,67 @@ def trait_report(
     EI        0.75               0.75
     type      0.75               0.50
     """
-    import pandas as pd
 
-    def with_mean(scores: np.ndarray, of_type: Any = np.nan) -> np.ndarray:
-        return np.column_stack([scores, scores.mean(axis=1), np.full(len(scores), of_type)])
+    def resampled(tallies: np.ndarray) -> np.ndarray:
+        return bootstrap.resampled_totals(tallies, groups, n_resamples, random_state)
 
-    truth, predicted = paired_poles(y_true, y_pred, types)
-    # The whole type joins the traits as a fifth, whose truth is always "all four right".
+    if are_scores(y_true) or are_scores(y_pred):
+        target, predicted = paired_scores(y_true, y_pred)
+        totals = resampled(bootstrap.moments(target.matrix, predicted))
+        columns = {
+            **bootstrap.with_interval("r2", _with_mean(bootstrap.r2(totals)), confidence),
+            **bootstrap.with_interval("r", _with_mean(bootstrap.pearson_r(totals)), confidence),
+        }
+        return pd.DataFrame(columns, [*target.names, "mean"])
+    target, truth, predicted = answers = Answers.read(y_true, y_pred, types)
+    # The whole label joins the traits as one more, whose truth is always "all of them right".
     all_right = (truth == predicted).all(axis=1)
-    tallies = outcomes(np.c_[truth, np.ones(len(truth), int)], np.c_[predicted, all_right])
-    totals = resampled_totals(tallies, groups, n_resamples, random_state)
-    traits, whole = totals[:, :-1], totals[:, -1]
-    majority = outcomes(truth, truth.mean(axis=0) > 0.5).sum(axis=0)[None]
+    with_whole = Answers(target, np.c_[truth, np.ones_like(all_right)], np.c_[predicted, all_right])
+    totals = resampled(with_whole.outcomes())
+    traits, whole = totals[:, :-1], bootstrap.accuracy(totals[:, -1])
+    majority = answers.of_majority().outcomes().sum(axis=0)[None]
     commonest = np.unique(truth, axis=0, return_counts=True)[1].max() / len(truth)
+    f1, accuracy = _with_mean(bootstrap.macro_f1(traits), np.nan), bootstrap.accuracy(traits)
     columns = {
-        **with_interval("f1", with_mean(macro_f1(traits)), confidence),
-        **with_interval("accuracy", with_mean(accuracy(traits), accuracy(whole)), confidence),
-        "majority_f1": with_mean(macro_f1(majority))[0],
-        "majority_accuracy": with_mean(accuracy(majority), commonest)[0],
+        **bootstrap.with_interval("f1", f1, confidence),
+        **bootstrap.with_interval("accuracy", _with_mean(accuracy, whole), confidence),
+        "majority_f1": _with_mean(bootstrap.macro_f1(majority), np.nan)[0],
+        "majority_accuracy": _with_mean(bootstrap.accuracy(majority), commonest)[0],
     }
-    return pd.DataFrame(columns, index=[*TRAITS, "mean", "type"])
+    rows = [*target.names, "mean", "type" if target.kind == "types" else "all"]
+    return pd.DataFrame(columns, rows).iloc[: None if target.has_traits else -1]
 
 
-#: `trait_f1_score` as a scorer, for ``scoring=``.
-trait_f1_scorer = make_scorer(trait_f1_score)
+def _with_mean(by_trait: np.ndarray, *of_whole: np.ndarray | float) -> np.ndarray:
+    """Add to (samples, traits) scores a column for their mean, and any for the whole label."""
+    extra = [np.full(len(by_trait), each) for each in of_whole]
+    return np.column_stack([by_trait, by_trait.mean(axis=1), *extra])
 
-#: A scorer for each trait and one for their ``"mean"``, for ``scoring=``.
+
+class _TraitScorer(BaseEstimator):
+    """Asks the model what its labels stand for, which a scorer from `make_scorer` cannot.
+
+    It is an estimator only so that scikit-learn gives it `set_score_request`.
+    """
+
+    def __call__(
+        self,
+        model: BaseEstimator,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        predicted, target = model.predict(X), getattr(steps_and_last(model)[1], "target_", None)
+        return self.score(Answers.like(target, y, predicted), sample_weight=sample_weight)
+
+    def score(self, X: Answers, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        return float(X.macro_f1(sample_weight).mean())
+
+
+#: `trait_f1_score` as a scorer, for ``scoring=``. It always equals an mbtikit model's `score`.
+trait_f1_scorer = _TraitScorer()
+
+#: A scorer for each of `TRAITS` and one for their ``"mean"``, for ``scoring=``.
 trait_scorers = {
     **{trait: make_scorer(trait_f1_score, trait=trait) for trait in TRAITS},
     "mean": trait_f1_scorer,

@@ -2,12 +2,13 @@
 
 import inspect
 
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import mbtikit
+from mbtikit._core.mbti import poles_of
 from tests.tiny_models import DEVICES
 
 PUBLIC = {
@@ -23,7 +24,7 @@ _SMALL = {
     "LSTMClassifier": {
         "embedding_size": 24,
         "hidden_size": 32,
-        "max_epochs": 9,
+        "max_epochs": 12,
         "learning_rate": 0.03,
         "head_init": "random",
     },
@@ -61,7 +62,9 @@ def class_of(case):
 
 
 CLASSIFIERS = [case for case in CASES if issubclass(class_of(case), ClassifierMixin)]
-TRANSFORMERS = [case for case in CASES if case not in CLASSIFIERS]
+REGRESSORS = [case for case in CASES if issubclass(class_of(case), RegressorMixin)]
+PREDICTORS = CLASSIFIERS + REGRESSORS
+TRANSFORMERS = [case for case in CASES if case not in PREDICTORS]
 TRAIT_MODELS = [case for case in CLASSIFIERS if hasattr(class_of(case), "predict_traits")]
 ANY_LABELS = [case for case in CLASSIFIERS if not case.startswith("MultiTraitWrapper")]
 
@@ -75,6 +78,11 @@ def build(case, backbone):
     common = {"model_name": backbone(), "device": variant, "precision": "float32", "verbose": 0}
     params = {key: value for key, value in common.items() if key in accepted}
     return cls(**params, **_SMALL.get(name, {}))
+
+
+def labels_for(estimator, types):
+    """Return types as they are or, for a regressor, a score for each letter."""
+    return 2.0 + 1.5 * poles_of(types) if is_regressor(estimator) else types
 
 
 def with_param(estimator, name, value):

@@ -19,11 +19,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks, get_tags
@@ -32,8 +33,9 @@ import mbtikit
 from mbtikit import TRAITS, TYPES, MultiTraitWrapper, TypeMasker
 from mbtikit._core import limits
 from mbtikit._core.estimator import FORMAT_VERSION
+from mbtikit._core.users import Users
 from mbtikit.datasets import make_users
-from mbtikit.metrics import trait_f1_score
+from mbtikit.metrics import trait_f1_score, trait_f1_scorer
 from tests.estimators import (
     ANY_LABELS,
     CASES,
@@ -42,6 +44,7 @@ from tests.estimators import (
     TRAIT_MODELS,
     TRANSFORMERS,
     build,
+    labels_for,
     with_param,
 )
 
@@ -60,7 +63,7 @@ def estimator(case, backbone):
 
 @pytest.fixture(scope="module")
 def fit_once(backbone, users):
-    return functools.cache(lambda case: build(case, backbone).fit(*users[:2]))
+    return functools.cache(lambda case: fit(build(case, backbone), *users[:2]))
 
 
 @pytest.fixture
@@ -74,8 +77,19 @@ def few():
     return make_users(32, n_posts=3, random_state=1)[0], np.array(TYPES * 2)
 
 
+def fit(model, X, types):
+    return model.fit(X, labels_for(model, types))
+
+
 def output(model, X):
-    result = model.predict_proba(X) if is_classifier(model) else model.transform(X)
+    method = (
+        "predict_proba"
+        if is_classifier(model)
+        else "predict"
+        if is_regressor(model)
+        else "transform"
+    )
+    result = getattr(model, method)(X)
     return result.toarray() if sparse.issparse(result) else np.asarray(result)
 
 
@@ -145,7 +159,7 @@ def test_fit_changes_no_input_parameter_or_global_state(estimator, few):
 
     X, y = copy.deepcopy(few)
     before = global_state()
-    assert estimator.fit(X, y) is estimator
+    assert fit(estimator, X, y) is estimator
     learned = joblib.hash(estimator)
     output(estimator, X)
     assert global_state() == before
@@ -155,7 +169,7 @@ def test_fit_changes_no_input_parameter_or_global_state(estimator, few):
 
 @every_estimator
 def test_refitting_gives_the_same_model(estimator, fitted, users, few):
-    estimator.fit(*few).fit(*users[:2])
+    fit(fit(estimator, *few), *users[:2])
     if getattr(estimator, "device", "cpu") == "cpu":
         np.testing.assert_array_equal(output(estimator, users[2]), output(fitted, users[2]))
     else:
@@ -221,7 +235,7 @@ def test_polars_input(fitted, users):
 )
 def test_bad_X_is_refused_with_the_cause(estimator, fitted, X, message):
     with pytest.raises(ValueError, match=message):
-        estimator.fit(X, ["INFP", "ESTJ"])
+        fit(estimator, X, ["INFP", "ESTJ"])
     with pytest.raises(ValueError, match=message):
         output(fitted, X)
 
@@ -229,7 +243,7 @@ def test_bad_X_is_refused_with_the_cause(estimator, fitted, X, message):
 @every_estimator
 def test_empty_and_odd_text_is_valid(estimator, few):
     odd = ["", [], [" "], "INTJ", "\ud83d half", "\x00\u200b", "مرحباً 오늘 🎉", "[SEP] </s> <unk>"]
-    estimator.fit(few[0][: -len(odd)] + odd, few[1])
+    fit(estimator, few[0][: -len(odd)] + odd, few[1])
     for X in (odd, [""]):
         result = output(estimator, X)
         assert len(result) == len(X)
@@ -257,9 +271,9 @@ def test_a_user_past_the_limits_is_refused(fitted, monkeypatch):
 
 @every_classifier
 def test_prediction_reads_a_chunk_of_users_at_a_time(fitted, users, monkeypatch):
-    expected, sizes, hold = output(fitted, users[2]), [], users.Users.from_lists
-    monkeypatch.setattr(users, "_BYTES_PER_EMPTY_USER", 500_000)
-    monkeypatch.setattr(users.Users, "from_lists", lambda X: sizes.append(len(X)) or hold(X))
+    expected, sizes, hold = output(fitted, users[2]), [], Users.from_lists
+    monkeypatch.setattr("mbtikit._core.users._BYTES_PER_EMPTY_USER", 500_000)
+    monkeypatch.setattr(Users, "from_lists", lambda X: sizes.append(len(X)) or hold(X))
     assert_same(output(fitted, users[2]), expected)
     assert max(sizes) <= 32
     with pytest.raises(ValueError, match="Row 80"):
@@ -354,8 +368,8 @@ def test_a_bad_label_is_refused(estimator, few, last, message):
 @every_classifier
 def test_arguments_of_the_wrong_shape_are_refused(estimator, few):
     X, y = few
-    with pytest.raises(ValueError, match="1-D"):
-        estimator.fit(X, [list(code) for code in y])
+    with pytest.raises(ValueError, match=r"shape \(32, 4, 1\)"):
+        estimator.fit(X, [[[letter] for letter in code] for code in y])
     with pytest.raises(ValueError, match="32 users, but y"):
         estimator.fit(X, y[:-1])
     with pytest.raises(ValueError, match="32 users, but groups"):
@@ -439,25 +453,36 @@ def test_types_says_what_integers_stand_for(estimator, fitted, users):
         estimator.predict_traits(users[2]), fitted.predict_traits(users[2])
     )
     assert estimator.score(users[0], ranks) == fitted.score(*users[:2])
+    assert trait_f1_scorer(estimator, users[0], ranks) == fitted.score(*users[:2])
     with pytest.raises(ValueError, match="types= only names"):
         estimator.fit(users[0], ranks + 1)
 
 
 @every_trait_model
+@pytest.mark.filterwarnings("error:.*integer labels")
 def test_no_letter_is_stated_on_a_guess(estimator, few):
     X, ranks = few[0], np.tile(np.arange(16), 2)
     assert set(estimator.fit(X, ranks).predict(X)) <= set(range(16))
     for method in (estimator.predict_traits, estimator.predict_trait_proba):
         with pytest.raises(ValueError, match="types="):
             method(X)
-    with pytest.raises(ValueError, match="types="):
+    with pytest.raises(ValueError, match=r"types=|class_weight names \['E'\]"):
         with_param(clone(estimator), "class_weight", {"E": 2}).fit(X, ranks)
     if isinstance(estimator, MultiTraitWrapper):
         with pytest.raises(ValueError, match="types="):
             estimator.fit(X, ranks % 5)
     else:
-        with pytest.warns(UserWarning, match="types="):
-            assert estimator.fit(X, ranks % 5).predict_proba(X).shape == (32, 5)
+        assert estimator.score(X, ranks) == pytest.approx(
+            f1_score(ranks, estimator.predict(X), average="macro")
+        )
+    assert trait_f1_scorer(estimator.fit(X, ranks), X, ranks) == estimator.score(X, ranks)
+
+
+@every_trait_model
+def test_ranks_that_may_have_shifted_are_refused(estimator, few):
+    y = np.where(few[1] == "ENFJ", "ENFP", few[1])
+    with pytest.raises(ValueError, match=r"wrong types.*Drop the types"):
+        VotingClassifier([("a", estimator.set_params(types=TYPES))]).fit(few[0], y)
 
 
 # Composition

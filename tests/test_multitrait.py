@@ -22,7 +22,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from mbtikit import TYPES, MultiTraitWrapper, PostVectorizer, TfidfSVMClassifier, TypeMasker
-from mbtikit._core.target import letters_of, poles_of
+from mbtikit._core.mbti import letters_of, poles_of
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +140,8 @@ def test_features_are_extracted_once_and_members_stand_alone(users, member, monk
     monkeypatch.setattr(PostVectorizer, "_tokenize", lambda *a: calls.append(1) or tokenize(*a))
     model = MultiTraitWrapper(member).fit(*users[:2])
     probabilities = model.predict_trait_proba(users[2])
-    assert len(calls) == 2
+    # Training, then our classifier's excerpts, then prediction.
+    assert len(calls) == 2 + isinstance(member, TfidfSVMClassifier)
     alone = clone(member).fit(users[0], poles_of(users[1])[:, 2])
     for third in (alone, model.estimators_[2]):
         np.testing.assert_allclose(third.predict_proba(users[2])[:, 1], probabilities[:, 2], 1e-5)
@@ -199,9 +200,9 @@ def test_groups_stay_together_in_a_members_search(table):
 def test_groups_reach_our_estimator_inside_a_search(users, monkeypatch, routing):
     authors, fit_head = [], TfidfSVMClassifier._fit_head
 
-    def spy(self, features, rows, class_weight):
+    def spy(self, features, rows, *others):
         authors.append(len(set(rows.groups)) / len(rows))
-        fit_head(self, features, rows, class_weight)
+        fit_head(self, features, rows, *others)
 
     monkeypatch.setattr(TfidfSVMClassifier, "_fit_head", spy)
     model = MultiTraitWrapper(GridSearchCV(TfidfSVMClassifier(), {}, cv=2))
@@ -245,9 +246,26 @@ def test_post_order_has_no_effect_after_our_masker(users):
     np.testing.assert_array_equal(first, second)
 
 
-def test_all_sixteen_types_with_fewer_ranks_warns(table):
-    with pytest.warns(UserWarning, match="wrong types"):
-        MultiTraitWrapper(LinearSVC(), types=TYPES).fit(table[0], np.arange(240) % 12)
+def test_an_explicit_mask_on_a_numeric_matrix_is_refused(table):
+    with pytest.raises(ValueError, match=r"numeric matrix.*TypeMasker"):
+        MultiTraitWrapper(LinearSVC(), mask="types").fit(*table)
+    assert MultiTraitWrapper(LinearSVC(), mask=None).fit(*table).score(*table) > 0.7
+
+
+def test_decision_function_gives_log_probabilities(table):
+    model = MultiTraitWrapper(LogisticRegression()).fit(*table)
+    np.testing.assert_allclose(
+        np.exp(model.decision_function(table[0])), model.predict_proba(table[0])
+    )
+
+
+def test_copies_of_a_user_stay_together_in_a_members_search():
+    rng = np.random.default_rng(0)
+    X, y = [f"name{i} word{i % 7}" for i in range(60)] * 3, np.tile(rng.choice(TYPES, 60), 3)
+    nearest = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(1))
+    for cv in (3, KFold(4, shuffle=True, random_state=0)):
+        members = MultiTraitWrapper(GridSearchCV(nearest, {}, cv=cv)).fit(X, y).estimators_
+        assert np.mean([member.best_score_ for member in members]) < 0.65
 
 
 def test_cross_val_score_never_rewards_the_majority(table):

@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from mbtikit import MBTIClassifier, PostEncoder
-from mbtikit._core.target import poles_of
+from mbtikit._core.mbti import poles_of
 from mbtikit.classical import _ridge
 from mbtikit.datasets import make_users
 
@@ -36,10 +36,9 @@ def test_the_solver_equals_the_dense_formula(monkeypatch):
             prior @ A.T @ np.linalg.solve(kernel @ kernel + 2.25 * np.eye(len(A)), kernel @ centred)
         )
 
-    np.testing.assert_allclose(solution.coef.T, dense(np.arange(40)), atol=1e-4)
-    np.testing.assert_allclose(
-        solution.scores, features[held] @ dense(np.arange(10, 40)), atol=1e-4
-    )
+    coef = np.concatenate(solution.coefs)
+    np.testing.assert_allclose(coef[:, 0], dense(np.arange(40)), atol=1e-4)
+    np.testing.assert_allclose(coef[:, 1], dense(np.arange(10, 40)), atol=1e-4)
 
 
 def test_cut_offs_raise_macro_f1_and_none_is_calibrated():

@@ -2,8 +2,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from mbtikit._core.calibration import fit_separation
-from mbtikit._core.rows import Rows
+from mbtikit._core.calibration import Scores
+from mbtikit._core.calibration_fit import fit_calibration
+from mbtikit._core.rows import Rows, merge_copies
+from mbtikit._core.target import Target
+from mbtikit._core.trials import Trials
+from mbtikit._core.users import check_users
 
 
 @pytest.fixture
@@ -29,11 +33,21 @@ def test_the_cut_off_is_about_the_best_one():
     rng = np.random.default_rng(0)
     positive = rng.random(40_000) < 0.14
     scores = rng.normal(size=len(positive)) + positive
-    cutoff, scale, midpoint = fit_separation(scores, positive, np.ones(len(scores)))
+    everyone, ones = np.arange(len(scores)), np.ones(len(scores))
+    held_out = Trials(everyone, 0 * everyone), Scores(scores[:, None], ones)
+    labels = Target.read(positive), Rows(positive, ones, everyone), np.zeros(1)
+    tuned, even = (fit_calibration(*held_out, *labels, cutoffs) for cutoffs in ("best", "even"))
     best = max(f1_score(positive, scores > c, average="macro") for c in np.linspace(0, 2, 21))
-    assert f1_score(positive, scores > cutoff, average="macro") > best - 0.003
-    assert midpoint == pytest.approx(0.5, abs=0.05)
-    assert scale == pytest.approx(1, abs=0.05)
+    assert f1_score(positive, scores > tuned.centers.item(), average="macro") > best - 0.003
+    assert even.centers.item() == pytest.approx(0.5, abs=0.05)
+    assert even.slopes.item() == pytest.approx(1, abs=0.05)
+
+
+def test_only_authors_with_just_the_same_posts_are_merged():
+    X = ["ab|||cd", "cd|||ab", "ab|||ce", "ab", "ab|||ab|||cd", "", ""]
+    assert merge_copies(check_users(X), np.arange(7)).tolist() == [0, 0, 2, 3, 4, 5, 6]
+    posts, authors = ["lol", "a", "lol", "b", "a", "lol"], np.array([0, 0, 1, 1, 2, 2])
+    assert merge_copies(check_users(posts), authors).tolist() == [0, 0, 1, 1, 0, 0]
 
 
 def test_equalising_ends_for_any_sizes():

@@ -22,7 +22,7 @@ import mbtikit
 from benchmarks.breadth.inputs import ONE_BY_ONE
 from benchmarks.peers import DEFAULT_PEER, TUNED_PEER, WIDE_PEER, Peer, plain_masking
 from mbtikit import MBTIClassifier, MultiTraitWrapper, PostVectorizer, evaluation, inspection
-from mbtikit._core.target import poles_of
+from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import load_pan, load_users, split_posts
 from mbtikit.metrics import trait_f1_score, trait_report
 

@@ -1,14 +1,13 @@
-"""Counts of right and wrong answers, and how they vary when users are drawn again."""
+"""Scores as functions of sums over users, and how those vary when users are drawn again."""
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mbtikit._core import rules
-from mbtikit._core.estimator import random_generator
+from mbtikit._core.estimator import RandomState, random_generator
 from mbtikit._core.rows import author_codes
 
 CONFIDENCE = rules.Rule("between 0 and 1", lambda v: rules.FRACTION.accepts(v) and v > 0)
@@ -25,21 +24,48 @@ def outcomes(truth: np.ndarray, predicted: np.ndarray, n_classes: int = 2) -> np
 def macro_f1(totals: np.ndarray) -> np.ndarray:
     """Score summed `outcomes`. A class that is neither true nor predicted is left out."""
     mentions, hits = totals[..., :2, :].sum(axis=-2), totals[..., 2, :]
-    by_class = np.divide(2 * hits, mentions, out=np.zeros(hits.shape), where=mentions > 0)
-    return by_class.sum(axis=-1) / (mentions > 0).sum(axis=-1)
+    return _ratio(2 * hits, mentions).sum(axis=-1) / (mentions > 0).sum(axis=-1)
 
 
 def accuracy(totals: np.ndarray) -> np.ndarray:
     return totals[..., 2, :].sum(axis=-1) / totals[..., 0, :].sum(axis=-1)
 
 
+def moments(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Return (..., 6) terms: 1, the two scores, their squares and their product."""
+    # Centred, so that the variances do not drown in rounding.
+    center = truth.mean(axis=0)
+    true, said = np.broadcast_arrays(truth - center, predicted - center)
+    return np.stack([np.ones_like(true), true, said, true**2, said**2, true * said], axis=-1)
+
+
+def r2(totals: np.ndarray) -> np.ndarray:
+    """Score summed `moments`. As in scikit-learn, a constant truth gives 1 if met, else 0."""
+    n, true, _, true_squares, said_squares, products = np.moveaxis(totals, -1, 0)
+    errors, variation = true_squares - 2 * products + said_squares, true_squares - true**2 / n
+    return np.where(errors == 0, 1, _ratio(variation - errors, variation))
+
+
+def pearson_r(totals: np.ndarray) -> np.ndarray:
+    """Score summed `moments`. Constant scores correlate with nothing."""
+    n, true, said, true_squares, said_squares, products = np.moveaxis(totals, -1, 0)
+    variations = (true_squares - true**2 / n) * (said_squares - said**2 / n)
+    varies = variations > 1e-12 * true_squares * said_squares
+    return _ratio(products - true * said / n, np.sqrt(variations * varies))
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros(top.shape), where=bottom > 0)
+
+
 def resampled_totals(
-    tallies: np.ndarray, groups: Any, n_resamples: int, random_state: Any
+    tallies: np.ndarray, groups: ArrayLike | None, n_resamples: int, random_state: RandomState
 ) -> np.ndarray:
     """Sum (users, ...) tallies: first as they are, then for each resample of whole authors."""
     rules.integer(1).check("n_resamples", n_resamples)
     rules.RANDOM_STATE.check("random_state", random_state)
-    authors, flat = author_codes(groups, len(tallies)), tallies.reshape(len(tallies), -1)
+    authors = np.unique(author_codes(groups, len(tallies)), return_inverse=True)[1]
+    flat = tallies.reshape(len(tallies), -1)
     membership = sparse.csr_matrix((np.ones(len(flat)), (authors, np.arange(len(flat)))))
     # Most authors share their outcomes with others, so drawing among kinds is quicker.
     kinds, counts = np.unique(membership @ flat, axis=0, return_counts=True)

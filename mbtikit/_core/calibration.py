@@ -1,86 +1,97 @@
-"""Turn a model's scores on held-out users into a cut-off and a probability scale."""
+"""From a model's raw scores to its answers, given how much text stands behind each score."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, ndtr
 
-from mbtikit._core.rows import Rows
-
-_INNER_FOLDS = 3
-_FEWEST_ROWS_PER_CLASS = 5
+from mbtikit._core.records import record
 
 
-def class_scores(scores: np.ndarray) -> np.ndarray:
-    """Give a two-class model's single column of scores its other column."""
-    return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
+class Scores(NamedTuple):
+    """A model's raw (users, outputs) scores, and how much of each user's text it recognised."""
+
+    values: np.ndarray
+    evidence: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list[Scores]) -> Scores:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def log_loss(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-    losses = -log_softmax(scores, axis=1)[np.arange(len(labels)), labels]
-    return float(losses @ weights / (weights.sum() or 1))
+class Assessment(NamedTuple):
+    """What a model makes of some users.
 
-
-def fit_adjustment(
-    score_fold: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    rows: Rows,
-    rng: np.random.Generator,
-    *,
-    tune: bool,
-) -> tuple[float, float]:
-    """Return the `scale` and `cutoff` that make log-odds of ``scale * (scores - cutoff)``.
-
-    ``score_fold(train, test)`` fits on some rows and scores others: one column for two classes.
-    The cut-off is zero unless `tune` is set and there are two classes.
+    Attributes
+    ----------
+    outputs : ndarray of shape (n_users, n_outputs)
+        The log-odds of each two-class trait's second answer, or of each of more classes; or a
+        regressor's scores.
+    evidence : ndarray of shape (n_users,)
+        How much text the model recognised, in its own unit. With 0, the outputs are the prior.
+    gains : ndarray of shape (n_users, n_outputs)
+        How much the user's features count in each output, 1 being as `coef_` says.
     """
-    if not (folds := rows.folds(_INNER_FOLDS, rng)):
-        return 1.0, 0.0
-    scores = np.concatenate([score_fold(train, test) for train, test in folds])
-    tested = rows.take(np.concatenate([test for _, test in folds]))
-    if scores.shape[1] == 1:
-        cutoff, scale, _ = fit_separation(scores[:, 0], tested.labels == 1, tested.weights)
-        return scale, cutoff if tune else 0.0
-    weights = tested.class_weights("balanced" if tune else None)
-    best = minimize_scalar(
-        lambda power: log_loss(scores * np.exp(power), tested.labels, weights), bounds=(-7, 4)
-    )
-    return float(np.exp(best.x)), 0.0
+
+    outputs: np.ndarray
+    evidence: np.ndarray
+    gains: np.ndarray
 
 
-class Separation(NamedTuple):
-    """How scores tell two classes apart: by ``scale * (score - midpoint)`` log-odds."""
+@record
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """An output is ``offset + slope * (score - center)``, bent so as to stay under a ceiling.
 
-    cutoff: float
-    scale: float
-    midpoint: float
-
-
-def fit_separation(
-    scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, default_scale: float = 1.0
-) -> Separation:
-    """Find the cut-off with the best macro-F1, and what a unit of score is worth.
-
-    Each class's scores are modelled as normal with a shared variance, because the best cut-off
-    on the scores themselves is mostly noise at a few hundred users. Too few scores to tell leave
-    the cut-off at zero.
+    `centers`, `slopes` and `ceilings` are (lengths, outputs): they were measured at each of the
+    ascending amounts of `evidence`, and are interpolated between those. Without any such amounts,
+    their one row holds for all text. A user with no evidence gets the `prior`, if there is one.
+    `exclusive` says that the outputs are rival classes, so that only their differences count.
     """
-    sides = [~positive, positive]
-    if min(side.sum() for side in sides) < _FEWEST_ROWS_PER_CLASS or np.ptp(scores) < 1e-6:
-        return Separation(0.0, default_scale, 0.0)
-    low, high = (np.average(scores[side], weights=weights[side]) for side in sides)
-    spread = np.sqrt(np.average((scores - np.where(positive, high, low)) ** 2, weights=weights))
-    spread = max(spread, abs(high - low) / 6)
-    share = np.average(positive, weights=weights)
-    # Scores no better than chance keep their direction, but with next to no confidence.
-    gap, mean = max(high - low, spread / 50), np.average(scores, weights=weights)
-    low, high = mean - share * gap, mean + (1 - share) * gap
-    cutoffs = np.linspace(low - 3 * spread, high + 3 * spread, 801)
-    hits = share * ndtr((high - cutoffs) / spread)
-    rejections = (1 - share) * ndtr((cutoffs - low) / spread)
-    errors = 1 - hits - rejections
-    f1 = hits / (2 * hits + errors) + rejections / (2 * rejections + errors)
-    return Separation(*map(float, [cutoffs[f1.argmax()], gap / spread**2, (low + high) / 2]))
+
+    evidence: np.ndarray
+    centers: np.ndarray
+    slopes: np.ndarray
+    ceilings: np.ndarray
+    offset: np.ndarray
+    prior: np.ndarray | None
+    exclusive: bool = False
+
+    @classmethod
+    def fixed(
+        cls, prior: np.ndarray | None, slope: float = 1.0, center: float = 0.0
+    ) -> Calibration:
+        """Treat every amount of text alike. By default the scores stay as they are."""
+        centers, slopes, ceilings = np.reshape([center, slope, np.inf], (3, 1, 1))
+        return cls(np.empty(0), centers, slopes, ceilings, np.zeros(1), prior)
+
+    def apply(self, scores: Scores) -> Assessment:
+        values, evidence = scores.values.astype(np.float64), scores.evidence
+        centers, slopes, ceilings = self._at(evidence)
+        distances = values - centers
+        if self.exclusive:
+            distances -= distances.mean(axis=1, keepdims=True)
+        sizes = slopes * distances
+        if self.exclusive:
+            # One factor for the whole row keeps the classes in their order.
+            sizes = sizes.max(axis=1, keepdims=True)
+        gains = slopes / np.hypot(1, sizes / ceilings)
+        gains = np.broadcast_to(gains, values.shape).copy()
+        outputs = self.offset + gains * distances
+        if self.prior is not None:
+            outputs[evidence == 0], gains[evidence == 0] = self.prior, 0
+        return Assessment(outputs, evidence, gains / np.where(self.slopes[-1], self.slopes[-1], 1))
+
+    def _at(self, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the (users, outputs) centers, slopes and ceilings."""
+        if not len(self.evidence):
+            return self.centers, self.slopes, self.ceilings
+        nearest = np.clip(evidence, self.evidence[0], self.evidence[-1])
+        steps = np.arange(len(self.evidence))
+        place = np.interp(np.log(nearest), np.log(self.evidence), steps)
+        mix = np.maximum(1 - abs(place[:, None] - steps), 0)
+        # Past the lengths that were tried, certainty grows as the root of the text, and levels off.
+        growth = np.sqrt(3 * evidence / (evidence + 2 * nearest))
+        return mix @ self.centers, mix @ self.slopes * growth[:, None], mix @ self.ceilings

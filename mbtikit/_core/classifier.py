@@ -1,137 +1,173 @@
-"""From scores to labels: what all classifiers, and all four-trait models, share."""
+"""From log-odds to labels: what all classifiers share."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import f1_score
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from mbtikit._core.calibration import Assessment
 from mbtikit._core.estimator import Estimator
-from mbtikit._core.target import TYPES, TYPES_HINT, Target, letters_of, poles_of, types_hint
-from mbtikit.metrics import trait_f1_score
+from mbtikit._core.mbti import types_hint
+from mbtikit._core.scoring import Answers
+from mbtikit._core.target import Target
+from mbtikit._core.users import UsersLike
 
 # Log-odds that stand for certainty, and the least that still name a side.
 CERTAIN = 50.0
 BARELY = 1e-9
 
 
-class Classifier(ClassifierMixin, Estimator):
-    """A classifier whose answers all derive from one score for each class."""
+class NoEvidenceWarning(UserWarning):
+    """Some users have no text that the model can read."""
 
-    def _class_scores(self, X: Any) -> np.ndarray:
-        """Return log-probabilities, up to a constant a row, in the order of `classes_`."""
+
+class Predictor(Estimator):
+    """A classifier or a regressor, whose every answer derives from `assess`."""
+
+    target_: Target
+
+    def assess(self, X: UsersLike) -> Assessment:
+        """Return the users' log-odds or scores, and how much evidence stands behind them."""
         raise NotImplementedError
+
+    def _outputs(self, X: UsersLike) -> np.ndarray:
+        outputs, evidence, _ = self.assess(X)
+        if len(blank := np.flatnonzero(evidence == 0)):
+            warnings.warn(
+                f"{len(blank)} of {len(evidence)} users (the first is row {blank[0]}) have no text "
+                "that this model can read, so their answers rest on no evidence.",
+                NoEvidenceWarning,
+                stacklevel=2,
+            )
+        return outputs
+
+
+class Classifier(ClassifierMixin, Predictor):
+    """A classifier with one head over the labels, unless it is a `TraitClassifier`."""
+
+    #: Whether there is a two-class head for each trait, and not one head over the labels.
+    per_trait_: bool
+
+    def _wants_traits(self) -> bool:
+        return False
 
     def _has_probabilities(self) -> bool:
         return True
 
-    def _integer_types(self) -> Sequence[str] | None:
-        return None
+    def _read_target(self, y: ArrayLike) -> Target:
+        return Target.read(y)
 
-    def _store_classes(self, target: Target) -> None:
-        self.classes_ = target.classes
-        # The classes of which some row weighs anything.
-        self._head_classes = np.unique(target.codes)
-        self._class_types = target.class_types
-        self._types_guessed = target.guessed
+    def _keep_target(self, target: Target) -> Target:
+        """Remember the labels. Return them as the heads are to learn them."""
+        self.per_trait_ = target.has_traits and self._wants_traits()
+        if target.kind == "table" and not self.per_trait_:
+            raise ValueError(
+                f"This {type(self).__name__} has one head, so y must be 1-D; got a table. Put it "
+                "in MultiTraitWrapper to fit one for each column."
+            )
+        self.target_ = target.without_users()
+        self.classes_ = target.answers if target.kind == "table" else target.classes
+        if self.per_trait_:
+            target.warn_of_constant_traits()
+            return target
+        target.require_two_classes()
+        return target.as_one_label()
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return each user's most probable label, spelt as in the y given to `fit`."""
-        check_is_fitted(self)
-        return self.classes_[self._probabilities(X).argmax(axis=1)]
+    def predict(self, X: UsersLike) -> np.ndarray:
+        """Return each user's most probable label, or row of labels, spelt as in y."""
+        outputs = self._outputs(X)
+        if self.target_.kind == "table":
+            return self.target_.spell(self._positions(outputs))
+        return self.target_.classes[self._class_scores(outputs).argmax(axis=1)]
 
     @available_if(lambda self: self._has_probabilities())
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each user's probability of each label in `classes_`."""
-        check_is_fitted(self)
-        return self._probabilities(X)
+    def predict_proba(self, X: UsersLike) -> np.ndarray | list[np.ndarray]:
+        """Return each user's probability of each of `classes_`; for a table, a list by trait."""
+        outputs = self._outputs(X)
+        if self.target_.kind == "table":
+            return [expit(np.outer(trait, [-1, 1])) for trait in self._decisive(outputs).T]
+        return softmax(self._class_scores(outputs), axis=1)
 
-    def _probabilities(self, X: Any) -> np.ndarray:
-        return softmax(self._class_scores(X).astype(np.float64), axis=1)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the traits' mean macro-F1 if the labels are types, else plain macro-F1."""
+    def score(self, X: UsersLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean over traits of macro-F1; of other labels, plain macro-F1."""
         predicted = self.predict(X)
-        if self._class_types is None:
-            return float(f1_score(y, predicted, average="macro", sample_weight=sample_weight))
-        types = self._integer_types()
-        return trait_f1_score(y, predicted, sample_weight=sample_weight, types=types)
+        return float(Answers.like(self.target_, y, predicted).macro_f1(sample_weight).mean())
+
+    def _decisive(self, log_odds: np.ndarray) -> np.ndarray:
+        # Without exact ties, the traits' answers and the most probable label cannot disagree.
+        log_odds = np.clip(log_odds, -CERTAIN, CERTAIN)
+        for trait, position in self.target_.constant_answers().items():
+            log_odds[:, trait] = CERTAIN if position else -CERTAIN
+        return np.where(log_odds > 0, np.maximum(log_odds, BARELY), np.minimum(log_odds, -BARELY))
+
+    def _positions(self, log_odds: np.ndarray) -> np.ndarray:
+        return (self._decisive(log_odds) > 0).astype(np.int64)
+
+    def _class_scores(self, outputs: np.ndarray) -> np.ndarray:
+        """Return log-probabilities, up to a constant for each user, in the order of `classes_`."""
+        present = self.target_.present
+        if self.per_trait_:
+            known = self._decisive(outputs) @ (self.target_.profiles[present] - 0.5).T
+        else:
+            known = class_scores(outputs)
+        # A class whose rows all weighed nothing stays in classes_, but no head saw it.
+        scores = np.tile(known.min(axis=1, keepdims=True) - CERTAIN, len(self.classes_))
+        scores[:, present] = known
+        return scores
 
 
 class TraitClassifier(Classifier):
-    """A classifier that scores four independent traits if the labels are types, else the labels."""
+    """A classifier with a head for each trait, if y is types or a table."""
 
     types: Sequence[str] | None
-
-    def _trait_margins(self, X: Any) -> np.ndarray:
-        """Return (n, 4) scores, positive for E, S, T and J: log-odds if there are any."""
-        raise NotImplementedError
-
-    def _label_scores(self, X: Any) -> np.ndarray:
-        """Return `_class_scores` from one head over the labels."""
-        raise NotImplementedError
 
     def _wants_traits(self) -> bool:
         return True
 
-    def _choose_heads(self, target: Target) -> None:
-        self._has_trait_heads = target.class_types is not None and self._wants_traits()
-        self._constant_poles = target.constant_poles() if self._has_trait_heads else {}
-        if not self._has_trait_heads:
-            target.require_two_classes()
-        is_ranks = target.class_types is None and target.classes.dtype.kind != "U"
-        if is_ranks and len(target.classes) > 2 and self._wants_traits():
-            warnings.warn(
-                f"y holds {len(target.classes)} integer labels, so one head is fitted. If they "
-                f"stand for MBTI types, four trait heads do better. {TYPES_HINT}",
-                stacklevel=2,
-            )
+    def _read_target(self, y: ArrayLike) -> Target:
+        return Target.read(y, self.types)
 
-    def _integer_types(self) -> Sequence[str] | None:
-        return TYPES if self._types_guessed else self.types
-
-    def _decisive_margins(self, X: Any) -> np.ndarray:
-        # Without exact ties, the letters and the most probable type cannot disagree.
-        margins = np.clip(self._trait_margins(X).astype(np.float64), -CERTAIN, CERTAIN)
-        for trait, pole in self._constant_poles.items():
-            margins[:, trait] = CERTAIN if pole else -CERTAIN
-        return np.where(margins > 0, np.maximum(margins, BARELY), np.minimum(margins, -BARELY))
-
-    def _class_scores(self, X: Any) -> np.ndarray:
-        if self._class_types is None or not self._has_trait_heads:
-            return self._without_weightless(self._label_scores(X))
-        signs = poles_of(self._class_types) - 0.5
-        return self._without_weightless(self._decisive_margins(X) @ signs.T)
-
-    def _without_weightless(self, scores: np.ndarray) -> np.ndarray:
-        if len(self._head_classes) < len(self.classes_):
-            weightless = np.setdiff1d(np.arange(len(self.classes_)), self._head_classes)
-            scores[:, weightless] = scores.min(axis=1, keepdims=True) - CERTAIN
-        return scores
-
-    def _named_margins(self, X: Any) -> np.ndarray:
+    def _trait_log_odds(self, X: UsersLike) -> np.ndarray:
         check_is_fitted(self)
-        if self._class_types is None or self._types_guessed:
+        self.target_.require_known_answers()
+        if not self.target_.has_traits:
+            labels = self.target_.classes
             raise ValueError(
-                f"This model cannot name trait letters: its labels ({self.classes_[:3].tolist()}"
-                f"...) are not known to be MBTI types.{types_hint(self.classes_)}"
+                f"This model has no traits: its labels ({labels[:3].tolist()}...) are neither "
+                f"MBTI types nor a table.{types_hint(labels)}"
             )
-        if not self._has_trait_heads:
+        if not self.per_trait_:
             raise ValueError("This model has one head over whole types, and none for the traits.")
-        return self._decisive_margins(X)
+        return self._outputs(X)
 
-    def predict_traits(self, X: Any) -> np.ndarray:
-        """Return (n_users, 4) letters. They may spell a type that training lacked."""
-        return letters_of(self._named_margins(X) > 0)
+    def predict_traits(self, X: UsersLike) -> np.ndarray:
+        """Return (n_users, n_traits) answers. Letters may spell a type that training lacked."""
+        log_odds = self._trait_log_odds(X)
+        return self.target_.spell(self._positions(log_odds))
 
     @available_if(lambda self: self._has_probabilities())
-    def predict_trait_proba(self, X: Any) -> np.ndarray:
-        """Return (n_users, 4) probabilities: P(E), P(S), P(T) and P(J)."""
-        return expit(self._named_margins(X))
+    def predict_trait_proba(self, X: UsersLike) -> np.ndarray:
+        """Return (n_users, n_traits) probabilities.
+
+        They are of E, S, T and J; for a table, of the second of each trait's `classes_`.
+        """
+        log_odds = self._trait_log_odds(X)
+        return expit(self._decisive(log_odds))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        return tags
+
+
+def class_scores(scores: np.ndarray) -> np.ndarray:
+    """Give a two-class model's single column of scores its other column."""
+    return np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import errno
 import functools
-import os
 import tempfile
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from mbtikit._core.migrations import upgraded
+from mbtikit._core.records import packed, settings_of, unpacked
 from mbtikit._core.rules import Rule
 
 FORMAT_VERSION = 2
-# These say how a model runs, not what it computes, so they may change after `fit`.
-_RUN_SETTINGS = ("cache", "checkpoint_dir", "device", "n_jobs", "precision", "verbose")
 
+RandomState = int | np.random.RandomState | None
 _Class = TypeVar("_Class", bound=type)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -53,7 +52,7 @@ def fit_method(fit: _Method) -> _Method:
     return cast(_Method, checked_fit)
 
 
-def random_generator(random_state: int | np.random.RandomState | None) -> np.random.Generator:
+def random_generator(random_state: RandomState) -> np.random.Generator:
     """Return a private generator; None draws fresh entropy and leaves the global seed alone."""
     if isinstance(random_state, np.random.RandomState):
         random_state = int(random_state.randint(2**31 - 1))
@@ -87,11 +86,8 @@ class Estimator(BaseEstimator):
 
     def _start_fit(self) -> None:
         self.__dict__.pop("_prepared", None)
-        self.settings_ = {
-            name: _plain(clone(value, safe=False))
-            for name, value in self.get_params(deep=False).items()
-            if name not in _RUN_SETTINGS
-        }
+        self.__dict__.pop("_keeps_typography", None)
+        self.settings_ = settings_of(self.get_params(deep=False))
 
     def _as_fitted(self) -> Self:
         """Return a view of this estimator with the parameters that it was fitted with."""
@@ -113,11 +109,11 @@ class Estimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: _plain(value) for name, value in vars(self).items() if name != "_prepared"}
+        state = {name: packed(value) for name, value in vars(self).items() if name != "_prepared"}
         return {**state, "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
+        state = {name: unpacked(value) for name, value in state.items()}
         version = state.pop("_format_version")
         if version > FORMAT_VERSION:
             raise ValueError(
@@ -125,7 +121,3 @@ class Estimator(BaseEstimator):
                 f"reads formats up to {FORMAT_VERSION}. Upgrade mbtikit to load it."
             )
         self.__dict__.update(upgraded(type(self), state, version))
-
-
-def _plain(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -3,33 +3,58 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mbtikit._core.rules import POSITIVE
-from mbtikit._core.target import TRAITS, TYPES_HINT, Target
+from mbtikit._core.class_weights import TraitWeight
+from mbtikit._core.ragged import bytes_of, factorize, owners_of
+from mbtikit._core.target import Target
+from mbtikit._core.text_or_numbers import count_rows, take_rows
+from mbtikit._core.users import Users
+
+if TYPE_CHECKING:
+    from sklearn.model_selection import BaseCrossValidator
+
+_Input = TypeVar("_Input")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Integer labels with a positive weight and an integer author group each."""
+    """Integer labels with a positive weight and an integer author group each.
+
+    Splits are stratified by `labels`, and leave every label in training. If `traits` is given,
+    they need only leave every value in each of its columns.
+    """
 
     labels: np.ndarray
     weights: np.ndarray
     groups: np.ndarray
+    traits: np.ndarray | None = None
+    #: Whether the caller named the authors.
+    is_grouped: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def n_authors(self) -> int:
+        return len(np.unique(self.groups))
+
     def take(self, rows: np.ndarray) -> Rows:
-        return Rows(self.labels[rows], self.weights[rows], self.groups[rows])
+        traits = None if self.traits is None else self.traits[rows]
+        return Rows(
+            self.labels[rows], self.weights[rows], self.groups[rows], traits, self.is_grouped
+        )
 
     def relabel(self, labels: np.ndarray) -> Rows:
-        return Rows(labels, self.weights, self.groups)
+        return replace(self, labels=labels, traits=None)
 
-    def class_weights(self, class_weight: Any, totals: np.ndarray | None = None) -> np.ndarray:
+    def class_weights(
+        self, class_weight: TraitWeight, totals: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return each row's weight times its class's; a dict is keyed by integer label.
 
         Balancing goes by `totals`, each class's total weight, which default to these rows'.
@@ -42,7 +67,7 @@ class Rows:
             return self.weights * factors[self.labels]
         return self.weights * totals.sum() / (np.count_nonzero(totals) * totals[self.labels])
 
-    def equalized(self, features: Any, rng: np.random.Generator) -> tuple[Any, Rows]:
+    def equalized(self, features: _Input, rng: np.random.Generator) -> tuple[_Input, Rows]:
         """Halve large classes and double small ones until none is twice another."""
         classes = [
             rng.permutation(np.flatnonzero(self.labels == c)) for c in np.unique(self.labels)
@@ -55,7 +80,7 @@ class Rows:
             options = [_within_octave(sizes, floor) for floor in floors]
             sizes = min(options, key=lambda option: option.max() / option.min())
         drawn = np.concatenate(list(map(np.resize, classes, sizes)))
-        return features[drawn], self.take(drawn)
+        return take_rows(features, drawn), self.take(drawn)
 
     def spread(self, rng: np.random.Generator) -> np.ndarray:
         """Give each row its author's rank, authors being shuffled and then sorted by label.
@@ -77,22 +102,32 @@ class Rows:
         rank = self.spread(rng)
         return self._split(np.floor((rank + 1) * fraction) > np.floor(rank * fraction))
 
-    def checked_splits(self, cv: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return a scikit-learn splitter's splits, provided that none divides an author."""
+    def checked_splits(self, cv: BaseCrossValidator) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return a scikit-learn splitter's splits, provided that none divides an author.
+
+        Without any given groups, a copy of a tested user is just left out of training.
+        """
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The (groups parameter|least populated class)")
-            splits = list(cv.split(self.labels, self.labels, self.groups))
-        if any(np.isin(self.groups[test], self.groups[train]).any() for train, test in splits):
+            splits = [
+                tuple(map(np.asarray, s)) for s in cv.split(self.labels, self.labels, self.groups)
+            ]
+        clean = [
+            (train[~np.isin(self.groups[train], self.groups[test])], test) for train, test in splits
+        ]
+        if self.is_grouped and any(
+            len(a[0]) < len(b[0]) for a, b in zip(clean, splits, strict=True)
+        ):
             raise ValueError(
                 f"cv={cv!r} puts one author on both sides of a split. Use an integer or "
                 "StratifiedGroupKFold."
             )
-        return splits
+        return clean
 
     def _split(self, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Hold out `held`, but for the authors without whom training would lack a label."""
-        lost_labels = np.setdiff1d(self.labels, self.labels[~held])
-        held = held & ~np.isin(self.groups, self.groups[np.isin(self.labels, lost_labels)])
+        for labels in [self.labels] if self.traits is None else self.traits.T:
+            held = held & ~np.isin(self.groups, self.groups[~np.isin(labels, labels[~held])])
         return np.flatnonzero(~held), np.flatnonzero(held)
 
 
@@ -102,10 +137,14 @@ def _within_octave(sizes: np.ndarray, floor: float) -> np.ndarray:
     return sizes
 
 
-def check_rows(
-    n_users: int, target: Target, sample_weight: Any, groups: Any
-) -> tuple[Rows, np.ndarray]:
-    """Check the per-user arguments of `fit`. Return the rows that weigh anything, and where."""
+def training_set(
+    X: _Input, target: Target, sample_weight: ArrayLike | None, groups: ArrayLike | None
+) -> tuple[_Input, Target, Rows]:
+    """Check the arguments of `fit`, and return them for the rows that weigh anything.
+
+    X is checked users, of whom identical ones become one author, or a matrix.
+    """
+    n_users = count_rows(X)
     weights = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_users, weights)
@@ -113,8 +152,14 @@ def check_rows(
     require_one_each("sample_weight", weights, n_users)
     if not np.isfinite(weights).all() or weights.min() < 0 or not weights.any():
         raise ValueError("sample_weight must be finite, not negative, and not all zero.")
-    kept = np.flatnonzero(weights)
-    return Rows(target.codes, weights, author_codes(groups, n_users)).take(kept), kept
+    authors = author_codes(groups, n_users)
+    if len(kept := np.flatnonzero(weights)) < n_users:
+        X, target = take_rows(X, kept), target.take(kept)
+        weights, authors = weights[kept], authors[kept]
+    if isinstance(X, Users):
+        authors = merge_copies(X, authors)
+    traits = target.matrix if target.has_traits else None
+    return X, target, Rows(target.strata(), weights, authors, traits, groups is not None)
 
 
 def require_one_each(name: str, values: np.ndarray, n_users: int) -> None:
@@ -122,42 +167,31 @@ def require_one_each(name: str, values: np.ndarray, n_users: int) -> None:
         raise ValueError(f"There are {n_users} users, but {name} has shape {values.shape}.")
 
 
-def author_codes(groups: Any, n_users: int) -> np.ndarray:
-    """Number the distinct values of `groups`; without any, each row is its own author."""
+def author_codes(groups: ArrayLike | None, n_users: int) -> np.ndarray:
+    """Number each author by their first row; without `groups`, each row is its own author."""
     if groups is None:
         return np.arange(n_users)
     require_one_each("groups", np.asarray(groups), n_users)
-    return np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
+    _, first, codes = np.unique(np.asarray(groups).astype(str), True, True)
+    return first[codes]
 
 
-def weights_by_code(class_weight: Any, classes: np.ndarray) -> Any:
-    """Key a `class_weight` dict by position in `classes`; pass other values through."""
-    if not isinstance(class_weight, dict):
-        return class_weight
-    codes = {label: code for code, label in enumerate(classes.tolist())}
-    _check_weight_values(class_weight)
-    # As in scikit-learn, a fold may lack a weighted class if it has a weight for all the others.
-    if (unknown := class_weight.keys() - codes) and codes.keys() - class_weight.keys():
-        raise ValueError(f"class_weight names {sorted(unknown)}, but the labels are {list(codes)}.")
-    return {codes[label]: weight for label, weight in class_weight.items() if label in codes}
+def merge_copies(users: Users, authors: np.ndarray) -> np.ndarray:
+    """Give authors who wrote just the same posts, in any order, the first one's number."""
+    author_of_post = authors[owners_of(np.diff(users.offsets))]
+    # Only authors whose posts have the same sizes can be copies, so few texts are compared.
+    sizes = np.diff(bytes_of(users.posts)[1])
+    alike = _first_alike(sizes, author_of_post, authors.max() + 1)
+    suspects = np.flatnonzero((np.bincount(alike)[alike] > 1)[author_of_post])
+    texts = factorize(users.posts.take(suspects))[0]
+    return _first_alike(texts, author_of_post[suspects], len(alike))[authors]
 
 
-def weights_by_pole(class_weight: Any, trait: int, target: Target) -> Any:
-    """Key a `class_weight` dict of letters by one trait's poles; pass other values through."""
-    if not isinstance(class_weight, dict):
-        return class_weight
-    if target.guessed:
-        raise ValueError(f"class_weight names letters, but y holds integers. {TYPES_HINT}")
-    _check_weight_values(class_weight)
-    by_letter = {str(key).upper(): weight for key, weight in class_weight.items()}
-    if unknown := by_letter.keys() - set("".join(TRAITS)):
-        raise ValueError(
-            f"class_weight's keys must be trait letters, as in {{'E': 3}}; got {sorted(unknown)}."
-        )
-    first, second = TRAITS[trait][0], TRAITS[trait][1]
-    return {1: by_letter.get(first, 1.0), 0: by_letter.get(second, 1.0)}
-
-
-def _check_weight_values(class_weight: dict[Any, Any]) -> None:
-    for label, weight in class_weight.items():
-        POSITIVE.check(f"class_weight[{label!r}]", weight)
+def _first_alike(items: np.ndarray, owners: np.ndarray, n_owners: int) -> np.ndarray:
+    """Return, for each owner, the first one with the same items; those with none stay apart."""
+    distinct, items = np.unique(items, return_inverse=True)
+    marks = np.random.default_rng(0).integers(2**64, size=len(distinct) + n_owners, dtype=np.uint64)
+    sums = marks[len(distinct) :] * (np.bincount(owners, minlength=n_owners) == 0)
+    np.add.at(sums, owners, marks[items])
+    _, first, same = np.unique(sums, return_index=True, return_inverse=True)
+    return first[same]

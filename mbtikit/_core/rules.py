@@ -63,8 +63,9 @@ POSITIVE = Rule("a positive number", lambda value: _is_number(value) and value >
 NON_NEGATIVE = Rule("a number of at least 0", lambda value: _is_number(value) and value >= 0)
 FRACTION = Rule("at least 0 and below 1", lambda value: _is_number(value) and 0 <= value < 1)
 SHARE = Rule("from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
-MASK = one_of("types", "jargon", None)
-CLASS_WEIGHT = one_of("auto", "balanced", None) | instance_of("a dict", dict)
+CLASS_WEIGHT = one_of("auto", "balanced", None) | instance_of(
+    "a dict, or a list of them", dict, list
+)
 N_JOBS = Rule("a non-zero integer", lambda v: _is_number(v, Integral) and v != 0) | NONE
 RANDOM_STATE = integer(0) | instance_of("a RandomState", np.random.RandomState) | NONE
 VERBOSE = integer(0) | BOOLEAN

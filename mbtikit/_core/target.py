@@ -1,191 +1,228 @@
-"""Types, traits and the labels of y.
-
-A *pole* is 1 for a trait's first letter (E, S, T, J) and 0 for its second.
-"""
+"""What is predicted: named traits, each user's answer to each, and the way back to y."""
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
+from numpy.typing import ArrayLike
 
-TRAITS = ("EI", "SN", "TF", "JP")
-TYPES = tuple(sorted("".join(letters) for letters in product(*TRAITS)))
+from mbtikit._core.labels import Columns, columns_of, label_columns, side_by_side
+from mbtikit._core.mbti import TRAITS, TYPES, TYPES_HINT, checked_types, poles_of, types_of
+from mbtikit._core.records import record
 
-_FIRST_LETTERS = np.array([trait[0] for trait in TRAITS])
-_SECOND_LETTERS = np.array([trait[1] for trait in TRAITS])
-_WRITTEN_TYPE = re.compile(r"\s*([EIei][SNsn][TFtf][JPjp])(?:\s*-\s*[ATat])?\s*")
-
-TYPES_HINT = (
-    "Pass types=, the type that each integer stands for. Voting, stacking and "
-    "cross_val_predict number the labels in sorted order, so there use types=sorted(set(y))."
-)
+_SCORE_STRATA = 5
 
 
-def types_hint(labels: np.ndarray) -> str:
-    """Return advice to append to an error about `labels`, if they may stand for types."""
-    return "" if labels.dtype.kind == "U" else f" {TYPES_HINT}"
-
-
-def normalize_type(label: object) -> str | None:
-    """Return the type that `label` spells, whatever its case, spaces or -A/-T suffix."""
-    match = _WRITTEN_TYPE.fullmatch(label) if isinstance(label, str) else None
-    return match[1].upper() if match else None
-
-
-def poles_of(types: Sequence[str] | np.ndarray) -> np.ndarray:
-    """Return the (n, 4) poles of upper-case types."""
-    letters = np.ascontiguousarray(types, dtype="U4").view("U1").reshape(-1, 4)
-    return (letters == _FIRST_LETTERS).astype(np.int64)
-
-
-def letters_of(poles: np.ndarray) -> np.ndarray:
-    """Return the (n, 4) letters of poles."""
-    return np.where(poles, _FIRST_LETTERS, _SECOND_LETTERS)
-
-
-def check_labels(y: Any, name: str = "y") -> np.ndarray:
-    """Return labels as a 1-D array of strings or numbers, with none missing."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    # A list is kept as objects, or NumPy would turn a NaN among strings into "nan".
-    labels = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
-    if labels.ndim == 0 or labels.shape[1:] not in ((), (1,)):
-        raise ValueError(
-            f"{name} must be 1-D, with one label such as 'INFP' for each user; got shape "
-            f"{labels.shape}. Join trait columns into type strings first."
-        )
-    labels = column_or_1d(labels.astype(object) if labels.dtype.kind == "T" else labels, warn=True)
-    if labels.dtype == object:
-        values = labels.tolist()
-        kinds = str if any(isinstance(v, str) for v in values) else (int, float, np.generic)
-        for row, value in enumerate(values):
-            if not isinstance(value, kinds) or value != value:
-                raise ValueError(f"Row {row} of {name} is {value!r}, not a label. Drop that user.")
-        labels = np.array(values)
-    return labels
-
-
-def types_of(labels: np.ndarray, types: Sequence[str] | None, name: str = "y") -> np.ndarray | None:
-    """Return the upper-case type of each distinct label, or None if they are not types."""
-    if types is not None:
-        types = _check_types_argument(types)
-        if labels.dtype.kind in "iuf":
-            strays = labels[~np.isin(labels, np.arange(len(types)))]
-            if len(strays):
-                raise ValueError(
-                    f"{name} holds {strays[0]}, but types= only names 0 to {len(types) - 1}."
-                )
-            return np.array(types)[labels.astype(int)]
-    spellings = labels.tolist()
-    if not any(map(normalize_type, spellings)):
-        return None
-    for label in spellings:
-        if label.upper() not in TYPES:
-            meant = normalize_type(label)
-            cure = f"Write it as {meant!r}." if meant else "Correct it or drop those users."
-            raise ValueError(f"{name} holds {label!r}, which is not one of the 16 types. {cure}")
-    return np.char.upper(labels)
-
-
-def read_poles(y: Any, types: Sequence[str] | None = None, name: str = "y") -> np.ndarray:
-    """Return the (n, 4) poles of types in any case, or of (n, 4) letters."""
-    if np.shape(y)[1:] == (len(TRAITS),):
-        y = ["".join(map(str, letters)) for letters in np.asarray(y)]
-    labels, codes = np.unique(check_labels(y, name), return_inverse=True)
-    label_types = types_of(labels, types, name)
-    if label_types is None or not len(labels):
-        hint = types_hint(labels)
-        raise ValueError(f"{name} must hold MBTI types; got {labels[:4].tolist()}.{hint}")
-    return poles_of(label_types)[codes]
-
-
-def paired_poles(
-    y_true: Any, y_pred: Any, types: Sequence[str] | None
-) -> tuple[np.ndarray, np.ndarray]:
-    truth, predicted = read_poles(y_true, types, "y_true"), read_poles(y_pred, types, "y_pred")
-    if len(truth) != len(predicted):
-        raise ValueError(f"y_true has {len(truth)} users, but y_pred has {len(predicted)}.")
-    return truth, predicted
-
-
-def _check_types_argument(types: Any) -> list[str]:
-    listed = list(types) if np.ndim(types) == 1 else []
-    upper = [str(label).upper() for label in listed]
-    if not upper or not set(upper) <= set(TYPES) or len(set(upper)) < len(upper):
-        raise ValueError(f"types must be a sequence of distinct MBTI types; got {types!r}.")
-    return upper
-
-
-def _rank_count(classes: np.ndarray) -> int:
-    """Return k if the sorted classes are exactly 0..k-1, else 0."""
-    return len(classes) if classes.tolist() == list(range(len(classes))) else 0
-
-
-@dataclass(frozen=True)
+@record
+@dataclass(frozen=True, eq=False)
 class Target:
-    """The labels of a training set.
+    """The labels or scores of some users.
 
-    ``classes[codes]`` is y. `class_types` has each class's type, if the labels are types, and
-    `guessed` says that they were only assumed, from y being exactly 0..15.
+    ========  ===========================  =====================================================
+    `kind`    y is                         the traits are
+    ========  ===========================  =====================================================
+    types     MBTI types                   EI, SN, TF and JP; the second answer is E, S, T or J
+    table     two-class columns            the columns, each with its two classes sorted
+    labels    one column of other classes  one, "label", whose answers are the classes
+    scores    numbers                      the columns, which have no `answers`
+    ========  ===========================  =====================================================
+
+    User ``u`` has the label ``classes[codes[u]]`` (in a table, a whole row), and for trait ``t``
+    the answer ``answers[t][profiles[codes[u], t]]``. Of scores, `profiles` holds the numbers.
+    `types` is what integer labels stand for, and `guessed` says that this was only assumed.
     """
 
+    kind: Literal["types", "table", "labels", "scores"]
+    names: list[str]
+    answers: list[np.ndarray]
     classes: np.ndarray
+    profiles: np.ndarray
     codes: np.ndarray
-    class_types: np.ndarray | None
+    types: list[str] | None = None
     guessed: bool = False
 
     @classmethod
-    def read(cls, y: Any, types: Sequence[str] | None = None, *, guess: bool = False) -> Target:
-        labels = check_labels(y)
-        if labels.dtype.kind != "U":
-            check_classification_targets(labels)
-        classes, codes = np.unique(labels, return_inverse=True)
-        class_types = types_of(classes, types)
-        if class_types is None:
-            if guess and _rank_count(classes) == len(TYPES):
-                return cls(classes, codes, np.array(TYPES), guessed=True)
-            return cls(classes, codes, None)
-        if types is not None and len(types) > len(classes) == _rank_count(classes):
-            warnings.warn(
-                f"types= names {len(types)} types, but y holds just 0 to {len(classes) - 1}. If "
-                "those are ranks, as when a voting model's fold lacks a rare type, "
-                f"they are read as the wrong types. {TYPES_HINT}",
-                stacklevel=2,
+    def read(
+        cls, y: ArrayLike, types: Sequence[str] | None = None, *, guess: bool = False
+    ) -> Target:
+        """Read class labels to learn from. With `guess`, exactly 0..15 are the types in order."""
+        target = cls.of_columns(label_columns(y), types)
+        n_classes = len(target.classes)
+        are_ranks = target.classes.tolist() == list(range(n_classes))
+        if guess and are_ranks and target.kind == "labels" and n_classes == len(TYPES):
+            named = cls.read(y, TYPES)
+            return replace(named, names=_numbered(len(TRAITS)), guessed=True)
+        if types is not None and are_ranks and len(types) > n_classes:
+            raise ValueError(
+                f"types= names {len(types)} types, but y holds just 0 to {n_classes - 1}. If a "
+                "vote or a stack numbered a training set that lacks a rare type, those would be "
+                "read as the wrong types. Drop the types that are rarer than the folds, or list "
+                "only the types that y holds."
             )
-        for code in class_types:
-            if len(spellings := classes[class_types == code].tolist()) > 1:
-                raise ValueError(f"y spells {code} in several ways: {spellings}. Use one case.")
-        return cls(classes, codes, class_types)
+        if target.kind == "types":
+            target._require_one_spelling()
+        if target.kind == "table":
+            target._require_two_answers()
+        return target
+
+    @classmethod
+    def of_columns(cls, columns: Columns, types: Sequence[str] | None, name: str = "y") -> Target:
+        """Read class labels as they are, however few their classes."""
+        for column in columns.values:
+            if column.dtype.kind == "f" and (column % 1).any():
+                raise ValueError(
+                    f"Unknown label type: {name} holds continuous scores, such as "
+                    f"{column[column % 1 != 0][0]}, not classes. Use TraitRegressor for those."
+                )
+        types = None if types is None else checked_types(types)
+        if columns.is_table:
+            return cls._of_table(columns)
+        classes, codes = np.unique(columns.values[0], return_inverse=True)
+        if (class_types := types_of(classes, types, name)) is None:
+            return cls.of_labels(classes, codes)
+        letters = [np.array(list(trait[::-1])) for trait in TRAITS]
+        return cls("types", list(TRAITS), letters, classes, poles_of(class_types), codes, types)
+
+    @classmethod
+    def of_labels(cls, classes: np.ndarray, codes: np.ndarray) -> Target:
+        return cls("labels", ["label"], [classes], classes, np.arange(len(classes))[:, None], codes)
+
+    @classmethod
+    def _of_table(cls, columns: Columns) -> Target:
+        found = [np.unique(column) for column in columns.values]
+        # A column of one class borrows the other from its neighbours, as in a small fold.
+        pairs = [each for each in found if len(each) == 2]
+        answers = [
+            next((p for p in pairs if len(each) == 1 and each.item() in p.tolist()), each)
+            for each in found
+        ]
+        matrix = np.column_stack(list(map(np.searchsorted, answers, columns.values)))
+        profiles, first, codes = np.unique(matrix, axis=0, return_index=True, return_inverse=True)
+        classes = side_by_side([column[first] for column in columns.values])
+        names = columns.names or _numbered(len(answers))
+        return cls("table", names, answers, classes, profiles, codes.ravel())
+
+    @classmethod
+    def read_scores(cls, y: ArrayLike, name: str = "y") -> Target:
+        """Read one or several columns of numbers. `classes` is y itself."""
+        columns = columns_of(y, name)
+        for column in columns.values:
+            if column.dtype.kind not in "biuf" or not np.isfinite(column).all():
+                raise ValueError(
+                    f"{name} must hold finite numbers; got {column[:3].tolist()}... For classes, "
+                    "use MBTIClassifier."
+                )
+        scores = np.column_stack(columns.values).astype(np.float64)
+        names = columns.names or (_numbered(scores.shape[1]) if columns.is_table else ["score"])
+        as_given = scores if columns.is_table else scores[:, 0]
+        return cls("scores", names, [], as_given, scores, np.arange(len(scores)))
+
+    @property
+    def has_traits(self) -> bool:
+        """Whether there is a two-class answer for each of several traits."""
+        return self.kind in ("types", "table")
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The (users, traits) positions among the `answers`, or the scores."""
+        return self.profiles[self.codes]
+
+    @property
+    def y(self) -> np.ndarray:
+        """The users' labels as they were given."""
+        return self.classes[self.codes]
+
+    @property
+    def present(self) -> np.ndarray:
+        """The positions of the `classes` that some user has."""
+        return np.unique(self.codes)
 
     def take(self, rows: np.ndarray) -> Target:
-        return Target(self.classes, self.codes[rows], self.class_types, self.guessed)
+        return replace(self, codes=self.codes[rows])
 
-    def require_two_classes(self) -> None:
-        if len(present := np.unique(self.codes)) < 2:
-            only = self.classes[present].tolist()[0]
-            raise ValueError(f"y holds one class only, {only!r}; at least two are needed.")
+    def without_users(self) -> Target:
+        """Return what a fitted model keeps: each class that occurs, once, and no one's scores."""
+        if self.kind == "scores":
+            nobody = slice(0)
+            parts = {part: getattr(self, part)[nobody].copy() for part in ("classes", "profiles")}
+            return replace(self, codes=self.codes[nobody].copy(), **parts)
+        return replace(self, codes=self.present)
 
-    def poles(self) -> np.ndarray:
-        assert self.class_types is not None
-        return poles_of(self.class_types)[self.codes]
+    def as_one_label(self) -> Target:
+        """Return the classes that occur as the answers of a single trait."""
+        return Target.of_labels(
+            self.classes[self.present], np.searchsorted(self.present, self.codes)
+        )
 
-    def constant_poles(self) -> dict[int, int]:
-        """Return, with a warning each, the traits that have one pole only, and that pole."""
-        poles = self.poles()
-        constant = {t: int(poles[0, t]) for t in range(len(TRAITS)) if np.ptp(poles[:, t]) == 0}
-        for trait, pole in constant.items():
-            letter = TRAITS[trait][1 - pole]
+    def as_classes(self) -> Target:
+        """Return scores as a table that says who is above the mean; other kinds as they are."""
+        if self.kind != "scores":
+            return self
+        is_high = self.matrix > self.matrix.mean(axis=0)
+        table = Target._of_table(Columns(list(is_high.T), self.names, is_table=True))
+        return replace(table, answers=[np.array(["low", "high"])] * len(self.names))
+
+    def strata(self) -> np.ndarray:
+        """Return a number for each user, of which every fold should have its share."""
+        if self.kind != "scores":
+            return self.codes
+        return np.argsort(np.argsort(self.matrix[:, 0])) * _SCORE_STRATA // len(self.codes)
+
+    def columns(self) -> np.ndarray:
+        """Return the (users, outputs) numbers that a model learns to give.
+
+        They are the scores; or 0 and 1 for each two-class trait; or for each of more classes.
+        """
+        if self.kind == "labels" and len(self.classes) > 2:
+            return (self.matrix == np.arange(len(self.classes))).astype(np.int64)
+        return self.matrix
+
+    def spell(self, matrix: np.ndarray) -> np.ndarray:
+        """Turn (users, traits) positions into answers."""
+        return side_by_side([each[at] for each, at in zip(self.answers, matrix.T, strict=True)])
+
+    def constant_answers(self) -> dict[int, int]:
+        """Return the traits for which everyone has one answer, and its position."""
+        matrix = self.matrix
+        return {int(t): int(matrix[0, t]) for t in np.flatnonzero(np.ptp(matrix, axis=0) == 0)}
+
+    def warn_of_constant_traits(self) -> None:
+        for trait, position in self.constant_answers().items():
+            answer = self.answers[trait][position]
             warnings.warn(
-                f"Every training user is {letter}, so trait {TRAITS[trait]} will always be "
-                f"predicted as {letter}.",
+                f"Every training user is {answer}, so trait {self.names[trait]} will always be "
+                f"predicted as {answer}.",
                 stacklevel=2,
             )
-        return constant
+
+    def require_two_classes(self) -> None:
+        if len(self.present) < 2:
+            only = self.classes[self.present].tolist()[0]
+            raise ValueError(f"y holds one class only, {only!r}; at least two are needed.")
+
+    def require_known_answers(self) -> None:
+        if self.guessed:
+            raise ValueError(f"The labels 0..15 are not known to be MBTI types. {TYPES_HINT}")
+
+    def _require_one_spelling(self) -> None:
+        for profile in self.profiles:
+            if len(spellings := self.classes[(self.profiles == profile).all(axis=1)].tolist()) > 1:
+                code = spellings[0].upper()
+                raise ValueError(f"y spells {code} in several ways: {spellings}. Use one case.")
+
+    def _require_two_answers(self) -> None:
+        for name, answers in zip(self.names, self.answers, strict=True):
+            if len(answers) != 2:
+                cure = " For scores, use TraitRegressor." * (answers.dtype.kind in "iuf")
+                raise ValueError(
+                    f"Each column of y must hold two classes, but {name!r} holds "
+                    f"{len(answers)}: {answers[:4].tolist()}.{cure * (len(answers) > 2)}"
+                )
+
+
+def _numbered(n_traits: int) -> list[str]:
+    return [f"trait{number}" for number in range(n_traits)]

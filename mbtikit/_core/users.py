@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from mbtikit._core import limits
 from mbtikit._core.ragged import bytes_of, join, offsets_of, owners_of, ranges, runs_within
@@ -22,7 +23,7 @@ POST_GLUE = f" {POST_SEPARATOR} "
 
 _SEPARATOR = re.compile(re.escape(POST_SEPARATOR))  # splits faster than str.split
 
-_BYTES_PER_CHUNK = 16_000_000
+BYTES_PER_CHUNK = 16_000_000
 _BYTES_PER_EMPTY_USER = 200
 
 # Pipes go with the white space, because "a||||b" cannot say which post owns the fourth.
@@ -56,6 +57,10 @@ class Users:
         posts = self.posts.to_pylist()
         return (posts[start:stop] for start, stop in pairwise(self.offsets.tolist()))
 
+    def sizes(self) -> np.ndarray:
+        """Return how many characters each user wrote."""
+        return np.diff(offsets_of(pc.utf8_length(self.posts).to_numpy())[self.offsets])
+
     def take(self, rows: np.ndarray) -> Users:
         sizes = np.diff(self.offsets)[rows]
         return Users(self.posts.take(ranges(self.offsets[rows], sizes)), offsets_of(sizes))
@@ -64,7 +69,7 @@ class Users:
         offsets = np.concatenate([self.offsets, self.offsets[-1] + others.offsets[1:]])
         return Users(pa.concat_arrays([self.posts, others.posts]), offsets)
 
-    def chunks(self, size: int = _BYTES_PER_CHUNK) -> Iterator[Users]:
+    def chunks(self, size: int = BYTES_PER_CHUNK) -> Iterator[Users]:
         """Yield consecutive users, about `size` bytes of text at a time."""
         starts = bytes_of(self.posts)[1][self.offsets]
         if len(self) and starts[-1] <= size:
@@ -93,12 +98,16 @@ class Users:
         return join(self.posts, self.offsets, POST_GLUE).to_pylist()
 
 
+#: X: each user is a sequence of posts, or one string with `POST_SEPARATOR` between them.
+UsersLike = ArrayLike | Users
+
+
 def check_users(X: Any) -> Users:
     """Check X and split it into posts, without changing it."""
     return X if isinstance(X, Users) else Users.from_lists(list(posts_by_user(X)))
 
 
-def user_chunks(X: Any, size: int = _BYTES_PER_CHUNK) -> Iterator[Users]:
+def user_chunks(X: Any, size: int = BYTES_PER_CHUNK) -> Iterator[Users]:
     """Check X about `size` bytes at a time, so that no copy of the whole is ever made."""
     if isinstance(X, Users):
         yield from X.chunks(size)

@@ -2,80 +2,135 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Protocol, Self
 
 import numpy as np
-from sklearn.base import clone
+from numpy.typing import ArrayLike
 
 from mbtikit._core import rules
+from mbtikit._core.calibration import Assessment, Calibration, Scores
+from mbtikit._core.calibration_fit import Cutoffs, fit_calibration
+from mbtikit._core.class_weights import ClassWeight, TraitWeight, prior_log_odds, weights_by_trait
 from mbtikit._core.classifier import Classifier
-from mbtikit._core.estimator import fit_method
-from mbtikit._core.rows import Rows, check_rows, weights_by_code
-from mbtikit._core.target import Target
-from mbtikit._core.users import Users, check_users, user_chunks
-from mbtikit.text._base import FeatureExtractor, MasksText
+from mbtikit._core.estimator import RandomState, fit_method, random_generator
+from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.users import Users, UsersLike, check_users
+from mbtikit.classical._features import (
+    Features,
+    Matrix,
+    TrainingFeatures,
+    default_vectorizer,
+    masking_at_least,
+)
+from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._model import TextModel
+from mbtikit.text._scripts import is_legible
 from mbtikit.text._vectorizer import PostVectorizer
 
-_MASKS_BY_REACH = (None, "types", "jargon")
 VECTORIZER = rules.instance_of("a PostVectorizer", PostVectorizer) | rules.NONE
+INNER_FOLDS = 3
 
 
-def default_vectorizer(n_users: int) -> PostVectorizer:
-    # Rare words are noise, unless there are so few users that every word is rare.
-    return PostVectorizer(min_df=min(1 + n_users // 100, 3), mask=None)
+class Head(Protocol):
+    def scores(self, features: Matrix) -> np.ndarray:
+        """Return (users, classes) raw scores; for two classes, one column for the second."""
 
 
-def masking_at_least(extractor: FeatureExtractor, mask: str | None) -> FeatureExtractor:
-    """Return a clone that gives plain matrices, and masks what either it or `mask` would."""
-    extractor = clone(extractor).set_output(transform="default")
-    extractor._check_params()
-    return extractor.set_params(mask=max(mask, extractor.mask, key=_MASKS_BY_REACH.index))
+class ClassicalClassifier(Classifier, TextModel):
+    """A subclass fits a head on labels 0..k-1, which all occur."""
 
-
-class ClassicalClassifier(Classifier, MasksText):
-    _rules = {"class_weight": rules.CLASS_WEIGHT}
-    class_weight: Any
+    _rules = {"class_weight": rules.CLASS_WEIGHT, "random_state": rules.RANDOM_STATE}
+    class_weight: ClassWeight
+    random_state: RandomState
     vectorizer: PostVectorizer | None
 
-    def _extractor(self, n_users: int) -> FeatureExtractor:
+    def _extractor(self, n_authors: int) -> FeatureExtractor:
         """Return the extractor to clone and fit."""
-        return self.vectorizer or default_vectorizer(n_users)
+        return self.vectorizer or default_vectorizer(n_authors)
 
-    def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
-        """Fit on labels 0..k-1, which all occur; a `class_weight` dict has those as keys."""
+    def _solve(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> Head:
         raise NotImplementedError
 
-    def _head_scores(self, features: Any) -> np.ndarray:
-        """Return (n_users, k) log-probabilities, up to a constant a row."""
+    def _fit_head(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> None:
+        """Store, as plain data, what `_solve` gives for all the rows."""
         raise NotImplementedError
+
+    def _head(self) -> Head:
+        """Return the head that `_fit_head` stored."""
+        raise NotImplementedError
+
+    def _gives_log_odds(self) -> bool:
+        return True
 
     @fit_method
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: UsersLike | TrainingFeatures,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Learn features and a classifier from users X with labels y.
 
-        Rows with the same value in `groups` stay together in any inner split.
+        Rows with the same value in `groups`, and identical users, stay together in inner splits.
         """
-        users, target = check_users(X), Target.read(y)
-        rows, kept = check_rows(len(users), target, sample_weight, groups)
-        target = target.take(kept)
-        target.require_two_classes()
-        self.features_, features = self._extract(users.take(kept))
-        self._fit_on_features(features, target, rows)
+        shared = X if isinstance(X, TrainingFeatures) else None
+        users = shared.users if shared else check_users(X)
+        users, target, rows = training_set(users, self._read_target(y), sample_weight, groups)
+        target = self._keep_target(target)
+        rows, rng = rows.relabel(target.codes), random_generator(self.random_state)
+        (class_weight,) = weights_by_trait(self.class_weight, target)
+        features = self._keep_features(shared or self.training_features(users, rows.groups))
+        self._fit_head(features.matrix, rows, class_weight, rng)
+        prior = prior_log_odds(self.class_weight, target, rows.weights)
+        if class_weight != "auto" and self._gives_log_odds():
+            self.calibration_ = Calibration.fixed(prior)
+            return self
+        trials, (matrix, evidence) = features.trials
+        values, is_tested = np.zeros((len(evidence), len(prior))), np.zeros(len(evidence), bool)
+        for train, test in rows.folds(INNER_FOLDS, rng):
+            head = self._solve(features.matrix[train], rows.take(train), class_weight, rng)
+            tested = trials.within(test)
+            values[tested], is_tested[tested] = head.scores(matrix[tested]), True
+        cutoffs: Cutoffs = "best" if class_weight == "auto" else "own"
+        scores = Scores(values, evidence * is_tested)
+        self.calibration_ = fit_calibration(trials, scores, target, rows, prior, cutoffs)
         return self
 
-    def _extract(self, users: Users) -> tuple[FeatureExtractor, Any]:
-        extractor = masking_at_least(self._extractor(len(users)), self.mask)
-        return extractor, extractor.fit_transform(users)
+    def training_features(self, users: Users, groups: np.ndarray) -> TrainingFeatures:
+        """Do the part of `fit` that needs no labels. Clones take the result in place of X."""
+        self._check_params()
+        extractor = masking_at_least(self._extractor(len(np.unique(groups))), self.mask)
+        return TrainingFeatures.fit(extractor, users, groups)
 
-    def _fit_on_features(self, features: Any, target: Target, rows: Rows) -> None:
-        # A class whose rows all weigh nothing stays in classes_, but the head never sees it.
-        self._store_classes(target)
-        labels = np.searchsorted(self._head_classes, rows.labels)
-        class_weight = weights_by_code(self.class_weight, target.classes[self._head_classes])
-        self._fit_head(features, rows.relabel(labels), class_weight)
+    def _keep_features(self, features: TrainingFeatures) -> TrainingFeatures:
+        self.features_, self.scripts_ = features.extractor, features.scripts
+        return features
 
-    def _class_scores(self, X: Any) -> np.ndarray:
-        parts = [self._head_scores(self.features_.transform(chunk)) for chunk in user_chunks(X)]
-        scores = np.full((sum(map(len, parts)), len(self.classes_)), -np.inf)
-        scores[:, self._head_classes] = np.concatenate(parts)
-        return scores
+    def read(self, X: UsersLike) -> Users:
+        return self.features_.read(X)
+
+    def extract(self, X: UsersLike) -> Features:
+        """Return what `assess` takes in place of X, in any model with the same `features_`."""
+        users = self.readable(X)
+        matrix, evidence = self._features(users)
+        return Features(matrix, evidence * is_legible(users, self.scripts_))
+
+    def assess(self, X: UsersLike | Features) -> Assessment:
+        """Return the users' log-odds, and how much evidence stands behind them."""
+        if isinstance(X, Features):
+            return self.calibration_.apply(self._head_scores(X))
+        return super().assess(X)
+
+    def _features(self, users: Users) -> Features:
+        return Features.of(self.features_.transform_masked(users), users.sizes())
+
+    def _head_scores(self, features: Features) -> Scores:
+        return Scores(self._head().scores(features.matrix), features.evidence)
+
+    def _scores(self, users: Users) -> Scores:
+        return self._head_scores(self._features(users))

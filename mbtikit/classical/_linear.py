@@ -1,54 +1,56 @@
-"""Heads that are one weight for each class and feature."""
+"""Models that are one weight for each output and feature."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mbtikit._core.calibration import class_scores, fit_adjustment
+from mbtikit._core.calibration import Calibration
+from mbtikit._core.class_weights import TraitWeight
+from mbtikit._core.logistic import Linear
 from mbtikit._core.rows import Rows
 from mbtikit.classical._base import ClassicalClassifier
+from mbtikit.classical._features import Matrix
+from mbtikit.text._base import FeatureExtractor
 
 
-class Linear(NamedTuple):
-    """As in scikit-learn, two classes share one row, which is positive for the second."""
+class LinearWeights:
+    """The solver's weights are kept as they are, and the calibration beside them."""
 
-    coef: np.ndarray
-    intercept: np.ndarray
+    features_: Any
+    raw_coef_: np.ndarray
+    raw_intercept_: np.ndarray
+    calibration_: Calibration
 
-    def scores(self, features: Any) -> np.ndarray:
-        return features @ self.coef.T + self.intercept
+    @property
+    def coef_(self) -> np.ndarray:
+        """The worth of a unit of each feature, for a user who wrote a typical amount."""
+        return self.raw_coef_ * self.calibration_.slopes[-1, :, None].astype(self.raw_coef_.dtype)
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        """The constant that goes with `coef_`."""
+        typical = self.calibration_
+        return typical.offset + typical.slopes[-1] * (self.raw_intercept_ - typical.centers[-1])
+
+    def linear_form(self) -> tuple[list[FeatureExtractor], np.ndarray]:
+        """Return the extractors whose features, side by side, `coef_` weighs; and `coef_`."""
+        return self.features_ if isinstance(self.features_, list) else [self.features_], self.coef_
 
 
-class LinearClassifier(ClassicalClassifier):
-    coef_: np.ndarray
-    intercept_: np.ndarray
+class LinearClassifier(LinearWeights, ClassicalClassifier):
+    """A subclass needs only its parameters and `_solve`."""
 
-    def _head_scores(self, features: Any) -> np.ndarray:
-        return class_scores(Linear(self.coef_, self.intercept_).scores(features))
+    def _solve(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> Linear:
+        raise NotImplementedError
 
-    def _fit_linear(
-        self,
-        solve: Callable[[Any, Rows], Linear],
-        features: Any,
-        rows: Rows,
-        rng: np.random.Generator,
-        *,
-        calibrate: bool,
+    def _fit_head(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
     ) -> None:
-        model = solve(features, rows)
-        self._adjustment = (1.0, 0.0)
-        if calibrate:
-            self._adjustment = fit_adjustment(
-                lambda train, test: solve(features[train], rows.take(train)).scores(features[test]),
-                rows,
-                rng,
-                tune=self.class_weight == "auto",
-            )
-        self._store(model)
+        self.raw_coef_, self.raw_intercept_ = self._solve(features, rows, class_weight, rng)
 
-    def _store(self, model: Linear) -> None:
-        scale, cutoff = self._adjustment
-        self.coef_, self.intercept_ = scale * model.coef, scale * (model.intercept - cutoff)
+    def _head(self) -> Linear:
+        return Linear(self.raw_coef_, self.raw_intercept_)

@@ -1,15 +1,17 @@
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from sklearn.naive_bayes import MultinomialNB
 
 from mbtikit._core import rules
-from mbtikit._core.estimator import public, random_generator
+from mbtikit._core.class_weights import ClassWeight, TraitWeight
+from mbtikit._core.estimator import RandomState, public
+from mbtikit._core.logistic import Linear
 from mbtikit._core.rows import Rows
 from mbtikit.classical._base import VECTORIZER
-from mbtikit.classical._linear import Linear, LinearClassifier
+from mbtikit.classical._features import Matrix
+from mbtikit.classical._linear import LinearClassifier
+from mbtikit.text._masking import Mask
 from mbtikit.text._vectorizer import PostVectorizer
 
 
@@ -25,18 +27,18 @@ class NaiveBayesClassifier(LinearClassifier):
         The features. None is as in `TfidfSVMClassifier`, which scores better than raw counts.
     class_weight : {"auto", "balanced"}, dict or None, default="auto"
         As in scikit-learn. "auto" is "balanced", and on three inner folds also tempers the
-        probabilities and, with two classes, moves the cut-off to where macro-F1 is best. None
-        gives textbook Naive Bayes.
+        probabilities and moves the cut-offs to where macro-F1 is best. None gives textbook
+        Naive Bayes.
     equalize : bool, default=False
         Double and halve classes' training rows until no class is twice another.
-    mask : {"types", "jargon"} or None, default="types"
+    mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`. A `vectorizer` that masks more prevails.
     random_state : int, RandomState or None, default=0
         Seed of the inner folds and of `equalize`.
 
     Attributes
     ----------
-    classes_, features_, coef_, intercept_
+    classes_, features_, coef_, intercept_, calibration_
         As in `TfidfSVMClassifier`.
 
     Examples
@@ -51,7 +53,6 @@ class NaiveBayesClassifier(LinearClassifier):
         "alpha": rules.POSITIVE,
         "vectorizer": VECTORIZER,
         "equalize": rules.BOOLEAN,
-        "random_state": rules.RANDOM_STATE,
     }
 
     def __init__(
@@ -59,10 +60,10 @@ class NaiveBayesClassifier(LinearClassifier):
         *,
         alpha: float = 1.0,
         vectorizer: PostVectorizer | None = None,
-        class_weight: Any = "auto",
+        class_weight: ClassWeight = "auto",
         equalize: bool = False,
-        mask: str | None = "types",
-        random_state: int | np.random.RandomState | None = 0,
+        mask: Mask = "types",
+        random_state: RandomState = 0,
     ) -> None:
         self.alpha = alpha
         self.vectorizer = vectorizer
@@ -71,17 +72,14 @@ class NaiveBayesClassifier(LinearClassifier):
         self.mask = mask
         self.random_state = random_state
 
-    def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
-        rng = random_generator(self.random_state)
-
-        def solve(features: Any, rows: Rows) -> Linear:
-            if self.equalize:
-                features, rows = rows.equalized(features, rng)
-            bayes = MultinomialNB(alpha=self.alpha)
-            bayes.fit(features, rows.labels, rows.class_weights(class_weight))
-            coef, intercept = bayes.feature_log_prob_, bayes.class_log_prior_
-            if len(coef) == 2:
-                return Linear(np.diff(coef, axis=0), np.diff(intercept))
-            return Linear(coef, intercept)
-
-        self._fit_linear(solve, features, rows, rng, calibrate=class_weight == "auto")
+    def _solve(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> Linear:
+        if self.equalize:
+            features, rows = rows.equalized(features, rng)
+        bayes = MultinomialNB(alpha=self.alpha)
+        bayes.fit(features, rows.labels, rows.class_weights(class_weight))
+        coef, intercept = bayes.feature_log_prob_, bayes.class_log_prior_
+        if len(coef) == 2:
+            return Linear(np.diff(coef, axis=0), np.diff(intercept))
+        return Linear(coef, intercept)

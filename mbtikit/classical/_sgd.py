@@ -1,17 +1,23 @@
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mbtikit._core import rules
-from mbtikit._core.estimator import fit_method, public, random_generator
-from mbtikit._core.rows import Rows, check_rows, weights_by_code
+from mbtikit._core.calibration import Calibration
+from mbtikit._core.class_weights import ClassWeight, TraitWeight, weights_by_trait
+from mbtikit._core.estimator import RandomState, fit_method, public, random_generator
+from mbtikit._core.logistic import Linear
+from mbtikit._core.rows import Rows, training_set
 from mbtikit._core.target import Target
-from mbtikit._core.users import check_users
+from mbtikit._core.users import UsersLike, check_users
 from mbtikit.classical._base import VECTORIZER
-from mbtikit.classical._linear import Linear, LinearClassifier
+from mbtikit.classical._features import Matrix
+from mbtikit.classical._linear import LinearClassifier
 from mbtikit.classical._sgd_steps import GRADIENTS, Descent
+from mbtikit.text._masking import Mask
 from mbtikit.text._vectorizer import PostVectorizer
 
 
@@ -39,14 +45,14 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         As in `NaiveBayesClassifier`. Hinge scores become probabilities on inner folds regardless.
     equalize : bool, default=False
         Double and halve classes' training rows until no class is twice another.
-    mask : {"types", "jargon"} or None, default="types"
+    mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`. A `vectorizer` that masks more prevails.
     random_state : int, RandomState or None, default=0
         Seed of the order of the users, the inner folds and `equalize`.
 
     Attributes
     ----------
-    classes_, features_, coef_, intercept_
+    classes_, features_, coef_, intercept_, calibration_
         As in `TfidfSVMClassifier`.
     n_steps_ : int
         Minibatches trained on so far.
@@ -68,23 +74,22 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         "max_epochs": rules.integer(1),
         "vectorizer": VECTORIZER,
         "equalize": rules.BOOLEAN,
-        "random_state": rules.RANDOM_STATE,
     }
 
     def __init__(
         self,
         *,
-        loss: str = "softmax",
+        loss: Literal["softmax", "hinge"] = "softmax",
         alpha: float = 0.0003,
         learning_rate: float = 30.0,
-        schedule: str = "inverse",
+        schedule: Literal["inverse", "constant"] = "inverse",
         batch_size: int = 32,
         max_epochs: int = 10,
         vectorizer: PostVectorizer | None = None,
-        class_weight: Any = "auto",
+        class_weight: ClassWeight = "auto",
         equalize: bool = False,
-        mask: str | None = "types",
-        random_state: int | np.random.RandomState | None = 0,
+        mask: Mask = "types",
+        random_state: RandomState = 0,
     ) -> None:
         self.loss = loss
         self.alpha = alpha
@@ -98,25 +103,36 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         self.mask = mask
         self.random_state = random_state
 
-    def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
-        rng, steps = random_generator(self.random_state), []
-        self._class_totals: np.ndarray = np.bincount(rows.labels, rows.weights)
-        self._feature_mean, self._rows_seen = _mean(features), len(rows)
-        blank = _blank(len(self._class_totals), features.shape[1])
+    def _gives_log_odds(self) -> bool:
+        return self.loss == "softmax"
 
-        def solve(features: Any, rows: Rows) -> Linear:
-            if self.equalize:
-                features, rows = rows.equalized(features, rng)
-            descent = Descent(blank, features, _mean(features), self.loss, self.alpha, 0)
-            weights = rows.class_weights(class_weight)
-            for _ in range(self.max_epochs):
-                self._run_epoch(descent, rows.labels, weights, rng)
-            steps.append(descent.steps)
-            return descent.model()
+    def _solve(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> Linear:
+        return self._descend(features, rows, class_weight, rng).model()
 
-        calibrate = class_weight == "auto" or self.loss == "hinge"
-        self._fit_linear(solve, features, rows, rng, calibrate=calibrate)
-        self.n_steps_ = steps[0]
+    def _fit_head(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> None:
+        self._keep_progress(self._descend(features, rows, class_weight, rng))
+        self.class_totals_: np.ndarray = np.bincount(rows.labels, rows.weights)
+        self.feature_mean_, self.rows_seen_ = _mean(features), len(rows)
+
+    def _descend(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> Descent:
+        blank = _blank(rows.labels.max() + 1, features.shape[1])
+        if self.equalize:
+            features, rows = rows.equalized(features, rng)
+        descent = Descent(blank, features, _mean(features), self.loss, self.alpha, 0)
+        weights = rows.class_weights(class_weight)
+        for _ in range(self.max_epochs):
+            self._run_epoch(descent, rows.labels, weights, rng)
+        return descent
+
+    def _keep_progress(self, descent: Descent) -> None:
+        self.raw_coef_, self.raw_intercept_ = descent.model()
+        self.n_steps_ = descent.steps
 
     def _rate(self, step: int) -> float:
         decay = self.alpha * self.learning_rate if self.schedule == "inverse" else 0
@@ -131,56 +147,58 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         descent.run_epoch(batches, labels, weights, self._rate)
 
     @fit_method
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: UsersLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Make one more pass, over these users.
 
         The first call needs `classes`, every label that will occur, and fixes the vocabulary, so
         make it a large one. Classes are balanced over all calls so far; `equalize` is not
-        applied, and the probability scale and cut-off stay as `fit` left them.
+        applied, and the calibration stays as `fit` left it.
         """
-        users, given = check_users(X), Target.read(y)
-        rows, kept = check_rows(len(users), given, sample_weight, None)
-        if hasattr(self, "coef_"):
+        users, given, rows = training_set(check_users(X), Target.read(y), sample_weight, None)
+        if hasattr(self, "raw_coef_"):
             if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
-                raise ValueError(f"classes must stay {self.classes_.tolist()}; got {classes!r}.")
-            features = self.features_.transform(users.take(kept))
+                raise ValueError(
+                    f"classes must stay {self.target_.classes.tolist()}; got {classes!r}."
+                )
+            features = self.features_.transform_masked(self.read(users))
         else:
-            self.features_, features = self._extract(users.take(kept))
+            features = self._keep_features(self.training_features(users, rows.groups)).matrix
             self._start_blank(classes, features.shape[1])
-        learnable = self.classes_[self._head_classes]
-        present = given.classes[rows.labels]
-        if unknown := set(present.tolist()) - set(learnable.tolist()):
-            raise ValueError(f"y holds {sorted(unknown)}; the classes are {learnable.tolist()}.")
-        rows = rows.relabel(np.searchsorted(learnable, present))
-        totals = self._class_totals + np.bincount(rows.labels, rows.weights, len(learnable))
-        weights = rows.class_weights(weights_by_code(self.class_weight, learnable), totals)
-        scale, cutoff = self._adjustment
-        start = Linear(self.coef_ / scale, self.intercept_ / scale + cutoff)
+        target = self.target_.as_one_label()
+        if unknown := set(np.ravel(given.y).tolist()) - set(target.classes.tolist()):
+            raise ValueError(
+                f"y holds {sorted(unknown)}; the classes are {target.classes.tolist()}."
+            )
+        rows = rows.relabel(np.searchsorted(target.classes, given.y))
+        totals = self.class_totals_ + np.bincount(rows.labels, rows.weights, len(target.classes))
+        weights = rows.class_weights(weights_by_trait(self.class_weight, target)[0], totals)
         # Centred on its own mean, a call with one user would have no features left.
-        seen = self._rows_seen + len(rows)
-        mean = self._feature_mean + (_mean(features) - self._feature_mean) * len(rows) / seen
-        descent = Descent(start, features, mean, self.loss, self.alpha, self.n_steps_)
-        rng = random_generator(self.random_state)
-        self._run_epoch(descent, rows.labels, weights, rng)
-        self._store(descent.model())
-        self._class_totals, self.n_steps_ = totals, descent.steps
-        self._feature_mean, self._rows_seen = mean, seen
+        seen = self.rows_seen_ + len(rows)
+        mean = self.feature_mean_ + (_mean(features) - self.feature_mean_) * len(rows) / seen
+        descent = Descent(self._head(), features, mean, self.loss, self.alpha, self.n_steps_)
+        self._run_epoch(descent, rows.labels, weights, random_generator(self.random_state))
+        self._keep_progress(descent)
+        self.class_totals_, self.feature_mean_, self.rows_seen_ = totals, mean, seen
         return self
 
-    def _start_blank(self, classes: Any, n_features: int) -> None:
+    def _start_blank(self, classes: ArrayLike | None, n_features: int) -> None:
         if classes is None:
             raise ValueError("The first partial_fit needs classes=, every label that will occur.")
-        target = Target.read(classes)
-        target.require_two_classes()
-        self._store_classes(target)
-        self._feature_mean, self._rows_seen = np.zeros(n_features), 0
-        self._class_totals = np.zeros(len(target.classes))
-        self._adjustment, self.n_steps_ = (1.0, 0.0), 0
-        self._store(_blank(len(target.classes), n_features))
+        n_classes = len(self._keep_target(Target.read(classes)).classes)
+        self.raw_coef_, self.raw_intercept_ = _blank(n_classes, n_features)
+        self.calibration_ = Calibration.fixed(np.zeros(len(self.raw_intercept_)))
+        self.class_totals_, self.feature_mean_ = np.zeros(n_classes), np.zeros(n_features)
+        self.rows_seen_ = self.n_steps_ = 0
 
 
-def _mean(features: Any) -> np.ndarray:
-    return features.mean(axis=0, dtype=np.float64).A1
+def _mean(features: Matrix) -> np.ndarray:
+    return np.ravel(features.mean(axis=0, dtype=np.float64))
 
 
 def _blank(n_classes: int, n_features: int) -> Linear:

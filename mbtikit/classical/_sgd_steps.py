@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
 
+from mbtikit._core.logistic import Linear
 from mbtikit._core.ragged import offsets_of
-from mbtikit.classical._linear import Linear
 
 # The intercept's feature is 1 for everyone, so it oscillates at rates that suit sparse words.
 _FASTEST_INTERCEPT = 0.2

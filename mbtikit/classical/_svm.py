@@ -1,15 +1,17 @@
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from sklearn.svm import LinearSVC
 
 from mbtikit._core import rules
-from mbtikit._core.estimator import draw_seed, public, random_generator
+from mbtikit._core.class_weights import ClassWeight, TraitWeight
+from mbtikit._core.estimator import RandomState, draw_seed, public
+from mbtikit._core.logistic import Linear
 from mbtikit._core.rows import Rows
 from mbtikit.classical._base import VECTORIZER
-from mbtikit.classical._linear import Linear, LinearClassifier
+from mbtikit.classical._features import Matrix
+from mbtikit.classical._linear import LinearClassifier
+from mbtikit.text._masking import Mask
 from mbtikit.text._vectorizer import PostVectorizer
 
 
@@ -27,9 +29,9 @@ class TfidfSVMClassifier(LinearClassifier):
     vectorizer : PostVectorizer or None, default=None
         The features. None takes words that at least 3 users write (fewer under 200 users).
     class_weight : {"auto", "balanced"}, dict or None, default="auto"
-        As in scikit-learn. "auto" is "balanced", and with two classes also moves the cut-off to
-        where macro-F1 is best on the inner folds.
-    mask : {"types", "jargon"} or None, default="types"
+        As in scikit-learn. "auto" is "balanced", and also moves the cut-offs to where
+        macro-F1 is best on the inner folds.
+    mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`. A `vectorizer` that masks more prevails.
     random_state : int, RandomState or None, default=0
         Seed of the solver and the inner folds.
@@ -41,9 +43,11 @@ class TfidfSVMClassifier(LinearClassifier):
     features_ : PostVectorizer
         The fitted vectorizer.
     coef_ : ndarray of shape (1 or n_classes, n_terms)
-        Log-odds for each unit of each feature.
+        Log-odds for each unit of each feature, for a user who wrote a typical amount.
     intercept_ : ndarray of shape (1 or n_classes,)
-        Log-odds of a user with no known words.
+        The constant that goes with `coef_`.
+    calibration_ : Calibration
+        How the solver's scores become log-odds, for each amount of text.
 
     Examples
     --------
@@ -53,16 +57,16 @@ class TfidfSVMClassifier(LinearClassifier):
     ['calm']
     """
 
-    _rules = {"C": rules.POSITIVE, "vectorizer": VECTORIZER, "random_state": rules.RANDOM_STATE}
+    _rules = {"C": rules.POSITIVE, "vectorizer": VECTORIZER}
 
     def __init__(
         self,
         *,
         C: float = 0.3,
         vectorizer: PostVectorizer | None = None,
-        class_weight: Any = "auto",
-        mask: str | None = "types",
-        random_state: int | np.random.RandomState | None = 0,
+        class_weight: ClassWeight = "auto",
+        mask: Mask = "types",
+        random_state: RandomState = 0,
     ) -> None:
         self.C = C
         self.vectorizer = vectorizer
@@ -70,13 +74,13 @@ class TfidfSVMClassifier(LinearClassifier):
         self.mask = mask
         self.random_state = random_state
 
-    def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
-        rng = random_generator(self.random_state)
+    def _gives_log_odds(self) -> bool:
+        return False
+
+    def _solve(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> Linear:
         # Tighter tolerances cost time and change no score.
         svm = LinearSVC(C=self.C, tol=0.1, dual=True, random_state=draw_seed(rng))
-
-        def solve(features: Any, rows: Rows) -> Linear:
-            svm.fit(features, rows.labels, rows.class_weights(class_weight))
-            return Linear(svm.coef_, svm.intercept_)
-
-        self._fit_linear(solve, features.astype(np.float64), rows, rng, calibrate=True)
+        svm.fit(features, rows.labels, rows.class_weights(class_weight))
+        return Linear(svm.coef_, svm.intercept_)

@@ -1,18 +1,22 @@
 from __future__ import annotations
 
-import functools
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import joblib
 import numpy as np
 
 from mbtikit._core import rules
-from mbtikit._core.calibration import class_scores, fit_adjustment
-from mbtikit._core.estimator import draw_seed, public, random_generator
+from mbtikit._core.class_weights import ClassWeight, TraitWeight
+from mbtikit._core.estimator import RandomState, draw_seed, public
 from mbtikit._core.extras import require
 from mbtikit._core.rows import Rows
-from mbtikit.classical._base import VECTORIZER, ClassicalClassifier, default_vectorizer
+from mbtikit.classical._base import VECTORIZER, ClassicalClassifier
+from mbtikit.classical._features import Matrix, default_vectorizer
+from mbtikit.text._masking import Mask
 from mbtikit.text._vectorizer import PostVectorizer
+
+if TYPE_CHECKING:
+    from xgboost import Booster
 
 _SHARE = rules.Rule("above 0 and at most 1", lambda v: rules.POSITIVE.accepts(v) and v <= 1)
 
@@ -41,7 +45,7 @@ class TfidfXGBClassifier(ClassicalClassifier):
         The features. None takes the 5,000 most frequent words.
     class_weight : {"auto", "balanced"}, dict or None, default="auto"
         As in `NaiveBayesClassifier`.
-    mask : {"types", "jargon"} or None, default="types"
+    mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`. A `vectorizer` that masks more prevails.
     n_jobs : int, default=None
         xgboost's threads. None leaves the choice to xgboost, which uses every core.
@@ -50,7 +54,7 @@ class TfidfXGBClassifier(ClassicalClassifier):
 
     Attributes
     ----------
-    classes_, features_
+    classes_, features_, calibration_
         As in `TfidfSVMClassifier`.
     trees_ : bytes
         The booster in xgboost's UBJSON format.
@@ -73,7 +77,6 @@ class TfidfXGBClassifier(ClassicalClassifier):
         "max_bin": rules.integer(2),
         "vectorizer": VECTORIZER,
         "n_jobs": rules.N_JOBS,
-        "random_state": rules.RANDOM_STATE,
     }
 
     def __init__(
@@ -87,10 +90,10 @@ class TfidfXGBClassifier(ClassicalClassifier):
         min_child_weight: float = 1.0,
         max_bin: int = 2,
         vectorizer: PostVectorizer | None = None,
-        class_weight: Any = "auto",
-        mask: str | None = "types",
+        class_weight: ClassWeight = "auto",
+        mask: Mask = "types",
         n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
+        random_state: RandomState = 0,
     ) -> None:
         self.n_estimators = n_estimators
         self.max_depth = max_depth
@@ -105,51 +108,43 @@ class TfidfXGBClassifier(ClassicalClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _extractor(self, n_users: int) -> PostVectorizer:
+    def _extractor(self, n_authors: int) -> PostVectorizer:
         require("xgboost", "xgboost")
-        return self.vectorizer or default_vectorizer(n_users).set_params(max_features=5000)
+        return self.vectorizer or default_vectorizer(n_authors).set_params(max_features=5000)
 
     def _threads(self) -> int:
         return 0 if self.n_jobs is None else joblib.effective_n_jobs(self.n_jobs)
 
-    def _fit_head(self, features: Any, rows: Rows, class_weight: Any) -> None:
-        xgboost, rng = require("xgboost", "xgboost"), random_generator(self.random_state)
+    def _solve(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> _Trees:
+        xgboost = require("xgboost", "xgboost")
         passed = ("max_depth", "learning_rate", "subsample", "colsample_bytree", "min_child_weight")
         params = {name: getattr(self, name) for name in passed}
         shared = {"max_bin": self.max_bin, "nthread": self._threads()}
         params |= shared | {"objective": "binary:logistic", "seed": draw_seed(rng)}
         if (n_classes := int(rows.labels.max()) + 1) > 2:
             params |= {"objective": "multi:softprob", "num_class": n_classes}
+        weights = rows.class_weights(class_weight)
+        matrix = xgboost.QuantileDMatrix(features, rows.labels, weight=weights, **shared)
+        return _Trees(xgboost.train(params, matrix, self.n_estimators))
 
-        def boost(features: Any, rows: Rows) -> Any:
-            weights = rows.class_weights(class_weight)
-            matrix = xgboost.QuantileDMatrix(features, rows.labels, weight=weights, **shared)
-            return xgboost.train(params, matrix, self.n_estimators)
+    def _fit_head(
+        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    ) -> None:
+        self.trees_ = bytes(self._solve(features, rows, class_weight, rng).booster.save_raw("ubj"))
 
-        self.trees_ = bytes(boost(features, rows).save_raw("ubj"))
-        self._adjustment = (1.0, 0.0)
-        if class_weight == "auto":
-            self._adjustment = fit_adjustment(
-                lambda train, test: _margins(
-                    boost(features[train], rows.take(train)), features[test]
-                ),
-                rows,
-                rng,
-                tune=True,
-            )
-
-    def _head_scores(self, features: Any) -> np.ndarray:
-        booster = _booster(self.trees_, self._threads())
-        scale, cutoff = self._adjustment
-        return class_scores(scale * (_margins(booster, features) - cutoff))
+    def _head(self) -> _Trees:
+        # Parsing the trees takes far longer than scoring one user.
+        if (threads := self._threads()) not in self._prepared:
+            parse = require("xgboost", "xgboost").Booster
+            self._prepared[threads] = parse({"nthread": threads}, model_file=bytearray(self.trees_))
+        return _Trees(self._prepared[threads])
 
 
-@functools.lru_cache(maxsize=16)
-def _booster(trees: bytes, threads: int) -> Any:
-    """Parsing the trees takes far longer than scoring one user."""
-    return require("xgboost", "xgboost").Booster({"nthread": threads}, model_file=bytearray(trees))
+class _Trees(NamedTuple):
+    booster: Booster
 
-
-def _margins(booster: Any, features: Any) -> np.ndarray:
-    margins = booster.inplace_predict(features, predict_type="margin")
-    return margins.astype(np.float64).reshape(features.shape[0], -1)
+    def scores(self, features: Matrix) -> np.ndarray:
+        margins = self.booster.inplace_predict(features, predict_type="margin")
+        return margins.reshape(features.shape[0], -1)

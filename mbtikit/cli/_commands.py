@@ -9,13 +9,13 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 import mbtikit
-from mbtikit._core.target import letters_of
+from mbtikit._core.mbti import letters_of
 from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.cli._arguments import MODELS
 from mbtikit.cli._inputs import read_inputs
 from mbtikit.cli._model_files import load_model, save_model
 from mbtikit.cli._output import check_output, chosen_format, emit, rendered
-from mbtikit.inspection._linear_forms import through, unwrap
+from mbtikit.inspection._questions import through, unwrap
 from mbtikit.meta._member_input import text_for
 
 
@@ -64,7 +64,7 @@ def predict(args: Namespace) -> None:
 def _answers(model: Any, users: list[list[str]]) -> pd.DataFrame:
     X, (steps, classifier) = text_for(model, users, "auto"), unwrap(model)
     try:
-        if not (hasattr(classifier, "predict_trait_proba") and classifier._has_trait_heads):
+        if not (hasattr(classifier, "predict_trait_proba") and classifier.per_trait_):
             return pd.DataFrame({"type": model.predict(X)})
         probabilities = classifier.predict_trait_proba(through(steps, X))
     except (IndexError, KeyError, TypeError, ValueError) as error:

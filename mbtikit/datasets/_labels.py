@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from mbtikit._core.input_error import Option
-from mbtikit._core.target import TRAITS
+from mbtikit._core.mbti import TRAITS
 from mbtikit.datasets._reading.names import letter_named, type_in
 from mbtikit.datasets._reading.table import Table
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from mbtikit._core import rules
 from mbtikit._core.estimator import random_generator
+from mbtikit._core.mbti import letters_of
 from mbtikit._core.ragged import offsets_of
-from mbtikit._core.target import letters_of
 
 # The shares of E, S, T and J among the 8,675 users of the full forum data set.
 _FIRST_LETTER_SHARES = (0.23, 0.14, 0.46, 0.40)

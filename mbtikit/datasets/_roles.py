@@ -9,7 +9,7 @@ from typing import NoReturn
 import numpy as np
 
 from mbtikit._core.input_error import InputError, Option
-from mbtikit._core.target import TRAITS
+from mbtikit._core.mbti import TRAITS
 from mbtikit.datasets._reading import names
 from mbtikit.datasets._reading.options import Column
 from mbtikit.datasets._reading.table import Table

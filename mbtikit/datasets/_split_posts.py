@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from mbtikit._core.labels import columns_of
 from mbtikit._core.ragged import owners_of
-from mbtikit._core.target import check_labels
+from mbtikit._core.text_or_numbers import take_rows
 from mbtikit._core.users import posts_by_user
 
 
@@ -37,8 +38,9 @@ def split_posts(X: Any, y: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
     >>> split_posts(["a|||b", ["c"]], ["INFP", "ESTJ"])
     (['a', 'b', 'c'], array(['INFP', 'INFP', 'ESTJ'], dtype='<U4'), array([0, 0, 1]))
     """
-    users, labels = list(posts_by_user(X)), check_labels(y)
+    users, columns = list(posts_by_user(X)), columns_of(y)
+    labels = y if len(columns.values) > 1 else columns.values[0]
     if len(labels) != len(users):
         raise ValueError(f"X has {len(users)} users, but y has {len(labels)} labels.")
     groups = owners_of(np.fromiter(map(len, users), np.int64))
-    return list(chain.from_iterable(users)), labels[groups], groups
+    return list(chain.from_iterable(users)), take_rows(labels, groups), groups

@@ -1,31 +1,35 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import pyarrow.compute as pc
-from scipy import sparse, stats
+from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
 from mbtikit._core import rules
+from mbtikit._core.estimator import RandomState
+from mbtikit._core.mbti import letters_of
 from mbtikit._core.printing import printable
 from mbtikit._core.ragged import join
 from mbtikit._core.rows import require_one_each
-from mbtikit._core.users import Users, check_users
+from mbtikit._core.scoring import are_scores
+from mbtikit._core.target import Target
+from mbtikit._core.users import Users, UsersLike, check_users
 from mbtikit.classical._svm import TfidfSVMClassifier
+from mbtikit.classical._trait_regressor import TraitRegressor
 from mbtikit.evaluation._compare import compare
 from mbtikit.evaluation._duplicates import neighbours, same_text, shared_posts
-from mbtikit.evaluation._questions import Questions
+from mbtikit.evaluation._telltales import telltale_tokens
 from mbtikit.meta._multitrait import MultiTraitWrapper
+from mbtikit.text._masking import MASK, Mask, widest
 from mbtikit.text._masking.reading import read_users
 from mbtikit.text._vectorizer import PostVectorizer
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _MOST_TOKENS, _SHOWN_TOKENS = 50, 8
-_FALSE_ALARM_RATE = 0.05
+# A word that takes a guess at least this far towards certainty is a name, not a habit.
+_GIVES_AWAY = 0.5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,12 +43,15 @@ class Audit:
     n_naming_own_type : int or None
         Users whose text holds their own code; None if the labels are not types.
     scores : Series
-        A TF-IDF SVM's cross-validated `score`: "unmasked", "masked", and "masked, grouped",
-        which also keeps `groups` together. The last is the one to believe.
+        A TF-IDF SVM's cross-validated `score`, or for continuous scores `TraitRegressor`'s:
+        "unmasked"; "masked"; "masked, no telltales", without the `tokens` whose `certainty` is
+        at least 0.5; and "masked, grouped", which keeps `groups` together instead. A fall from
+        "masked" to either of the last two is a leak that is still open.
     tokens : DataFrame
         Words that still point to an answer after masking, beyond chance, strongest first: the
         `token`, `trait`, `answer`, how many `users` write it, the `share` of those with that
-        answer, and the `base_rate` among all users.
+        answer, the `base_rate` among all users, and the `certainty`: how much of the way from
+        that rate to 1 the share has come. Continuous scores are "low" or "high" by their mean.
     skew : Series
         Share of the users with each letter or label.
     duplicates : DataFrame
@@ -79,7 +86,9 @@ class Audit:
         if (naming := self.n_naming_own_type) is not None:
             lines["Name their own type"] = f"{naming} ({naming / self.n_users:.0%})"
         lines |= {
-            "Macro-F1": "; ".join(f"{name} {f1:.3f}" for name, f1 in self.scores.items()),
+            str(self.scores.name): "; ".join(
+                f"{name} {f1:.3f}" for name, f1 in self.scores.items()
+            ),
             "Telltale tokens": ", ".join(tokens) or "none",
             "Class shares": listed(self.skew, ".0%"),
             "Duplicates": f"{linked} users, in {len(self.duplicates)} linked pairs",
@@ -89,12 +98,12 @@ class Audit:
 
 
 def audit(
-    X: Any,
-    y: Any,
+    X: UsersLike,
+    y: ArrayLike,
     *,
-    mask: str = "types",
+    mask: Mask = "types",
     cv: int = 5,
-    random_state: int | np.random.RandomState | None = 0,
+    random_state: RandomState = 0,
 ) -> Audit:
     """Look for what would inflate a score: leaked labels, skew and duplicate users.
 
@@ -102,9 +111,9 @@ def audit(
     ----------
     X : sequence of users
         The users.
-    y : array-like of shape (n_users,)
-        Their types, or any other labels.
-    mask : {"types", "jargon"}, default="types"
+    y : array-like of shape (n_users,) or (n_users, n_traits)
+        Their types, other labels, table of two-class traits, or scores as `trait_report` has them.
+    mask : {"types", "jargon"} or list of str, default="types"
         The masking to check; see `TypeMasker`.
     cv : int, default=5
         Number of folds.
@@ -119,102 +128,88 @@ def audit(
     >>> found.duplicates[["first", "second"]].to_numpy().tolist()
     [[0, 60]]
     """
-    import pandas as pd
-
-    rules.one_of("types", "jargon").check("mask", mask)
+    MASK.check("mask", mask)
+    if mask is None:
+        raise ValueError("mask must name the masking to check; got None.")
     rules.integer(2).check("cv", cv)
-    users, questions = check_users(X), Questions.read(y)
-    codes = questions.target.codes
-    require_one_each("y", codes, len(users))
+    users, given = check_users(X), Target.read_scores(y) if are_scores(y) else Target.read(y)
+    target = given.as_classes()
+    target.require_two_classes()
+    require_one_each("y", target.codes, len(users))
     vectorizer = PostVectorizer(ngram_range=(1, 2), weighting="count", mask=mask)
-    counts = vectorizer.set_output(transform="default").fit_transform(users)
+    counts = vectorizer.fit_masked(vectorizer.read(users))
     terms = vectorizer.get_feature_names_out()
     is_word = np.array([" " not in term for term in terms])
+    tokens = telltale_tokens(counts[:, is_word], terms[is_word], target)
     nearest, alike = neighbours(counts)
     alike, shared = alike.maximum(same_text(users)), shared_posts(users)
     links = alike + shared
-    first, second = links.nonzero()
+    pairs = list(zip(*links.nonzero(), strict=True))
     n_groups, groups = connected_components(links, directed=False)
 
-    def score(mask: str | None, groups: np.ndarray | None = None) -> float:
-        svm = TfidfSVMClassifier(mask=mask)
-        model = {"svm": MultiTraitWrapper(svm) if questions.are_traits else svm}
-        options = {"cv": cv, "n_resamples": 1, "random_state": random_state, "verbose": 0}
-        return compare(model, users, y, groups=groups, **options).f1["svm"]  # type: ignore[arg-type]
+    def score(mask: Mask, groups: np.ndarray | None = None) -> float:
+        model = (
+            TraitRegressor(mask=mask) if given.kind == "scores" else TfidfSVMClassifier(mask=mask)
+        )
+        models = {"model": MultiTraitWrapper(model) if given.has_traits else model}
+        table = compare(
+            models,
+            users,
+            y,
+            cv=cv,
+            groups=groups,
+            n_resamples=1,
+            random_state=random_state,
+            verbose=0,
+        )
+        return table.loc["model"].iloc[0]
 
-    scores = {"unmasked": score(None), "masked": score(mask)}
-    if n_groups == len(users):
-        scores["masked, grouped"] = scores["masked"]
-    else:
-        scores["masked, grouped"] = score(mask, groups) if n_groups >= cv else np.nan
-    agree = pd.Series((codes == codes[nearest])[nearest >= 0], dtype=float)
-    chance = np.square(np.bincount(codes) / len(codes)).sum()
+    unmasked, masked = score(None), score(mask)
+    names = tokens.token[tokens.certainty >= _GIVES_AWAY].unique().tolist()
+    grouped = (
+        masked if n_groups == len(users) else score(mask, groups) if n_groups >= cv else np.nan
+    )
+    scores = {
+        "unmasked": unmasked,
+        "masked": masked,
+        "masked, no telltales": score(widest(mask, names)) if names else masked,
+        "masked, grouped": grouped,
+    }
+    agree = pd.Series((target.codes == target.codes[nearest])[nearest >= 0], dtype=float)
+    chance = np.square(np.bincount(target.codes) / len(users)).sum()
     return Audit(
         n_users=len(users),
-        n_naming_own_type=_naming_own_type(users, questions),
-        scores=pd.Series(scores),
-        tokens=_telltale_tokens(counts[:, is_word], terms[is_word], questions),
-        skew=pd.Series(questions.shares(slice(None)).ravel(), questions.answers.ravel()),
+        n_naming_own_type=_naming_own_type(users, target),
+        scores=pd.Series(scores, name="R²" if given.kind == "scores" else "Macro-F1"),
+        tokens=tokens.head(_MOST_TOKENS),
+        skew=_skew(target),
         duplicates=pd.DataFrame(
-            {
-                "first": first,
-                "second": second,
-                "shared_posts": [shared[pair] for pair in zip(first, second, strict=True)],
-                "similarity": [alike[pair] or np.nan for pair in zip(first, second, strict=True)],
-            }
+            [(*pair, shared[pair], alike[pair] or np.nan) for pair in pairs],
+            columns=["first", "second", "shared_posts", "similarity"],
         ),
         groups=groups,
         neighbour_agreement=pd.Series({"observed": agree.mean(), "chance": chance}),
     )
 
 
-def _naming_own_type(users: Users, questions: Questions) -> int | None:
-    if (class_types := questions.target.class_types) is None:
+def _skew(target: Target) -> pd.Series:
+    shares = {}
+    for name, answers, codes in zip(target.names, target.answers, target.matrix.T, strict=True):
+        for position, answer in enumerate(answers.tolist()):
+            shares[f"{name} {answer}" if target.kind == "table" else answer] = np.mean(
+                codes == position
+            )
+    return pd.Series(shares)
+
+
+def _naming_own_type(users: Users, target: Target) -> int | None:
+    if target.kind != "types":
         return None
     # What masking leaves, as in "commitmentphobe", names no type.
-    texts = [
-        pc.ascii_upper(join(u.posts, u.offsets, " ")) for u in (users, read_users(users, "types"))
-    ]
+    readings = read_users(users, None), read_users(users, "types")
+    texts = [pc.ascii_upper(join(each.posts, each.offsets, " ")) for each in readings]
     total = 0
-    for code, own in enumerate(class_types.tolist()):
-        counts = (pc.count_substring(t.filter(questions.target.codes == code), own) for t in texts)
+    for code, own in enumerate(map("".join, letters_of(target.profiles))):
+        counts = (pc.count_substring(text.filter(target.codes == code), own) for text in texts)
         total += pc.greater(*counts).true_count
     return total
-
-
-def _telltale_tokens(
-    counts: sparse.csr_matrix, words: np.ndarray, questions: Questions
-) -> pd.DataFrame:
-    import pandas as pd
-
-    has_answer = questions.truth[..., None] == np.arange(questions.n_answers)
-    has_answer = has_answer.reshape(len(has_answer), -1).astype(np.int64)
-    writers, hits = counts.getnnz(0), (counts > 0).T @ has_answer
-    word, answer = np.nonzero(hits > writers[:, None] * has_answer.mean(axis=0))
-    # Fisher's exact test, of only the words with enough writers to pass it.
-    enough = hits[word, answer] >= 5
-    word, answer = word[enough], answer[enough]
-    cases, case = np.unique(
-        np.c_[hits[word, answer] - 1, has_answer.sum(axis=0)[answer], writers[word]],
-        axis=0,
-        return_inverse=True,
-    )
-    p_values = stats.hypergeom.sf(cases[:, 0], len(has_answer), cases[:, 1], cases[:, 2])[
-        case.ravel()
-    ]
-    tests = (writers >= 5).sum() * has_answer.shape[1]
-    kept = np.flatnonzero(p_values * tests < _FALSE_ALARM_RATE)
-    base_rate = has_answer.mean(axis=0)[answer]
-    certainty = (hits[word, answer] / writers[word] - base_rate) / (1 - base_rate)
-    kept = kept[np.lexsort((p_values[kept], -certainty[kept]))[:_MOST_TOKENS]]
-    word, answer = word[kept], answer[kept]
-    return pd.DataFrame(
-        {
-            "token": words[word],
-            "trait": np.repeat(questions.names, questions.n_answers)[answer],
-            "answer": questions.answers.ravel()[answer],
-            "users": writers[word],
-            "share": hits[word, answer] / writers[word],
-            "base_rate": base_rate[kept],
-        }
-    )

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from mbtikit._core.ragged import factorize
+from mbtikit._core.rows import merge_copies
 from mbtikit._core.users import Users
 
 # A shorter post, or one that more users share, is a commonplace or a signature.
@@ -45,11 +46,9 @@ def shared_posts(users: Users) -> sparse.csr_matrix:
 
 def same_text(users: Users) -> sparse.csr_matrix:
     """Link each user, above the diagonal, to the first one with just the same posts."""
-    ids = np.unique(
-        np.array(users.sorted().as_strings(), object), return_index=True, return_inverse=True
-    )
-    first, everyone = ids[1][ids[2]], np.arange(len(users))
-    repeats = (first < everyone) & (np.diff(users.offsets) > 0)
+    everyone = np.arange(len(users))
+    first = merge_copies(users, everyone)
+    repeats = first < everyone
     links = np.ones(repeats.sum()), (first[repeats], everyone[repeats])
     return sparse.csr_matrix(links, (len(users), len(users)))
 

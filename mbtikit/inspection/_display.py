@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from mbtikit._core.extras import require
-from mbtikit.inspection._linear_forms import through, unwrap
+from mbtikit.inspection._questions import through, unwrap
 
+#: matplotlib's axes, or an array of them; matplotlib itself is optional.
+Axes = Any
 BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#999999"
 
 
@@ -20,10 +23,10 @@ class Display:
     def _size(self) -> tuple[float, float]:
         return 6.4, 4.2
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         raise NotImplementedError
 
-    def plot(self, ax: Any = None) -> Self:
+    def plot(self, ax: Axes = None) -> Self:
         """Draw on matplotlib's `ax`, or in a new figure."""
         if ax is None:
             pyplot = require("matplotlib.pyplot", "plot")
@@ -35,7 +38,7 @@ class Display:
         return self
 
 
-def final_step(model: Any, X: Any, needs: str) -> tuple[Any, Any]:
+def final_step(model: BaseEstimator, X: object, needs: str) -> tuple[BaseEstimator, object]:
     """Return the classifier inside any Pipeline or search, and X as it reaches it."""
     steps, classifier = unwrap(model)
     if not hasattr(classifier, needs):

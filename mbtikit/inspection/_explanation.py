@@ -26,13 +26,15 @@ _ATTENTION = "attention (where the model looked, not what swayed it)"
 class Explanation:
     """Why a model answered as it did for one user. Print it, or show it in a notebook.
 
-    A positive score or contribution favours the first of a trait's `sides`: E, S, T or J.
+    A positive score or contribution favours the first of a trait's `sides`: E, S, T or J; the
+    second of a table's sorted classes; or a higher score.
 
     Attributes
     ----------
     traits : DataFrame
         For each trait, the `letter`, its `probability` (if the model has any), the `score` in
-        log-odds, and a linear model's `baseline`: the score less all contributions.
+        log-odds or a regressor's units, and a linear model's `baseline`: the score less all
+        contributions.
     posts : DataFrame
         Each non-blank post's `text`, and its contribution to each trait.
     words : DataFrame or None

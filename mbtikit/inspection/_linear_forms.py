@@ -1,69 +1,37 @@
-"""Look through searches, Pipelines and the wrapper to the parts that do the work."""
+"""Write a model's scores as weights on the features of text, where they are that."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
-from sklearn.utils.validation import check_is_fitted
 
-from mbtikit._core.target import TRAITS, TYPES_HINT, types_of
-from mbtikit.classical._linear import LinearClassifier
-from mbtikit.classical._mbti import MBTIClassifier
-from mbtikit.meta._multitrait import MultiTraitWrapper
-from mbtikit.meta._nesting import steps_and_last, transformers_of
+from mbtikit._core.classifier import class_scores
+from mbtikit.inspection._questions import through, unwrap
+from mbtikit.meta._nesting import transformers_of
 from mbtikit.text._base import FeatureExtractor, TextRewriter
 
 # Each of these multiplies a feature by some factor, so that it stays one term's.
-SCALERS = (TfidfTransformer, Normalizer, MaxAbsScaler, StandardScaler)
-
-
-def unwrap(model: Any) -> tuple[list[Any], Any]:
-    """Return the transformers that X goes through, and the classifier at the end."""
-    steps, classifier = steps_and_last(model)
-    check_is_fitted(classifier)
-    return steps, classifier
-
-
-def through(steps: list[Any], X: Any) -> Any:
-    for step in steps:
-        X = step.transform(X)
-    return X
-
-
-def class_types(classifier: Any) -> np.ndarray | None:
-    if hasattr(classifier, "_class_types"):
-        return classifier._class_types
-    return types_of(np.array(classifier.classes_.tolist()), None)
-
-
-def sides(classifier: Any) -> dict[str, tuple[Any, Any]]:
-    """Name each two-sided question that a classifier answers, and its (+, -) answers."""
-    if getattr(classifier, "_types_guessed", False):
-        raise ValueError(f"This model's labels are not known to be MBTI types. {TYPES_HINT}")
-    if class_types(classifier) is not None:
-        return {trait: (trait[0], trait[1]) for trait in TRAITS}
-    labels = classifier.classes_.tolist()
-    if len(labels) == 2:
-        return {"label": (labels[1], labels[0])}
-    return {str(label): (label, f"not {label}") for label in labels}
+_SCALERS = (TfidfTransformer, Normalizer, MaxAbsScaler, StandardScaler)
+Extractor: TypeAlias = FeatureExtractor | CountVectorizer
 
 
 class Block(NamedTuple):
-    """One extractor's features, which take up `columns` of the classifier's input."""
+    """One extractor's features, which take up `columns` of the model's input."""
 
-    rewrite: Callable[[Any], Any]
-    extractor: Any
+    rewrite: Callable[[object], Any]
+    extractor: Extractor
     columns: slice
 
 
@@ -72,83 +40,78 @@ class LinearForm:
     """A score that is ``coef`` times the blocks' features after the `scalers`, plus a constant."""
 
     blocks: list[Block]
-    scalers: list[Any]
+    scalers: list[BaseEstimator]
     coef: np.ndarray
 
 
-def linear_forms(model: Any) -> list[LinearForm | None] | None:
-    """Return each side's form (None for a constant), or None unless all are linear in the text."""
-    steps, classifier = unwrap(model)
-    if isinstance(classifier, MBTIClassifier):
-        forms = [_form([*steps, classifier.features_], coef) for coef in classifier.coef_]
-        return forms if (classifier._has_trait_heads or len(forms) == 1) and all(forms) else None
-    if not isinstance(classifier, MultiTraitWrapper):
-        form = _binary_form(steps, classifier)
-        return [form] if form and len(sides(classifier)) == 1 else None
-    if classifier._reads_text:
-        steps = [*steps, _Preparation(classifier)]
-    forms = [_binary_form(steps, member) for member in classifier.estimators_]
-    linear = [form or trait in classifier._constant_poles for trait, form in enumerate(forms)]
-    return forms if all(linear) else None
+class _Reading(NamedTuple):
+    """The step in which one of our models masks the text and drops what it cannot read."""
+
+    model: BaseEstimator
+
+    def transform(self, X: object) -> object:
+        return self.model.readable(X)
 
 
-def class_forms(model: Any) -> list[LinearForm | None] | None:
-    """Return the form of each class's own score, for linear models of many classes."""
-    steps, classifier = unwrap(model)
-    if not hasattr(classifier, "coef_"):
+def linear_forms(
+    model: BaseEstimator, before: list[Any] | None = None
+) -> list[LinearForm | None] | None:
+    """Return each output's form (None for a constant), or None unless all are linear in text."""
+    steps, predictor = unwrap(model)
+    steps = [*(before or []), *steps]
+    if isinstance(predictor, TunedThresholdClassifierCV | FixedThresholdClassifier):
+        return linear_forms(predictor.estimator_, steps)
+    if hasattr(predictor, "readable") and getattr(predictor, "reads_text_", True):
+        steps.append(_Reading(predictor))
+    if hasattr(predictor, "estimators_") and hasattr(predictor, "target_"):
+        constant = predictor.target_.constant_answers()
+        by_trait = [
+            [None] if trait in constant else linear_forms(member, steps)
+            for trait, member in enumerate(predictor.estimators_)
+        ]
+        return [forms[0] for forms in by_trait if forms] if all(by_trait) else None
+    if hasattr(predictor, "linear_form"):
+        extractors, coef = predictor.linear_form()
+        steps.append(extractors)
+    elif (coef := _foreign_coef(predictor)) is None:
         return None
-    steps += [classifier.features_] if hasattr(classifier, "features_") else []
-    coef = np.atleast_2d(dense(classifier.coef_))
-    coef = coef if len(coef) > 1 else np.outer([0, 1], coef)
-    if len(coef) != len(getattr(classifier, "_head_classes", classifier.classes_)):
-        return None
-    forms: list[LinearForm | None] = [None] * len(classifier.classes_)
-    # What all classes share changes no answer.
-    codes = range(len(forms)) if len(coef) == len(forms) else classifier._head_classes
-    for code, row in zip(codes, coef - coef.mean(axis=0), strict=False):
-        forms[code] = _form(steps, row)
-    return forms
+    forms = [_form(steps, row) for row in coef]
+    return forms if all(forms) else None
 
 
-@dataclass(frozen=True)
-class _Preparation:
-    wrapper: MultiTraitWrapper
-
-    def transform(self, X: Any) -> Any:
-        return self.wrapper._prepare(X)
+def relative_to_mean(forms: list[LinearForm]) -> list[LinearForm]:
+    """Return a form for each rival class, less what all share, which changes no answer."""
+    coef = class_scores(np.column_stack([form.coef for form in forms])).T
+    return [LinearForm(forms[0].blocks, forms[0].scalers, row) for row in coef - coef.mean(axis=0)]
 
 
-def _binary_form(steps: list[Any], model: Any) -> LinearForm | None:
-    inner, classifier = unwrap(model)
-    steps = steps + inner
-    if isinstance(classifier, TunedThresholdClassifierCV | FixedThresholdClassifier):
-        return _binary_form(steps, classifier.estimator_)
-    if len(classifier.classes_) != 2:
-        return None
-    if isinstance(classifier, LinearClassifier):
-        return _form([*steps, classifier.features_], classifier.coef_[0])
+def _foreign_coef(classifier: BaseEstimator) -> np.ndarray | None:
+    """Return the weights of a scikit-learn classifier's log-odds or decision scores."""
+    n_classes = len(classifier.classes_)
     if isinstance(classifier, MultinomialNB):
-        return _form(steps, np.diff(classifier.feature_log_prob_, axis=0)[0])
+        coef = classifier.feature_log_prob_
+        return np.diff(coef, axis=0) if n_classes == 2 else coef
     scores_are_linear = (
-        isinstance(classifier, LogisticRegression)
+        n_classes > 2
+        or isinstance(classifier, LogisticRegression)
         or getattr(classifier, "loss", None) == "log_loss"
         or not hasattr(classifier, "predict_proba")
     )
-    if scores_are_linear and hasattr(classifier, "coef_"):
-        return _form(steps, dense(classifier.coef_).ravel())
-    return None
+    if not (scores_are_linear and hasattr(classifier, "coef_")):
+        return None
+    coef = np.atleast_2d(dense(classifier.coef_))
+    # A one-against-one model has a row for each pair of classes.
+    return coef if len(coef) == (1 if n_classes == 2 else n_classes) else None
 
 
 def _form(steps: list[Any], coef: np.ndarray) -> LinearForm | None:
-    scalers: list[Any] = []
-    while steps and isinstance(steps[-1], SCALERS):
+    scalers: list[BaseEstimator] = []
+    while steps and isinstance(steps[-1], _SCALERS):
         steps, scalers = steps[:-1], [steps[-1], *scalers]
     blocks, start, coef = [], 0, coef.astype(np.float64)
     for (*rewriters, extractor), weight in _branches(steps) if steps else []:
-        rewrites = all(isinstance(step, TextRewriter | _Preparation) for step in rewriters)
-        if not (rewrites and isinstance(extractor, FeatureExtractor | CountVectorizer)):
-            return None
-        if weight != 1 and scalers:
+        rewrites = all(isinstance(step, TextRewriter | _Reading) for step in rewriters)
+        if not (rewrites and isinstance(extractor, Extractor)) or (weight != 1 and scalers):
             return None
         columns = slice(start, start := start + _width(extractor))
         coef[columns] *= weight
@@ -171,9 +134,13 @@ def _branches(steps: list[Any]) -> list[tuple[list[Any], float]]:
     ]
 
 
-def _width(extractor: Any) -> int:
+def _width(extractor: Extractor) -> int:
     return len(extractor.idf_ if hasattr(extractor, "idf_") else extractor.get_feature_names_out())
 
 
-def dense(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+def dense(matrix: object) -> np.ndarray:
+    return (
+        matrix.toarray()
+        if isinstance(matrix, sparse.spmatrix | sparse.sparray)
+        else np.asarray(matrix)
+    )

@@ -2,60 +2,92 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_regressor
 
+from mbtikit._core.mbti import TRAITS
 from mbtikit._core.printing import printable
-from mbtikit._core.target import TRAITS, letters_of
 from mbtikit._core.users import check_users
-from mbtikit.inspection._display import BLUE, GREY, ORANGE, Display, final_step
+from mbtikit.inspection._display import BLUE, GREY, ORANGE, Axes, Display, final_step
+from mbtikit.inspection._questions import sides_of, target_of
+
+_MBTI_SIDES = {trait: (trait[0], trait[1]) for trait in TRAITS}
 
 
 class TraitDisplay(Display):
-    """One user's four traits.
+    """One user's traits.
 
     Parameters
     ----------
-    probabilities : array-like of shape (4,)
-        P(E), P(S), P(T) and P(J).
+    probabilities : array-like of shape (n_traits,)
+        The probability of each trait's first side; or, with `means`, its score.
+    sides : dict, default=None
+        Each trait's name and its two answers. None is E or I, S or N, T or F, and J or P.
+    means : array-like of shape (n_traits,), default=None
+        For scores, the training users' means.
     """
 
-    def __init__(self, probabilities: Any) -> None:
+    def __init__(
+        self,
+        probabilities: ArrayLike,
+        sides: dict[str, tuple[object, object]] | None = None,
+        means: ArrayLike | None = None,
+    ) -> None:
         self.probabilities = np.asarray(probabilities)
+        self.sides = sides or _MBTI_SIDES
+        self.means = means
 
     @classmethod
-    def from_estimator(cls, model: Any, user: Any, *, ax: Any = None) -> Self:
-        """Plot a fitted four-trait model's answer for one user's posts."""
-        classifier, X = final_step(model, check_users([user]).as_strings(), "predict_trait_proba")
-        return cls(classifier.predict_trait_proba(X)[0]).plot(ax)
+    def from_estimator(
+        cls, model: BaseEstimator, user: str | Sequence[str], *, ax: Axes = None
+    ) -> Self:
+        """Plot a fitted model's answer for one user's posts."""
+        method = "assess" if is_regressor(model) else "predict_trait_proba"
+        predictor, X = final_step(model, check_users([user]).as_strings(), method)
+        sides = sides_of(target_of(predictor))
+        if is_regressor(model):
+            return cls(predictor.assess(X).outputs[0], sides, predictor.calibration_.prior).plot(ax)
+        return cls(predictor.predict_trait_proba(X)[0], sides).plot(ax)
 
     def _size(self) -> tuple[float, float]:
-        return 6.4, 2.6
+        return 6.4, 1.0 + 0.4 * len(self.sides)
 
-    def _draw(self, ax: Any) -> None:
-        rows, first = np.arange(len(TRAITS)), self.probabilities
+    def _draw(self, ax: Axes) -> None:
+        rows = np.arange(len(self.sides))
+        ax.set_ylim(len(rows) - 0.5, -0.5)
+        if self.means is None:
+            self._draw_probabilities(ax, rows)
+            return
+        above = self.probabilities - np.asarray(self.means)
+        ax.barh(rows, above, color=np.where(above > 0, BLUE, ORANGE))
+        scores = zip(self.sides, self.probabilities, strict=True)
+        ax.set_yticks(
+            rows, [printable(f"{name} {at:.3g}") for name, at in scores], parse_math=False
+        )
+        ax.axvline(0, color=GREY)
+        ax.set_xlabel("predicted score, less the training users' mean")
+
+    def _draw_probabilities(self, ax: Axes, rows: np.ndarray) -> None:
+        first, is_mbti = self.probabilities, self.sides == _MBTI_SIDES
         ax.barh(rows, first, color=BLUE)
         ax.barh(rows, 1 - first, left=first, color=ORANGE)
-        for row, trait, share in zip(rows, TRAITS, first, strict=True):
-            ax.text(
-                -0.02,
-                row,
-                f"{trait[0]} {share:.0%}",
-                ha="right",
-                va="center",
-                weight="bold" if share > 0.5 else None,
-            )
-            ax.text(
-                1.02,
-                row,
-                f"{1 - share:.0%} {trait[1]}",
-                va="center",
-                weight=None if share > 0.5 else "bold",
-            )
+        for row, (name, (plus, minus)), share in zip(rows, self.sides.items(), first, strict=True):
+            left = f"{plus} {share:.0%}" if is_mbti else f"{name}: {plus} {share:.0%}"
+            for x, text, align, wins in [
+                (-0.02, left, "right", share > 0.5),
+                (1.02, f"{1 - share:.0%} {minus}", "left", share <= 0.5),
+            ]:
+                style = {"va": "center", "weight": "bold" if wins else None, "parse_math": False}
+                ax.text(x, row, printable(text), ha=align, **style)
         ax.axvline(0.5, color="white", linestyle=":")
-        ax.set(xlim=(0, 1), ylim=(len(TRAITS) - 0.5, -0.5), title="".join(letters_of(first > 0.5)))
+        if is_mbti:
+            ax.set_title("".join(t[int(p <= 0.5)] for t, p in zip(TRAITS, first, strict=True)))
+        ax.set_xlim(0, 1)
         ax.set_axis_off()
 
 
@@ -72,12 +104,12 @@ class TrainingCurveDisplay(Display):
 
     _n_axes = 2
 
-    def __init__(self, history: list[dict[str, Any]], best_epoch: int) -> None:
+    def __init__(self, history: list[dict[str, float]], best_epoch: int) -> None:
         self.history = history
         self.best_epoch = best_epoch
 
     @classmethod
-    def from_estimator(cls, model: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, model: BaseEstimator, *, ax: Axes = None) -> Self:
         """Plot a fitted neural model's history."""
         classifier = final_step(model, None, "history_")[0]
         return cls(classifier.history_, classifier.best_epoch_).plot(ax)
@@ -85,7 +117,7 @@ class TrainingCurveDisplay(Display):
     def _size(self) -> tuple[float, float]:
         return 9.0, 3.6
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         history = pd.DataFrame(self.history).set_index("epoch")
         for name, values in history.items():
             if name.endswith("_loss"):
@@ -98,7 +130,7 @@ class TrainingCurveDisplay(Display):
             axes.axvline(self.best_epoch, color=GREY, linestyle=":", label="kept")
             axes.set(xlabel="epoch", ylabel=label)
             axes.locator_params(axis="x", integer=True)
-            axes.legend()
+            axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
 class PostLinksDisplay(Display):
@@ -112,12 +144,19 @@ class PostLinksDisplay(Display):
         The text of each of its posts.
     """
 
-    def __init__(self, links: pd.DataFrame, texts: Any) -> None:
+    def __init__(self, links: pd.DataFrame, texts: Sequence[str]) -> None:
         self.links = links
         self.texts = list(texts)
 
     @classmethod
-    def from_estimator(cls, model: Any, user: Any, *, max_posts: int = 15, ax: Any = None) -> Self:
+    def from_estimator(
+        cls,
+        model: BaseEstimator,
+        user: str | Sequence[str],
+        *,
+        max_posts: int = 15,
+        ax: Axes = None,
+    ) -> Self:
         """Plot the links among the `max_posts` most linked of one user's posts."""
         classifier, X = final_step(model, check_users([user]).as_strings(), "post_links")
         links, texts = classifier.post_links(X)[0], classifier.post_attention(X)[0].text
@@ -127,7 +166,7 @@ class PostLinksDisplay(Display):
     def _size(self) -> tuple[float, float]:
         return 9.0, 5.0
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         # The empty diagonal would squeeze all real links into one shade.
         image = ax.imshow(np.ma.masked_equal(self.links, 0), cmap="viridis")
         places = range(len(self.links))

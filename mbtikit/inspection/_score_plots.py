@@ -2,93 +2,168 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn.calibration import calibration_curve
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix
 
+from mbtikit._core.mbti import TRAITS
 from mbtikit._core.printing import printable
-from mbtikit._core.target import TRAITS, paired_poles, read_poles
-from mbtikit.inspection._display import BLUE, GREY, Display, final_step
+from mbtikit._core.scoring import Answers, are_scores, paired_scores
+from mbtikit._core.target import Target
+from mbtikit._core.users import UsersLike
+from mbtikit.inspection._display import BLUE, GREY, Axes, Display, final_step
+from mbtikit.inspection._questions import unwrap
 
 
 class TraitConfusionDisplay(Display):
-    """Each trait's confusion matrix, on four axes.
+    """Each trait's confusion matrix, on its own axes. Scores are "high" above their true mean.
 
     Parameters
     ----------
-    confusion : ndarray of shape (4, 2, 2)
-        Counts by trait, true letter and predicted letter, the trait's first letter first.
+    confusion : ndarray of shape (n_traits, n_answers, n_answers)
+        Counts by trait, true answer and predicted answer.
+    answers : dict, default=None
+        Each trait's name and its answers in that order. None is E and I, S and N, and so on.
     """
 
-    _n_axes = len(TRAITS)
-
-    def __init__(self, confusion: np.ndarray) -> None:
+    def __init__(
+        self, confusion: np.ndarray, answers: dict[str, list[object]] | None = None
+    ) -> None:
         self.confusion = confusion
+        self.answers = answers or {trait: list(trait) for trait in TRAITS}
+        self._n_axes = len(self.answers)
 
     @classmethod
-    def from_estimator(cls, model: Any, X: Any, y: Any, *, ax: Any = None) -> Self:
-        """Plot a fitted model's predictions for users X, whose types are y."""
-        return cls.from_predictions(y, model.predict(X), ax=ax)
+    def from_estimator(
+        cls, model: BaseEstimator, X: UsersLike, y: ArrayLike, *, ax: Axes = None
+    ) -> Self:
+        """Plot a fitted model's predictions for users X, whose labels or scores are y."""
+        return cls._of(y, model.predict(X), getattr(unwrap(model)[1], "target_", None)).plot(ax)
 
     @classmethod
-    def from_predictions(cls, y_true: Any, y_pred: Any, *, ax: Any = None) -> Self:
-        """Plot true against predicted types or letters."""
-        truth, predicted = paired_poles(y_true, y_pred, None)
-        by_trait = zip(truth.T, predicted.T, strict=True)
-        return cls(np.array([confusion_matrix(*pair, labels=[1, 0]) for pair in by_trait])).plot(ax)
+    def from_predictions(cls, y_true: ArrayLike, y_pred: ArrayLike, *, ax: Axes = None) -> Self:
+        """Plot true against predicted labels or scores."""
+        return cls._of(y_true, y_pred, None).plot(ax)
+
+    @classmethod
+    def _of(cls, y_true: ArrayLike, y_pred: ArrayLike, fitted: Target | None) -> Self:
+        if are_scores(y_true) or are_scores(y_pred):
+            scores, said = paired_scores(y_true, y_pred, fitted.names if fitted else ())
+            target = scores.as_classes()
+            truth, predicted = target.matrix, said > scores.matrix.mean(axis=0)
+        else:
+            target, truth, predicted = Answers.like(fitted, y_true, y_pred)
+        # E stands before I, and so "y" before "n".
+        order = np.arange(max(map(len, target.answers)))[:: -1 if target.has_traits else 1]
+        pairs = zip(truth.T, predicted.T.astype(int), strict=True)
+        answers = ([*each.tolist(), *[""] * len(order)] for each in target.answers)
+        return cls(
+            np.array([confusion_matrix(*pair, labels=order) for pair in pairs]),
+            {
+                name: [each[i] for i in order]
+                for name, each in zip(target.names, answers, strict=True)
+            },
+        )
 
     def _size(self) -> tuple[float, float]:
-        return 10.0, 2.7
+        side = 2.1 + 0.2 * self.confusion.shape[1]
+        return side * self._n_axes, side + 0.2
 
-    def _draw(self, ax: Any) -> None:
-        for axes, trait, counts in zip(np.ravel(ax), TRAITS, self.confusion, strict=True):
-            display = ConfusionMatrixDisplay(counts, display_labels=list(trait))
+    def _draw(self, ax: Axes) -> None:
+        for axes, trait, counts in zip(np.ravel(ax), self.answers, self.confusion, strict=True):
+            labels = list(map(_as_label, self.answers[trait]))
+            display = ConfusionMatrixDisplay(counts, display_labels=labels)
             display.plot(ax=axes, cmap="Blues", colorbar=False, values_format="d")
-            axes.set(title=trait, xlabel="predicted", ylabel="true")
+            axes.set(title=_as_label(trait), xlabel="predicted", ylabel="true")
 
 
 class TraitCalibrationDisplay(Display):
-    """How often each trait's first letter is true, against its predicted probability.
+    """What is true of users on average, against the probability or score predicted for them.
 
     Parameters
     ----------
     curves : dict
-        For each trait, the true share and the mean probability in bins of equally many users.
+        For each trait, the mean truth and the mean prediction in bins of equally many users.
+    are_scores : bool, default=False
+        Whether those are scores, not probabilities.
     """
 
-    def __init__(self, curves: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
+    def __init__(
+        self, curves: dict[str, tuple[np.ndarray, np.ndarray]], are_scores: bool = False
+    ) -> None:
         self.curves = curves
+        self.are_scores = are_scores
 
     @classmethod
-    def from_estimator(cls, model: Any, X: Any, y: Any, *, n_bins: int = 8, ax: Any = None) -> Self:
-        """Plot a fitted four-trait model's probabilities for unseen users X, whose types are y."""
-        classifier, X = final_step(model, X, "predict_trait_proba")
-        return cls.from_predictions(y, classifier.predict_trait_proba(X), n_bins=n_bins, ax=ax)
+    def from_estimator(
+        cls, model: BaseEstimator, X: UsersLike, y: ArrayLike, *, n_bins: int = 8, ax: Axes = None
+    ) -> Self:
+        """Plot a fitted model of traits on unseen users X, whose labels or scores are y."""
+        predictor, given = final_step(
+            model, X, "target_" if is_regressor(model) else "predict_trait_proba"
+        )
+        target = predictor.target_
+        if is_regressor(model):
+            truth, predicted = paired_scores(y, predictor.predict(given), target.names)
+            return cls(_curves(truth.names, truth.matrix, predicted, n_bins), True).plot(ax)
+        probabilities = predictor.predict_trait_proba(given)
+        answers = Answers.like(target, y, target.spell((probabilities > 0.5).astype(int)))
+        # The true columns may come in another order than the model's.
+        if set(answers.target.names) == set(target.names):
+            probabilities = probabilities[:, list(map(target.names.index, answers.target.names))]
+        return cls(_curves(answers.target.names, answers.truth, probabilities, n_bins)).plot(ax)
 
     @classmethod
-    def from_predictions(cls, y_true: Any, y_prob: Any, *, n_bins: int = 8, ax: Any = None) -> Self:
-        """Plot true types against (n_users, 4) probabilities from `predict_trait_proba`."""
-        truth, y_prob = read_poles(y_true, name="y_true"), np.asarray(y_prob)
-        if y_prob.shape != truth.shape:
-            raise ValueError(f"y_prob must have shape {truth.shape}; got {y_prob.shape}.")
-        curves = {
-            trait: calibration_curve(poles, shares, pos_label=1, n_bins=n_bins, strategy="quantile")
-            for trait, poles, shares in zip(TRAITS, truth.T, y_prob.T, strict=True)
-        }
-        return cls(curves).plot(ax)
+    def from_predictions(
+        cls, y_true: ArrayLike, y_prob: ArrayLike, *, n_bins: int = 8, ax: Axes = None
+    ) -> Self:
+        """Plot types or a table against `predict_trait_proba`, or scores against predicted ones."""
+        if are_scores(y_true):
+            truth, predicted = paired_scores(y_true, y_prob)
+            return cls(_curves(truth.names, truth.matrix, predicted, n_bins), True).plot(ax)
+        answers, y_prob = Answers.read(y_true, y_true), np.asarray(y_prob)
+        if y_prob.shape != answers.truth.shape:
+            raise ValueError(f"y_prob must have shape {answers.truth.shape}; got {y_prob.shape}.")
+        return cls(_curves(answers.target.names, answers.truth, y_prob, n_bins)).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 4.8, 4.8
 
-    def _draw(self, ax: Any) -> None:
-        ax.plot([0, 1], [0, 1], color=GREY, linestyle=":", label="calibrated")
-        for trait, (true_share, probability) in self.curves.items():
-            ax.plot(probability, true_share, marker="o", label=f"P({trait[0]})")
-        ax.set(xlabel="predicted probability", ylabel="share of users with that letter")
+    def _draw(self, ax: Axes) -> None:
+        ends = (
+            np.concatenate([said for _, said in self.curves.values()])
+            if self.are_scores
+            else [0, 1]
+        )
+        ax.plot(*[[min(ends), max(ends)]] * 2, color=GREY, linestyle=":", label="calibrated")
+        for trait, (truth, predicted) in self.curves.items():
+            label = f"P({trait[0]})" if trait in TRAITS else _as_label(trait)
+            ax.plot(predicted, truth, marker="o", label=label)
+        if self.are_scores:
+            ax.set(xlabel="predicted score", ylabel="mean true score")
+        else:
+            ax.set(xlabel="predicted probability", ylabel="share of users with that answer")
         ax.legend()
+
+
+def _curves(
+    names: list[str], truth: np.ndarray, predicted: np.ndarray, n_bins: int
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    curves = {}
+    for name, true, said in zip(names, truth.T, predicted.T, strict=True):
+        bins = np.array_split(np.argsort(said), min(n_bins, len(said)))
+        means = np.array([(true[users].mean(), said[users].mean()) for users in bins])
+        curves[name] = means[:, 0], means[:, 1]
+    return curves
+
+
+def _as_label(name: object) -> str:
+    """Keep matplotlib from typesetting a dollar sign as mathematics."""
+    return printable(str(name)).replace("$", r"\$")
 
 
 class ComparisonDisplay(Display):
@@ -106,16 +181,17 @@ class ComparisonDisplay(Display):
         self.comparison = comparison
 
     @classmethod
-    def from_comparison(cls, comparison: pd.DataFrame, *, ax: Any = None) -> Self:
+    def from_comparison(cls, comparison: pd.DataFrame, *, ax: Axes = None) -> Self:
         """Plot the result of `compare`."""
         return cls(comparison).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 9.0, 1.2 + 0.4 * len(self.comparison)
 
-    def _draw(self, ax: Any) -> None:
+    def _draw(self, ax: Axes) -> None:
         table, rows = self.comparison, np.arange(len(self.comparison))
-        labels = {"f1": "macro-F1", "difference": "difference from the best"}
+        labels = {"r2": "R²"} if "r2" in table else {"f1": "macro-F1"}
+        labels["difference"] = "difference from the best"
         for axes, (name, label) in zip(ax, labels.items(), strict=True):
             axes.hlines(rows, table[f"{name}_low"], table[f"{name}_high"], color=BLUE)
             axes.plot(table[name], rows, "o", color=BLUE, markersize=4)

@@ -1,26 +1,22 @@
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from mbtikit._core import rules
-from mbtikit.inspection._linear_forms import LinearForm, class_forms, linear_forms, sides, unwrap
-from mbtikit.text._counting.lexicon import entries_of
-from mbtikit.text._embedder import SubwordEmbedder
+from mbtikit.inspection._linear_forms import LinearForm, linear_forms, relative_to_mean
+from mbtikit.inspection._questions import has_output_per_side, sides_of, target_of, unwrap
 
 
-def top_terms(model: Any, n: int = 10) -> pd.DataFrame:
+def top_terms(model: BaseEstimator, n: int = 10) -> pd.DataFrame:
     """Return the terms to which a linear model gives most weight, for each answer.
 
     Character n-grams are left out if the model has words too.
 
     Parameters
     ----------
-    model : fitted classifier
+    model : fitted classifier or `TraitRegressor`
         It is linear in words, and may be a Pipeline, a search or a `MultiTraitWrapper`.
     n : int, default=10
         Most terms for each answer.
@@ -39,42 +35,41 @@ def top_terms(model: Any, n: int = 10) -> pd.DataFrame:
     ['analysis', 'argument', 'evidence', 'logic', 'proof']
     """
     rules.integer(1).check("n", n)
-    classifier = unwrap(model)[1]
-    forms, answers = linear_forms(model), list(sides(classifier).items())
-    if not forms and (forms := class_forms(model)):
-        answers = [("label", (label,)) for label in classifier.classes_.tolist()]
-    rows, terms_of = (
-        [],
-        functools.cache(lambda step: pd.Index(step.get_feature_names_out(), object)),
-    )
-    for (trait, letters), form in zip(answers, forms or [], strict=False):
-        weights = _weights(form, terms_of) if form else pd.Series(dtype=float)
-        for letter, sign in zip(letters, (1, -1), strict=False):
+    predictor = unwrap(model)[1]
+    target, forms = target_of(predictor), linear_forms(model) or []
+    questions: list[tuple[str, tuple[object, ...]]] = list(sides_of(target).items())
+    if forms and not has_output_per_side(predictor):
+        forms = list(relative_to_mean(list(filter(None, forms))))
+        questions = [("label", (label,)) for label in target.classes[target.present].tolist()]
+    rows = []
+    for (trait, answers), form in zip(questions, forms, strict=False):
+        weights = _weights(form) if form else pd.Series(dtype=float)
+        for answer, sign in zip(answers, (1, -1), strict=False):
             values = sign * weights.to_numpy()
             best = np.argpartition(-values, n)[:n] if n < len(values) else np.arange(len(values))
             best = best[np.argsort(-values[best])]
-            rows += [(trait, letter, weights.index[i], values[i]) for i in best if values[i] > 0]
+            rows += [(trait, answer, weights.index[i], values[i]) for i in best if values[i] > 0]
     if not rows:
         raise ValueError(
-            f"This {type(classifier).__name__} has no weight for each term. top_terms needs a "
+            f"This {type(predictor).__name__} has no weight for each term. top_terms needs a "
             "linear model of words; explain works with any model."
         )
     return pd.DataFrame(rows, columns=["trait", "letter", "term", "weight"])
 
 
-def _weights(form: LinearForm, terms_of: Callable[[Any], pd.Index]) -> pd.Series:
+def _weights(form: LinearForm) -> pd.Series:
     coef = form.coef
     for scaler in form.scalers:
         if getattr(scaler, "scale_", None) is not None:
             coef = coef / scaler.scale_
-    words: list[pd.Series] = []
-    characters: list[pd.Series] = []
-    for _, extractor, columns in form.blocks:
-        if isinstance(extractor, SubwordEmbedder):
-            terms = entries_of(extractor.word_vectors_["words"]).to_pylist()
-            words.append(pd.Series(extractor.word_vectors_["vectors"] @ coef[columns], terms))
-        elif hasattr(extractor, "analyzer"):
-            kind = characters if extractor.analyzer in ("char", "char_wb") else words
-            kind.append(pd.Series(coef[columns], terms_of(extractor)))
-    blocks = words or characters or [pd.Series(dtype=float)]
+    words = [
+        b for b in form.blocks if getattr(b.extractor, "analyzer", "") not in ("char", "char_wb")
+    ]
+    blocks = [
+        extractor.term_weights(coef[columns])
+        if hasattr(extractor, "term_weights")
+        else pd.Series(coef[columns], extractor.get_feature_names_out())
+        for _, extractor, columns in words or form.blocks
+    ]
+    blocks = [block for block in blocks if len(block)] or blocks[:1]
     return blocks[0] if len(blocks) == 1 else pd.concat(blocks).groupby(level=0, sort=False).sum()

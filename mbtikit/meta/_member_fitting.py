@@ -2,63 +2,74 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context, get_config
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from mbtikit._core.rows import Rows, weights_by_pole
+from mbtikit._core.class_weights import weights_by_trait
+from mbtikit._core.rows import Rows
 from mbtikit._core.rules import Rule
 from mbtikit._core.target import Target
 from mbtikit.meta._nesting import grids_of, parts_of
 
-CLASSIFIER = Rule(
-    "a scikit-learn classifier",
-    lambda value: (
+
+def _predictor_of(*kinds: str | None) -> Callable[[object], bool]:
+    return lambda value: (
         not isinstance(value, type)
         and hasattr(value, "__sklearn_tags__")
-        and hasattr(type(value), "predict")
-        and get_tags(value).estimator_type in ("classifier", None)
-    ),
-)
+        and (hasattr(type(value), "predict") or hasattr(value, "predict"))
+        and get_tags(value).estimator_type in kinds
+    )
 
 
-def for_trait(estimator: Any, trait: int, target: Target) -> Any:
-    """Clone `estimator`, re-keying any `class_weight` from letters to this trait's 1 and 0."""
+CLASSIFIER = Rule("a scikit-learn classifier", _predictor_of("classifier", None))
+REGRESSOR = Rule("a scikit-learn regressor", _predictor_of("regressor"))
 
-    def by_pole(weights: Any) -> Any:
-        by_letter = isinstance(weights, dict) and not set(weights) <= {0, 1}
-        return weights_by_pole(weights, trait, target) if by_letter else weights
+
+def for_trait(estimator: BaseEstimator, trait: int, target: Target) -> BaseEstimator:
+    """Clone `estimator`, re-keying any `class_weight` from answers to this trait's 0 and 1."""
+
+    def by_position(weights: Any) -> Any:
+        is_numbered = (
+            target.kind == "types" and isinstance(weights, dict) and set(weights) <= {0, 1}
+        )
+        return weights if is_numbered else weights_by_trait(weights, target)[trait]
 
     member = clone(estimator)
     for part in parts_of(member):
-        if isinstance(weights := part.get_params(deep=False).get("class_weight"), dict):
-            part.set_params(class_weight=by_pole(weights))
+        if isinstance(weights := part.get_params(deep=False).get("class_weight"), dict | list):
+            part.set_params(class_weight=by_position(weights))
         for grid in grids_of(part):
             names = [name for name in grid if name.endswith("class_weight")]
-            grid.update({name: list(map(by_pole, grid[name])) for name in names})
+            grid.update({name: list(map(by_position, grid[name])) for name in names})
     return member
 
 
 def fit_member(
-    member: Any, X: Any, rows: Rows, *, weighted: bool, grouped: bool, y: Any = None
-) -> Any:
-    """Fit on `y`, or else on the rows' integer labels, with their weights and groups if asked."""
+    member: BaseEstimator, X: object, rows: Rows, *, weighted: bool, y: ArrayLike | None = None
+) -> BaseEstimator:
+    """Fit on `y`, or else on the rows' integer labels, keeping each author on one side."""
     y = rows.labels if y is None else y
     last, prefix = member, ""
     while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+    if isinstance(last, FrozenEstimator):
+        return member.fit(X, y)
     metadata = {"sample_weight": rows.weights} if weighted else {}
-    takers = [part for part in parts_of(last) if is_classifier(part)]
+    takers = [part for part in parts_of(last) if is_classifier(part) or is_regressor(part)]
     if weighted and not any(has_fit_parameter(part, "sample_weight") for part in takers):
         raise ValueError(f"sample_weight was given, but {type(last).__name__}.fit takes none.")
-    if grouped:
+    if rows.n_authors < len(rows):
         _split_by_author(last, rows)
         # Stacking would hand the groups to its last step too, whether or not that takes any.
         is_stacked = any(hasattr(part, "final_estimator") for part in takers)
@@ -78,7 +89,7 @@ def fit_member(
         return member.fit(X, y, **metadata)
 
 
-def _request_weights(part: Any) -> None:
+def _request_weights(part: BaseEstimator) -> None:
     """Have classifiers and scores use the weights, and transformers ignore them."""
     if has_fit_parameter(part, "sample_weight"):
         part.set_fit_request(sample_weight=is_classifier(part))
@@ -99,7 +110,7 @@ def _weighted(scoring: Any) -> Any:
     return scorer.set_score_request(sample_weight=True) if can_ask else scorer
 
 
-def _split_by_author(estimator: Any, rows: Rows) -> None:
+def _split_by_author(estimator: BaseEstimator, rows: Rows) -> None:
     cv = estimator.get_params(deep=False).get("cv", "prefit")
     if cv is None or isinstance(cv, Integral):
         estimator.set_params(cv=rows.folds(int(cv or 5), np.random.default_rng(0)))

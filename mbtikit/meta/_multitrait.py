@@ -1,11 +1,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from joblib.parallel import LokyBackend, get_active_backend
-from sklearn.base import MetaEstimatorMixin, clone
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction import text
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -14,17 +16,28 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core import rules
+from mbtikit._core.calibration import Assessment
+from mbtikit._core.class_weights import prior_log_odds
 from mbtikit._core.classifier import TraitClassifier
 from mbtikit._core.estimator import fit_method, public
-from mbtikit._core.rows import Rows, check_rows
-from mbtikit._core.target import TRAITS, Target, types_hint
-from mbtikit._core.users import user_chunks
-from mbtikit.classical._base import ClassicalClassifier
+from mbtikit._core.mbti import types_hint
+from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.target import Target
+from mbtikit._core.text_or_numbers import count_rows, is_numeric
+from mbtikit._core.users import Users, UsersLike, check_users, user_chunks
 from mbtikit.meta._member_fitting import CLASSIFIER, fit_member, for_trait
-from mbtikit.meta._member_input import masks_itself, text_for
-from mbtikit.meta._member_scores import MarginReader
-from mbtikit.meta._text_or_numbers import count_rows, is_numeric, take_rows
-from mbtikit.text._base import MasksText
+from mbtikit.meta._member_input import (
+    MEMBER_MASK,
+    MemberMask,
+    in_form_for,
+    masks_itself,
+    read_for,
+    require_text_to_mask,
+)
+from mbtikit.meta._member_scores import MemberReader
+from mbtikit.meta._nesting import parts_of
+from mbtikit.text._base import FeatureExtractor, TextRewriter
+from mbtikit.text._scripts import is_legible, readable, scripts_in
 
 _TEXT_STEPS = (
     text.CountVectorizer,
@@ -38,34 +51,36 @@ _VALUES_WORTH_A_PROCESS = 10_000_000
 
 @public
 class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
-    """Predict a type with four binary clones of a classifier, one for each trait.
+    """Predict a type, or a table of two-class traits, with a clone of a classifier for each trait.
 
     X is users' text, or a numeric or sparse matrix. The label-free features of an mbtikit
     estimator, or of the text transformers (ours or scikit-learn's) that start a Pipeline, are
-    extracted once for all four traits.
+    extracted once for all traits.
 
     Parameters
     ----------
     estimator : classifier
         Any scikit-learn classifier, such as a Pipeline or a search. Each clone is fitted on 1
-        for E, S, T or J and 0 for the other letter. Its `class_weight` may be a dict of letters.
-    mask : {"auto", "types", "jargon"} or None, default="auto"
+        for E, S, T or J, or for the second of a column's sorted classes, and 0 for the other.
+        Its `class_weight` may be a dict of letters or classes.
+    mask : {"auto", "types", "jargon"}, list of str or None, default="auto"
         What the wrapper removes from text; see `TypeMasker`. "auto" means "types", unless
         `estimator` starts with an mbtikit estimator, which follows its own `mask`. Any other
         estimator receives one string for each user, with the posts sorted and ``|||`` between
-        them.
+        them. A numeric matrix cannot be masked, and takes only "auto" or None.
     types : sequence of str, default=None
-        For integer labels, the type that each integer stands for.
+        For integer labels, the type that each integer stands for. Without it, exactly 0..15
+        are fitted as `TYPES`, but no method names a letter.
     n_jobs : int, default=None
         Number of traits to fit at once. mbtikit's classical models ignore it on data so small
         that starting processes would cost more than it saves.
 
     Attributes
     ----------
-    classes_ : ndarray
-        The labels seen in `fit`.
-    estimators_ : list of 4 classifiers
-        The fitted clones, in the order of `TRAITS`. A trait with one letter in training has a
+    classes_, target_
+        As in `MBTIClassifier`.
+    estimators_ : list of classifiers
+        The fitted clones, in the order of the traits. A trait with one answer in training has a
         `DummyClassifier`.
 
     Examples
@@ -79,17 +94,18 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     """
 
     _masks_its_input = True
+    _keeps_typography = False
     _rules = {
         "estimator": CLASSIFIER,
-        "mask": rules.one_of("auto") | rules.MASK,
+        "mask": MEMBER_MASK,
         "n_jobs": rules.N_JOBS,
     }
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
-        mask: str | None = "auto",
+        mask: MemberMask = "auto",
         types: Sequence[str] | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -99,88 +115,135 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         self.n_jobs = n_jobs
 
     @fit_method
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: UsersLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Fit a clone for each trait.
 
-        Rows with the same value in `groups` stay together in the clones' own splits.
+        Rows with the same value in `groups`, and identical users, stay together in the clones'
+        own splits.
         """
-        self._reads_text = masks_itself(self.estimator) or not is_numeric(X)
-        X = self._prepare(X)
-        target = Target.read(y, self.types, guess=True)
-        if target.class_types is None:
-            hint = types_hint(target.classes)
-            raise ValueError(f"y must hold MBTI types; got {target.classes[:4].tolist()}.{hint}")
-        n_users = count_rows(X)
-        rows, kept = check_rows(n_users, target, sample_weight, groups)
-        if len(kept) < n_users:
-            X, target = take_rows(X, kept), target.take(kept)
-        self._choose_heads(target)
-        constant = self._constant_poles
+        self.reads_text_ = masks_itself(self.estimator) or not is_numeric(X)
+        if self.reads_text_:
+            X = check_users(X)
+        else:
+            require_text_to_mask(self.mask)
+        X, target, rows = training_set(X, self._read_target(y), sample_weight, groups)
+        self._keep_target(target)
+        self.scripts_: list[str] | None = None
+        self.prior_: np.ndarray | None = None
+        if self.reads_text_:
+            X = self._mind_evidence(self.readable(X), target, rows)
+        constant = target.constant_answers()
         members = {
-            trait: (for_trait(self.estimator, trait, target), rows.relabel(poles))
-            for trait, poles in enumerate(target.poles().T)
+            trait: (for_trait(self.estimator, trait, target), rows.relabel(codes))
+            for trait, codes in enumerate(target.matrix.T)
             if trait not in constant
         }
-        given = {"weighted": sample_weight is not None, "grouped": groups is not None}
-        fitted = dict(
-            zip(members, self._fit_members(X, list(members.values()), given), strict=True)
-        )
-        for trait, pole in constant.items():
-            fitted[trait] = DummyClassifier().fit([[0]], [pole])
-        self.estimators_ = [fitted[trait] for trait in range(len(TRAITS))]
-        self._store_classes(target)
+        fitted = self._fit_members(X, list(members.values()), sample_weight is not None)
+        by_trait = dict(zip(members, fitted, strict=True))
+        by_trait |= {trait: DummyClassifier().fit([[0]], [at]) for trait, at in constant.items()}
+        self.estimators_ = [by_trait[trait] for trait in sorted(by_trait)]
         return self
 
-    def _fit_members(
-        self, X: Any, members: list[tuple[Any, Rows]], given: dict[str, bool]
-    ) -> list[Any]:
-        if isinstance(self.estimator, ClassicalClassifier):
-            self.estimator._check_params()
-            extractor, features = self.estimator._extract(X)
-            is_quick = features.size < _VALUES_WORTH_A_PROCESS
-            heads = Parallel(n_jobs=1 if is_quick and _starts_processes() else self.n_jobs)(
-                delayed(_fit_head)(member, features, rows) for member, rows in members
+    def _read_target(self, y: ArrayLike) -> Target:
+        target = Target.read(y, self.types, guess=True)
+        if not target.has_traits:
+            raise ValueError(
+                f"y must hold MBTI types, or a two-class column for each trait; got "
+                f"{target.classes[:4].tolist()}.{types_hint(target.classes)}"
             )
-            for head in heads:
-                head.features_ = extractor
-            return heads
+        return target
+
+    def _mind_evidence(self, users: Users, target: Target, rows: Rows) -> Users | list[str]:
+        """Learn what to answer without text, unless the members see to that themselves."""
+        if not hasattr(self.estimator, "assess"):
+            weights = [getattr(part, "class_weight", None) for part in parts_of(self.estimator)]
+            is_even = any(weight in ("auto", "balanced") for weight in weights)
+            self.prior_ = prior_log_odds("balanced" if is_even else None, target, rows.weights)
+            self.scripts_ = scripts_in(users)
+        return in_form_for(self.estimator, users)
+
+    def _fit_members(
+        self, X: UsersLike, members: list[tuple[BaseEstimator, Rows]], weighted: bool
+    ) -> list[BaseEstimator]:
+        if not members:
+            return []
+        if hasattr(self.estimator, "training_features"):
+            features = self.estimator.training_features(X, members[0][1].groups)
+            is_quick = features.matrix.size < _VALUES_WORTH_A_PROCESS
+            fitted = Parallel(n_jobs=1 if is_quick and _starts_processes() else self.n_jobs)(
+                delayed(member.fit)(features, rows.labels, rows.weights, rows.groups)
+                for member, rows in members
+            )
+            # Another process returns its own copy.
+            for member in fitted:
+                member.features_ = features.extractor
+            return fitted
         shared = _label_free_steps(self.estimator)
         for _, step in shared:
             X = step.fit_transform(X)
         rests = Parallel(n_jobs=self.n_jobs)(
-            delayed(fit_member)(member[len(shared) :] if shared else member, X, rows, **given)
+            delayed(fit_member)(
+                member[len(shared) :] if shared else member, X, rows, weighted=weighted
+            )
             for member, rows in members
         )
         return [rest.set_params(steps=shared + rest.steps) for rest in rests] if shared else rests
 
-    def _prepare(self, X: Any) -> Any:
-        if not self._reads_text:
-            if not is_numeric(X):
-                raise ValueError("This wrapper was fitted on a numeric matrix, but X is not one.")
-            return X
-        return text_for(self.estimator, X, self.mask)
+    def readable(self, X: UsersLike) -> Users:
+        """Return the text that the members receive."""
+        fitted = self._as_fitted()
+        users = read_for(fitted.estimator, X, fitted.mask, keep_typography=self._keeps_typography)
+        return readable(users, self.scripts_)
 
-    def _trait_margins(self, X: Any) -> np.ndarray:
-        return np.vstack(list(map(self._read_members, user_chunks(X) if self._reads_text else [X])))
+    def assess(self, X: UsersLike) -> Assessment:
+        """Return each trait's log-odds or decision score, and the evidence behind them."""
+        check_is_fitted(self)
+        if self.reads_text_:
+            parts = map(self._assess_text, user_chunks(X))
+            return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
+        if not is_numeric(X):
+            raise ValueError("This wrapper was fitted on a numeric matrix, but X is not one.")
+        return self._ask_members(X)
 
-    def _read_members(self, X: Any) -> np.ndarray:
-        X = self._prepare(X)
-        reader = MarginReader(X)
-        n_users = count_rows(X)
-        margins = np.zeros((n_users, len(TRAITS)))
+    def _assess_text(self, users: Users) -> Assessment:
+        users = self.readable(users)
+        outputs, evidence, gains = self._ask_members(
+            in_form_for(self._as_fitted().estimator, users)
+        )
+        if self.prior_ is not None:
+            blank = ~is_legible(users, self.scripts_)
+            outputs[blank], evidence[blank], gains[blank] = self.prior_, 0, 0
+        return Assessment(outputs, evidence, gains)
+
+    def _ask_members(self, X: UsersLike) -> Assessment:
+        reader, constant = MemberReader(X), self.target_.constant_answers()
+        outputs, gains = np.zeros((2, count_rows(X), len(self.estimators_)))
+        evidence = np.ones(len(outputs))
         for trait, member in enumerate(self.estimators_):
-            if trait not in self._constant_poles:
-                margins[:, trait] = reader.margins(member)
-        return margins
+            if trait not in constant:
+                outputs[:, [trait]], evidence, gains[:, [trait]] = reader.assess(member)
+        return Assessment(outputs, evidence, gains)
 
     def _has_probabilities(self) -> bool:
         members = getattr(self, "estimators_", [self.estimator])
         return all(hasattr(member, "predict_proba") for member in members)
 
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return a score for each label in `classes_`, or one column if there are two labels."""
-        check_is_fitted(self)
-        scores = self._class_scores(X)
+    def decision_function(self, X: UsersLike) -> np.ndarray:
+        """Return the log-probability of each of `classes_`, or log-odds if there are two.
+
+        For a table, return each trait's log-odds. Members without probabilities give their
+        decision scores in place of log-odds.
+        """
+        outputs = self._outputs(X)
+        if self.target_.kind == "table":
+            return self._decisive(outputs)
+        scores = log_softmax(self._class_scores(outputs), axis=1)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def __sklearn_tags__(self) -> Tags:
@@ -193,19 +256,14 @@ def _starts_processes() -> bool:
     return isinstance(get_active_backend()[0], LokyBackend)
 
 
-def _fit_head(member: ClassicalClassifier, features: Any, rows: Rows) -> ClassicalClassifier:
-    member._fit_on_features(features, Target(np.arange(2), rows.labels, None), rows)
-    return member
-
-
-def _is_label_free(step: Any) -> bool:
+def _is_label_free(step: BaseEstimator) -> bool:
     if type(step) is FeatureUnion:
         return all(_is_label_free(branch) for _, branch in step.transformer_list)
     # Exact types, because a subclass might use the labels.
-    return isinstance(step, MasksText) or type(step) in _TEXT_STEPS
+    return isinstance(step, FeatureExtractor | TextRewriter) or type(step) in _TEXT_STEPS
 
 
-def _label_free_steps(estimator: Any) -> list[tuple[str, Any]]:
+def _label_free_steps(estimator: BaseEstimator) -> list[tuple[str, BaseEstimator]]:
     """Return clones of the steps that start a Pipeline and never look at labels."""
     steps = []
     for name, step in estimator.steps[:-1] if isinstance(estimator, Pipeline) else []:

@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 
-def grids_of(estimator: Any) -> list[dict[str, Any]]:
+def grids_of(estimator: BaseEstimator) -> list[dict[str, Any]]:
     grids = getattr(estimator, "param_grid", getattr(estimator, "param_distributions", []))
     return [grids] if isinstance(grids, dict) else grids
 
 
-def candidates_of(estimator: Any) -> Iterator[tuple[str, Any]]:
+def candidates_of(estimator: BaseEstimator) -> Iterator[tuple[str, Any]]:
     """Yield each parameter that a search lists values for, and those values."""
     for grid in grids_of(estimator):
         for name, values in grid.items():
@@ -22,19 +23,23 @@ def candidates_of(estimator: Any) -> Iterator[tuple[str, Any]]:
                 yield name, values
 
 
-def parts_of(estimator: Any) -> list[Any]:
+def parts_of(estimator: BaseEstimator) -> list[BaseEstimator]:
     """Return an estimator, those inside it, and those that a search may put there."""
+    if isinstance(estimator, FrozenEstimator):
+        return [estimator]
     parts = [estimator, *estimator.get_params().values()]
     parts = [part for part in parts if isinstance(part, BaseEstimator)]
     listed = [value for part in parts for _, values in candidates_of(part) for value in values]
     return parts + [p for v in listed if isinstance(v, BaseEstimator) for p in parts_of(v)]
 
 
-def steps_and_last(model: Any) -> tuple[list[Any], Any]:
+def steps_and_last(model: BaseEstimator) -> tuple[list[BaseEstimator], BaseEstimator]:
     """Return the transformers that X goes through in a fitted model, and the estimator after."""
-    steps: list[Any] = []
+    steps: list[BaseEstimator] = []
     while True:
-        if hasattr(model, "best_estimator_"):
+        if isinstance(model, FrozenEstimator):
+            model = model.estimator
+        elif hasattr(model, "best_estimator_"):
             model = model.best_estimator_
         elif isinstance(model, Pipeline):
             steps += [part for _, step in model.steps[:-1] for part in transformers_of(step)]
@@ -43,7 +48,9 @@ def steps_and_last(model: Any) -> tuple[list[Any], Any]:
             return steps, model
 
 
-def transformers_of(step: Any) -> list[Any]:
+def transformers_of(step: Any) -> list[BaseEstimator]:
+    if isinstance(step, FrozenEstimator):
+        return transformers_of(step.estimator)
     if isinstance(step, Pipeline):
         return [part for _, inner in step.steps for part in transformers_of(inner)]
     # "passthrough", None and samplers do nothing at prediction time.

@@ -7,21 +7,27 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from operator import length_hint
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mbtikit._core import rules
+from mbtikit._core.calibration import Calibration, Scores
+from mbtikit._core.calibration_fit import fit_calibration
+from mbtikit._core.class_weights import ClassWeight, prior_log_odds
 from mbtikit._core.classifier import TraitClassifier
-from mbtikit._core.estimator import fit_method, random_generator
-from mbtikit._core.progress import progress_bar
-from mbtikit._core.rows import Rows, check_rows
+from mbtikit._core.estimator import RandomState, fit_method, random_generator
+from mbtikit._core.ragged import owners_of
+from mbtikit._core.rows import Rows, training_set
 from mbtikit._core.target import Target
-from mbtikit._core.users import Users, user_chunks
+from mbtikit._core.trials import Trials
+from mbtikit._core.users import Users, UsersLike, check_users
 from mbtikit.neural._corpus import Corpus
-from mbtikit.neural._heads import Head, label_head, trait_heads
-from mbtikit.text._base import MasksText
+from mbtikit.neural._heads import Head, heads_of
+from mbtikit.text._masking import Mask
+from mbtikit.text._model import TextModel
+from mbtikit.text._scripts import scripts_in
 
 if TYPE_CHECKING:
     from mbtikit.neural._torch.devices import Hardware
@@ -52,13 +58,14 @@ def advice_on_gpu_memory() -> Iterator[None]:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NeuralClassifier(TraitClassifier, MasksText):
-    """Four heads trained jointly if the labels are types, else one head.
+class NeuralClassifier(TraitClassifier, TextModel):
+    """A head for each trait, trained jointly, if y is types or a table; else one head.
 
     A subclass supplies the starting weights, the tokens and the network. It is a dataclass too,
     so that it lists only the parameters that it adds or gives other defaults.
     """
 
+    _bytes_per_chunk = 1_000_000
     _rules = {
         "max_posts": rules.integer(1) | rules.NONE,
         "max_length": rules.integer(3),
@@ -88,17 +95,17 @@ class NeuralClassifier(TraitClassifier, MasksText):
     batch_size: int = 16
     sampled_posts: int | None = 16
     learning_rate: float = 2e-5
-    schedule: str = "linear"
+    schedule: Literal["linear", "constant"] = "linear"
     dropout: float = 0.0
     head_init: str = "probe"
-    class_weight: Any = "auto"
+    class_weight: ClassWeight = "auto"
     validation_fraction: float | None = 0.1
-    mask: str | None = "types"
+    mask: Mask = "types"
     types: Sequence[str] | None = None
     checkpoint_dir: str | os.PathLike[str] | None = None
     device: str = "auto"
     precision: str = "auto"
-    random_state: int | np.random.RandomState | None = 0
+    random_state: RandomState = 0
     verbose: int = 1
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
@@ -124,25 +131,33 @@ class NeuralClassifier(TraitClassifier, MasksText):
 
     @fit_method
     @advice_on_gpu_memory()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: UsersLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Train on users X with labels y.
 
-        Rows with the same value in `groups` stay on one side of the validation split.
+        Rows with the same value in `groups`, and identical users, stay on one side of the
+        validation split.
         """
         from mbtikit.neural._torch.training.trainer import Plan, Trainer
 
         if self.max_epochs == 0 and self.head_init != "probe":
             raise ValueError("max_epochs=0 trains nothing unless head_init='probe'.")
         self._hardware(required=True)
-        users = self._read(X)
-        target = Target.read(y, self.types, guess=True)
-        rows, kept = check_rows(len(users), target, sample_weight, groups)
-        users, target = users.take(kept), target.take(kept)
+        users, target, rows = training_set(
+            check_users(X), self._read_target(y), sample_weight, groups
+        )
+        users, target = self.read(users), self._keep_target(target)
+        rows = rows if self.per_trait_ else rows.relabel(target.codes)
         rng = random_generator(self.random_state)
         train, validation = rows.hold_out(self.validation_fraction or 0, rng)
         copies, sources = self._training_copies(users.take(train), rows.take(train), rng)
         order = np.concatenate([train[sources], validation])
-        heads = self._heads(target.take(order), rows.take(order))
+        heads = heads_of(target.take(order), rows.take(order), self.class_weight)
         network = self._network(self._start(users.take(train), heads, rng))
         corpus = self._corpus(copies.followed_by(users.take(validation)))
         split = np.arange(len(sources)), np.arange(len(sources), len(order))
@@ -150,11 +165,24 @@ class NeuralClassifier(TraitClassifier, MasksText):
         plan = Plan(**{f.name: np.asarray(getattr(self, f.name)).item() for f in fields(Plan)})
         trainer = Trainer(network, corpus, heads, split, plan, rng)
         trainer.run(self._checkpoint(trainer))
-        self._store_classes(target)
         self.weights_ = network.arrays()
         self.history_ = trainer.history
         self.best_epoch_ = trainer.best_epoch
+        self.scripts_ = scripts_in(users)
+        self.calibration_ = self._calibration(users, target, rows, validation)
         return self
+
+    def _calibration(
+        self, users: Users, target: Target, rows: Rows, validation: np.ndarray
+    ) -> Calibration:
+        prior = prior_log_odds(self.class_weight, target, rows.weights)
+        if self.class_weight != "auto":
+            return Calibration.fixed(prior)
+        trials, excerpts = Trials.of(users, validation)
+        scores = Scores(np.empty((0, len(prior))), np.empty(0))
+        if len(validation):
+            scores = self._scores(users.take(trials.whole_rows).followed_by(excerpts))
+        return fit_calibration(trials, scores, target, rows, prior)
 
     def _checkpoint(self, trainer: Trainer) -> Checkpoint | None:
         from mbtikit.neural._torch.training.checkpoint import Checkpoint
@@ -167,26 +195,23 @@ class NeuralClassifier(TraitClassifier, MasksText):
         settings = {k: v for k, v in self.get_params().items() if k not in harmless}
         return Checkpoint(self.checkpoint_dir, trainer.fingerprint(repr(settings)))
 
-    def _heads(self, target: Target, rows: Rows) -> list[Head]:
-        self._choose_heads(target)
-        if self._has_trait_heads:
-            return trait_heads(target, rows, self.class_weight)
-        return [label_head(target, rows, self.class_weight)]
+    def _fitted_network(self) -> Network:
+        """Return the network to predict with, which is built once for each device."""
+        self._check_params()
+        if (hardware := self._hardware()) not in self._prepared:
+            self._prepared[hardware] = self._as_fitted()._network(self.weights_)
+        return self._prepared[hardware]
 
     @advice_on_gpu_memory()
-    def _logits(self, X: Any) -> np.ndarray:
+    def _scores(self, users: Users) -> Scores:
+        corpus = self._corpus(users)
+        logits = self._fitted_network().user_logits(corpus, np.arange(len(users)))
+        values = np.diff(logits)[..., 0] if logits.shape[2] == 2 else logits[:, 0]
+        return Scores(values, _distinct_tokens(corpus))
 
-        self._check_params()
-        network, logits = self._network(self.weights_), []
-        with progress_bar("predict" if self.verbose else None, length_hint(X)) as bar:
-            for chunk in user_chunks(X, 1_000_000):
-                corpus = self._corpus(self._read(chunk))
-                logits.append(network.user_logits(corpus, np.arange(len(chunk))))
-                bar.update(len(chunk))
-        return np.concatenate(logits)
 
-    def _trait_margins(self, X: Any) -> np.ndarray:
-        return np.diff(self._logits(X))[..., 0]
-
-    def _label_scores(self, X: Any) -> np.ndarray:
-        return self._logits(X)[:, 0]
+def _distinct_tokens(corpus: Corpus) -> np.ndarray:
+    """Count each user's different tokens, so that all unknown words count as one."""
+    owners = owners_of(np.diff(corpus.window_offsets[corpus.user_offsets]))
+    n_ids = int(corpus.token_ids.max()) + 1
+    return np.bincount(np.unique(owners * n_ids + corpus.token_ids) // n_ids)

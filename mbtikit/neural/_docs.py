@@ -33,12 +33,12 @@ dropout : float, default={dropout!r}
 head_init : {{"probe", "random"}}, default={head_init!r}
     "probe" starts the heads from logistic regressions on the untrained network. That model is
     epoch 0, and is kept if no later epoch is as good.
-class_weight : {{"auto", "balanced"}}, dict or None, default={class_weight!r}
-    As in scikit-learn, for each trait, with letters as keys. "auto" is "balanced", and also
-    moves each cut-off to where macro-F1 is best on the validation users.
+class_weight : {{"auto", "balanced"}}, dict, list or None, default={class_weight!r}
+    As in scikit-learn, for each trait, with letters or classes as keys. "auto" is "balanced",
+    and also learns the cut-offs and the probabilities' scale on the validation users.
 validation_fraction : float or None, default={validation_fraction!r}
-    Share of the users held out to choose the epoch. With none, the last epoch is kept.
-mask : {{"types", "jargon"}} or None, default={mask!r}
+    Share of the users held out to choose the epoch. With under 15 of them, the last is kept.
+mask : {{"types", "jargon"}}, list of str or None, default={mask!r}
     What to remove first; see `TypeMasker`.
 types : sequence of str, default={types!r}
     For integer labels, the type that each integer stands for.
@@ -55,8 +55,8 @@ verbose : int, default={verbose!r}
     Show progress bars for steps that take over two seconds."""
 
 _ATTRIBUTES = """\
-classes_ : ndarray
-    The labels seen in `fit`.
+classes_, target_, calibration_
+    As in `MBTIClassifier`.
 history_ : list of dict
     For each epoch: `epoch`, `train_loss` and, with validation users, `validation_loss`,
     `validation_f1` and each trait's, as in `validation_f1_EI`.

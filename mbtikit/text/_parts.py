@@ -9,6 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+#: Stands for a post as a whole, where a feature belongs to none of its words.
+WHOLE_POST = "<whole post>"
+
 
 class Parts(NamedTuple):
     """Row ``i`` of `pieces` comes from ``words[i]`` in post ``posts[i]``.

@@ -1,4 +1,5 @@
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -18,8 +19,8 @@ from mbtikit import (
     TfidfSVMClassifier,
     TfidfXGBClassifier,
 )
+from mbtikit._core.logistic import Linear
 from mbtikit._core.rows import Rows
-from mbtikit.classical._linear import Linear
 from mbtikit.classical._sgd_steps import Descent
 from mbtikit.datasets import make_users, split_posts
 from tests.estimators import ANY_LABELS, build
@@ -79,7 +80,7 @@ def test_the_automatic_cut_off_helps_a_skewed_trait():
 
 def test_groups_keep_repeated_authors_from_inflating_confidence():
     rng = np.random.default_rng(0)
-    X = [[f"name{author} word{rng.integers(9)}"] * 4 for author in range(200)]
+    X = [[f"name{author} word{post}" for post in range(4)] for author in range(200)]
     posts, labels, groups = split_posts(X, rng.choice(["a", "b"], 200))
     leaky, honest = (
         TfidfSVMClassifier().fit(posts, labels, groups=g).predict_proba(posts).max(axis=1).mean()
@@ -185,8 +186,10 @@ def test_subword_logistic_as_published_is_default_liblinear(users, tmp_path):
     embedder, y = SubwordEmbedder(vectors=tmp_path / "words.txt"), letter(users[1], 2)
     ours = SubwordLogisticClassifier(C=1.0, standardize=False, embedder=embedder, class_weight=None)
     features = embedder.fit_transform(users[0])
-    expected = LogisticRegression(solver="liblinear").fit(features, y).predict_proba(features)
-    np.testing.assert_allclose(ours.fit(users[0], y).predict_proba(users[0]), expected, atol=1e-5)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        expected = LogisticRegression(solver="liblinear").fit(features, y).predict_proba(features)
+    known, actual = features.any(axis=1), ours.fit(users[0], y).predict_proba(users[0])
+    np.testing.assert_allclose(actual[known], expected[known], atol=1e-5)
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):

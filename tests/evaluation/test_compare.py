@@ -46,9 +46,9 @@ def test_groups_stop_a_leak_between_copies():
 
 
 def test_groups_reach_the_models_inner_folds(monkeypatch):
-    seen, fit = [], MBTIClassifier._calibrate
+    seen, fit = [], MBTIClassifier._fit_ridge
     monkeypatch.setattr(
-        MBTIClassifier, "_calibrate", lambda *a: seen.append(a[3].groups) or fit(*a)
+        MBTIClassifier, "_fit_ridge", lambda *a: seen.append(a[3].groups) or fit(*a)
     )
     compare({"ours": MBTIClassifier()}, X, Y, groups=np.arange(150) // 3, cv=2)
     assert [len(set(groups)) for groups in seen] == [25, 25]
@@ -56,7 +56,7 @@ def test_groups_reach_the_models_inner_folds(monkeypatch):
 
 def test_another_librarys_model_gets_masked_text():
     y = np.resize(TYPES, 160)
-    users = [["I am", code] for code in y]
+    users = [[f"I am {row}", code] for row, code in enumerate(y)]
     models = {"plain": make_pipeline(TfidfVectorizer(), LogisticRegression())}
     assert compare(models, users, y).f1["plain"] < 0.55
     assert compare(models, users, y, mask=None).f1["plain"] == 1

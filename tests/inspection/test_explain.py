@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 import mbtikit
 from mbtikit import TRAITS, MBTIClassifier, PostEncoder, PostVectorizer, TfidfSVMClassifier
 from mbtikit import MultiTraitWrapper as Wrapper
+from mbtikit._core.calibration import Scores
 from mbtikit.inspection import explain, top_terms
 from tests.estimators import build
 
@@ -43,22 +44,28 @@ def scores(model, X):
     model = getattr(model, "best_estimator_", model)
     if hasattr(model, "steps"):
         model, X = model[-1], model[:-1].transform(X)
-    return model._trait_margins(X)
+    return model.assess(X).outputs
+
+
+def baseline(model, user):
+    """Work out, without `explain`, the scores that a user would have if every feature were 0."""
+    model = getattr(model, "best_estimator_", model)
+    model = model[-1] if hasattr(model, "steps") else model
+    if hasattr(model, "calibration_"):
+        whole = model.assess([user])
+        blank = model.calibration_.apply(Scores(model.raw_intercept_[None], whole.evidence))
+        return (blank.outputs * whole.gains / blank.gains)[0]
+    if hasattr(model, "estimators_"):
+        return np.concatenate([baseline(member, user) for member in model.estimators_])
+    return np.diff(model.class_log_prior_) if isinstance(model, MultinomialNB) else model.intercept_
 
 
 @pytest.mark.parametrize("name", LINEAR)
 def test_linear_contributions_are_exact_and_find_the_decisive_post(name, users):
     model = LINEAR[name].fit(*users[:2])
     found = explain(model, USER)
-    # The baseline is what is left over, so it must be the same for an unrelated user.
-    other = explain(model, users[2][0]).traits.baseline
-    if name == "recommended":
-        amounts = model._reliability(model._read([USER, users[2][0]]))
-        np.testing.assert_allclose(
-            [found.traits.baseline, other], np.outer(amounts, model.intercept_), atol=1e-5
-        )
-    else:
-        np.testing.assert_allclose(found.traits.baseline, other, atol=1e-5)
+    # The baseline is what is left over, so it must be the score of a user with no features.
+    np.testing.assert_allclose(found.traits.baseline, baseline(model, USER), atol=1e-5)
     for parts in (found.posts, found.words):
         total = parts[TRAIT_COLUMNS].sum() + found.traits.baseline
         np.testing.assert_allclose(total, scores(model, [USER])[0], atol=1e-5)
@@ -80,10 +87,8 @@ def test_linear_contributions_are_exact_and_find_the_decisive_post(name, users):
 def test_subword_vectors_are_shared_out_exactly(pooling, users):
     embedder = mbtikit.SubwordEmbedder(dim=8, buckets=99, pooling=pooling)
     model = Wrapper(mbtikit.SubwordLogisticClassifier(embedder=embedder))
-    baseline = explain(model.fit(*users[:2]), USER).traits.baseline
-    np.testing.assert_allclose(
-        baseline, [m.intercept_[0] for m in model.estimators_], atol=1e-2, rtol=1e-4
-    )
+    found = explain(model.fit(*users[:2]), USER).traits.baseline
+    np.testing.assert_allclose(found, baseline(model, USER), atol=1e-2, rtol=1e-4)
     assert len(top_terms(model, 2)) > 0
 
 
@@ -172,7 +177,7 @@ def test_text_stays_text(users):
 def test_refusals(users):
     with pytest.raises(NotFittedError):
         explain(MBTIClassifier(), USER)
-    model = MBTIClassifier().fit(users[0], np.arange(180) % 16)
+    model = Wrapper(TfidfSVMClassifier()).fit(users[0], np.arange(180) % 16)
     with pytest.raises(ValueError, match="types="):
         explain(model, USER)
     with pytest.raises(ValueError, match="nesting"):

@@ -27,10 +27,9 @@ def script_scores(monkeypatch, scores):
     record, snapshots = Trainer._record, []
 
     def scripted(self, epoch, loss):
-        logits = record(self, epoch, loss)
+        record(self, epoch, loss)
         self.history[-1]["validation_f1"] = scores[epoch]
         snapshots.append(self.network.arrays()["layer2.expand.weight"].copy())
-        return logits
 
     monkeypatch.setattr(Trainer, "_record", scripted)
     return snapshots
@@ -56,10 +55,15 @@ def test_history_has_each_trait_and_the_probe(model, train):
 )
 def test_stops_early_and_keeps_the_best_epoch(model, train, monkeypatch, scores, best, last):
     snapshots = script_scores(monkeypatch, scores)
-    model.set_params(max_epochs=9, patience=2).fit(*train)
+    model.set_params(max_epochs=9, patience=2, validation_fraction=0.3).fit(*train)
     assert (model.best_epoch_, model.history_[-1]["epoch"]) == (best, last)
     np.testing.assert_array_equal(model.weights_["layer2.expand.weight"], snapshots[best])
     assert not np.array_equal(snapshots[best], snapshots[last])
+
+
+def test_a_few_validation_users_do_not_choose_the_epoch(model, train, monkeypatch):
+    script_scores(monkeypatch, [0.9, 0.5, 0.5])
+    assert model.fit(*train).best_epoch_ == 2
 
 
 def test_only_the_unfrozen_layers_change(model, train):
@@ -90,8 +94,8 @@ def test_frozen_layers_run_once_a_post(model, train, monkeypatch):
         return lower(self, batch)
 
     monkeypatch.setattr(TransformerNetwork, "_lower_states", counting)
-    model.fit(*train)
-    assert sorted(windows) == list(range(len(model._corpus(model._read(train[0])).lengths)))
+    model.set_params(class_weight=None).fit(*train)
+    assert sorted(windows) == list(range(len(model._corpus(model.read(train[0])).lengths)))
 
 
 def test_the_cache_spills_to_disk_then_gives_way(model, train, monkeypatch, tmp_path):

@@ -1,6 +1,6 @@
 """Save a small model of each family in today's format: python -m tests.saved_models.make.
 
-Run it once for each new format version. A released version's files never change.
+Run it whenever the newest format changes. A released version's files never change.
 """
 
 import contextlib
@@ -8,12 +8,13 @@ import tempfile
 from pathlib import Path
 
 import joblib
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 import mbtikit
 from mbtikit import MultiTraitWrapper, PostNormalizer, PostVectorizer, SubwordEmbedder
 from mbtikit._core.estimator import FORMAT_VERSION
 from mbtikit.datasets import make_users
+from tests.estimators import labels_for
 from tests.tiny_models import build_backbone
 
 FOLDER = Path(__file__).parent
@@ -21,6 +22,8 @@ UNSEEN = [["A quiet INTJ day, 3 plans :)", "logic and proof"], "party friends a√
 
 
 def output(model):
+    if is_regressor(model):
+        return model.predict(UNSEEN)
     return model.predict_proba(UNSEEN) if is_classifier(model) else model.transform(UNSEEN)
 
 
@@ -40,6 +43,7 @@ def models():
         ),
         "subword": mbtikit.SubwordLogisticClassifier(embedder=SubwordEmbedder(dim=8, buckets=200)),
         "recommended": mbtikit.MBTIClassifier(encoder=encoder),
+        "regressor": mbtikit.TraitRegressor(),
         "transformer_md": mbtikit.TransformerMDClassifier(model_name="xlnet", **neural),
         "concat": mbtikit.TransformerConcatClassifier(model_name="bert", **neural),
         "gru": mbtikit.HierarchicalGRUClassifier(model_name="bert", hidden_size=4, **neural),
@@ -49,11 +53,12 @@ def models():
 
 if __name__ == "__main__":
     target = FOLDER.resolve() / f"format_{FORMAT_VERSION}"
-    target.mkdir()
+    target.mkdir(exist_ok=True)
+    X, y = make_users(40, n_posts=2, signal=0.4, random_state=0)
     # Relative names keep this machine's paths out of the files.
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for kind in ("bert", "xlnet"):
             build_backbone(kind, kind, width=8)
         for name, model in models().items():
-            model.fit(*make_users(40, n_posts=2, signal=0.4, random_state=0))
+            model.fit(X, labels_for(model, y))
             joblib.dump((model, output(model)), target / f"{name}.joblib", compress=9)

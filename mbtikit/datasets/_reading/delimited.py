@@ -18,8 +18,8 @@ import pyarrow.csv
 
 from mbtikit._core import limits
 from mbtikit._core.input_error import InputError
+from mbtikit._core.mbti import TRAITS
 from mbtikit._core.ragged import text
-from mbtikit._core.target import TRAITS
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.grid import HEADER_ROWS, Row, find_header, from_grid
 from mbtikit.datasets._reading.names import type_in

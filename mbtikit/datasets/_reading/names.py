@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from mbtikit._core.target import TRAITS, normalize_type
+from mbtikit._core.mbti import TRAITS, normalize_type
 
 POSTS = (
     r"(?:post|text|body|comment|tweet|content|message|essay|status|(?:post|full|tweet)text"

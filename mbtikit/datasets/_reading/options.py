@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from mbtikit._core import rules
 from mbtikit._core.input_error import InputError
-from mbtikit._core.target import TRAITS
+from mbtikit._core.mbti import TRAITS
 from mbtikit._core.users import is_frame
 
 #: A column's name, or its position from 0.

@@ -13,7 +13,6 @@ from tokenizers import Tokenizer
 
 from mbtikit._core.ragged import strings
 from mbtikit._core.users import Users
-from mbtikit.neural._heads import trait_names
 from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import NO_DROPOUT
@@ -43,9 +42,7 @@ class Reading:
         ]
 
     def _head_names(self) -> list[str]:
-        if not self._model._has_trait_heads:
-            return ["attention"]
-        return trait_names(self._model._types_guessed)
+        return self._model.target_.names if self._model.per_trait_ else ["attention"]
 
     @torch.no_grad()
     def _token_weights(self) -> pd.DataFrame:

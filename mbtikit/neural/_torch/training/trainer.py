@@ -18,6 +18,8 @@ from mbtikit.neural._torch.networks.base import Network
 from mbtikit.neural._torch.training.checkpoint import Checkpoint
 from mbtikit.neural._torch.weights import Dropout
 
+# The best epoch on fewer validation authors is just the luckiest.
+_FEWEST_AUTHORS_TO_CHOOSE = 15
 _WARM_UP_SHARE = 0.1
 _LARGEST_GRADIENT_NORM = 1.0
 # Keeps rounding noise small in features on which the training users hardly differ.
@@ -84,11 +86,12 @@ class Trainer:
         with self.network.training_on(self.corpus, bool(self.plan.verbose)):
             while (epoch := self._next_epoch()) is not None:
                 loss = self._train_epoch(epoch) if epoch else self._fit_probe()
-                self._keep_if_best(epoch, self._record(epoch, loss))
+                self._record(epoch, loss)
+                self._keep_if_best(epoch)
                 if checkpoint:
                     checkpoint.save(self._state())
         if self._best:
-            self._restore(self._best["weights"], self._best["logits"].numpy())
+            self._restore(self._best["weights"])
         if checkpoint:
             checkpoint.remove()
 
@@ -101,12 +104,12 @@ class Trainer:
             last + 1 if last < self.plan.max_epochs and last - self.best_epoch < patience else None
         )
 
-    def _keep_if_best(self, epoch: int, logits: np.ndarray | None) -> None:
-        if logits is None:
+    def _keep_if_best(self, epoch: int) -> None:
+        if self.heads[0].rows.take(self.validation).n_authors < _FEWEST_AUTHORS_TO_CHOOSE:
             self.best_epoch = epoch
         elif (score := self.history[-1]["validation_f1"]) >= self._best.get("score", 0):
             weights = [weight.detach().clone() for weight in self._trained]
-            self._best = {"score": score, "weights": weights, "logits": torch.from_numpy(logits)}
+            self._best = {"score": score, "weights": weights}
             self.best_epoch = epoch
 
     def fingerprint(self, settings: str) -> str:
@@ -141,16 +144,9 @@ class Trainer:
         self.history, self.best_epoch, self._best = state["progress"]
 
     @torch.no_grad()
-    def _restore(self, weights: list[torch.Tensor], validation_logits: np.ndarray) -> None:
-        """Go back to the best epoch, and fold its cut-offs into the heads."""
+    def _restore(self, weights: list[torch.Tensor]) -> None:
         for weight, best in zip(self._trained, weights, strict=True):
             weight.copy_(best)
-        weight, bias = self.network.weights["head.weight"], self.network.weights["head.bias"]
-        for index, head in enumerate(self.heads):
-            cutoff, scale = head.adjustment(validation_logits[:, index], self.validation)
-            bias[index, 1] -= cutoff
-            bias[index] *= scale
-            weight[index] *= scale
 
     @torch.no_grad()
     def _fit_probe(self) -> float:
@@ -204,12 +200,12 @@ class Trainer:
             scheduler.step()
         return total.item()
 
-    def _record(self, epoch: int, loss: float) -> np.ndarray | None:
-        """Add an epoch to the history; return the validation users' logits, if there are any."""
+    def _record(self, epoch: int, loss: float) -> None:
+        """Add an epoch to the history."""
         record: dict[str, Any] = {"epoch": epoch, "train_loss": loss}
         self.history.append(record)
         if not len(self.validation):
-            return None
+            return
         users = self.validation
         logits = self.network.user_logits(self.corpus, users, self._progress("validation"))
         _require_finite(torch.from_numpy(logits), "The validation loss")
@@ -219,7 +215,6 @@ class Trainer:
         record["validation_f1"] = float(np.mean(list(scores.values())))
         if len(scores) > 1:
             record.update(scores)
-        return logits
 
 
 def _require_finite(values: torch.Tensor, what: str) -> None:

@@ -1,0 +1,233 @@
+"""Learn a `Calibration` from a model's scores on held-out users, whole and cut short.
+
+Scores are modelled as normal, because at a few hundred users their own best cut-off is mostly
+noise. Everything is worked out for *standard* scores, of mean 0 and spread 1 at their own length.
+So one cut-off gives each answer the same share of the users at every length.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, ndtr, softmax
+
+from mbtikit._core.calibration import Calibration, Scores
+from mbtikit._core.rows import Rows
+from mbtikit._core.target import Target
+from mbtikit._core.trials import TEXT_SHARES, Trials
+
+#: Where the cut-offs lie: where macro-F1 is "best", at "even" odds before the prior is added, or
+#: at the model's "own" zero.
+Cutoffs = Literal["best", "even", "own"]
+
+_FEWEST_AUTHORS = 8
+_FEWEST_AUTHORS_PER_CLASS = 3
+# A correlation of this many standard errors is taken to be half luck.
+_DOUBTFUL_ERRORS = 2.0
+# Scores no better than chance keep their direction, but with next to no confidence.
+_LEAST_CORRELATION = 0.01
+_WIDEST_GAP_IN_SPREADS = 6
+# A score far beyond any that was tried comes from another kind of text, not from a clearer case.
+_FARTHEST_SPREADS = 6
+_SMALLEST_SPREAD = 1e-6
+# With no held-out users to go by, the highest odds grow by one for this many training authors.
+_AUTHORS_PER_UNTESTED_ODDS = 30
+
+
+class _Lengths(NamedTuple):
+    """For each length, shortest first, the usual evidence and (lengths, outputs) statistics."""
+
+    evidence: np.ndarray
+    means: np.ndarray
+    spreads: np.ndarray
+    #: The correlation with the same users' whole scores: the share of their skill that is left.
+    fidelity: np.ndarray
+
+
+def fit_calibration(
+    trials: Trials,
+    scores: Scores,
+    target: Target,
+    rows: Rows,
+    prior: np.ndarray,
+    cutoffs: Cutoffs = "best",
+) -> Calibration:
+    """Calibrate ``target.columns()``, given held-out scores; trials of no evidence are ignored."""
+    exclusive = target.kind == "labels" and len(target.classes) > 2
+    values = scores.values.astype(np.float64)
+    if exclusive:
+        values = values - values.mean(axis=1, keepdims=True)
+    readable = np.flatnonzero(scores.evidence > 0)
+    trials, scores = trials.take(readable), Scores(values[readable], scores.evidence[readable])
+    is_whole = trials.lengths == 0
+    tested, truth = rows.take(trials.whole_rows), target.columns()[trials.whole_rows]
+    offset = prior if cutoffs == "even" else np.zeros_like(prior)
+    ceilings = np.full((1, len(prior)), np.log(1.5 + rows.n_authors / _AUTHORS_PER_UNTESTED_ODDS))
+    if tested.n_authors < _FEWEST_AUTHORS:
+        usual = np.median(scores.evidence[is_whole], keepdims=True) if len(tested) else np.empty(0)
+        slopes = np.full((1, 1), float(target.kind != "scores"))
+        return Calibration(usual, np.zeros((1, 1)), slopes, ceilings, offset, prior, exclusive)
+    lengths = _measure_lengths(trials, scores, rows.weights, exclusive)
+    standard = (scores.values[is_whole] - lengths.means[-1]) / lengths.spreads[-1]
+    # No run of right answers makes the next one surer than its length allows.
+    tested_ceiling = np.log(1 + tested.n_authors)
+    if target.kind == "scores":
+        thresholds, ceilings[:] = np.zeros(1), np.inf
+        slopes = _regression_slopes(standard, truth, tested, lengths.fidelity)
+    elif exclusive:
+        thresholds, slope = _fit_classes(standard, truth, tested, lengths, offset, cutoffs)
+        slopes, ceilings[:] = slope * lengths.fidelity, tested_ceiling + np.log(len(prior) - 1)
+    else:
+        thresholds, slopes, is_tested = _fit_traits(standard, truth, tested, lengths, cutoffs)
+        ceilings[:, is_tested] = tested_ceiling
+    ceilings = np.clip(_FARTHEST_SPREADS * slopes, _SMALLEST_SPREAD, ceilings)
+    centers = (lengths.means + thresholds * lengths.spreads) * (cutoffs != "own")
+    slopes = slopes / lengths.spreads
+    return Calibration(lengths.evidence, centers, slopes, ceilings, offset, prior, exclusive)
+
+
+def best_cutoff(scores: np.ndarray, positive: np.ndarray, rows: Rows) -> float:
+    """Return the cut-off that `fit_calibration` would give whole users, or else zero."""
+    mean, spread = _moments(scores, rows.weights)
+    separation = _Separation.of((scores - mean) / spread, positive, rows)
+    return float(mean + spread * separation.best_threshold()) if separation else 0.0
+
+
+def log_loss(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    losses = -log_softmax(scores, axis=1)[np.arange(len(labels)), labels]
+    return float(losses @ weights / (weights.sum() or 1))
+
+
+def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean = np.average(values, 0, weights)
+    return mean, np.sqrt(np.average((values - mean) ** 2, 0, weights) + _SMALLEST_SPREAD**2)
+
+
+def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    (mean, spread), (other_mean, other_spread) = _moments(first, weights), _moments(second, weights)
+    return np.average((first - mean) * (second - other_mean), 0, weights) / (spread * other_spread)
+
+
+def _doubted(correlation: np.ndarray | float, n_authors: float) -> np.ndarray:
+    """Shrink a correlation by as much of it as so few authors could show by luck."""
+    strength = np.arctanh(np.clip(correlation, 0, 0.999))
+    luck = _DOUBTFUL_ERRORS**2 / max(n_authors - 3, 1)
+    return np.tanh(strength**3 / (strength**2 + luck))
+
+
+def _measure_lengths(
+    trials: Trials, scores: Scores, weights: np.ndarray, exclusive: bool
+) -> _Lengths:
+    whole = np.zeros((len(weights), scores.values.shape[1]))
+    whole[trials.whole_rows] = scores.values[trials.lengths == 0]
+    measured: list[tuple[np.ndarray, ...]] = []
+    for length in range(len(TEXT_SHARES)):
+        chosen = trials.lengths == length
+        values, rows = scores.values[chosen], trials.rows[chosen]
+        if len(rows) < _FEWEST_AUTHORS:
+            break
+        evidence = np.median(scores.evidence[chosen])
+        if measured and evidence >= measured[-1][0]:
+            continue
+        mean, spread = _moments(values, weights[rows])
+        fidelity = np.maximum(_correlation(values, whole[rows], weights[rows]), _LEAST_CORRELATION)
+        if exclusive:
+            spread[:], fidelity[:] = np.sqrt(np.mean(spread**2)), fidelity.mean()
+        measured.append((evidence, mean, spread, fidelity))
+    return _Lengths(*map(np.array, zip(*measured[::-1], strict=True)))
+
+
+def _regression_slopes(
+    standard: np.ndarray, truth: np.ndarray, rows: Rows, fidelity: np.ndarray
+) -> np.ndarray:
+    skill = _doubted(_correlation(standard, truth, rows.weights), rows.n_authors)
+    return fidelity * skill * _moments(truth, rows.weights)[1]
+
+
+class _Separation(NamedTuple):
+    """Two classes' standard scores: the second's `share`, and the `gap` between their means."""
+
+    share: float
+    gap: np.ndarray
+
+    @classmethod
+    def of(cls, standard: np.ndarray, positive: np.ndarray, rows: Rows) -> _Separation | None:
+        """Return None if a class has too few authors to tell."""
+        sizes = [len(np.unique(rows.groups[positive == side])) for side in (0, 1)]
+        if min(sizes) < _FEWEST_AUTHORS_PER_CLASS or sum(sizes) < _FEWEST_AUTHORS:
+            return None
+        share = float(np.average(positive, weights=rows.weights))
+        # Unequal classes tell as much as this many authors in equal ones.
+        as_if_even = 4 * sizes[0] * sizes[1] / sum(sizes)
+        skill = _doubted(_correlation(standard, positive, rows.weights), as_if_even)
+        return cls(share, np.maximum(skill, _LEAST_CORRELATION) / np.sqrt(share * (1 - share)))
+
+    @property
+    def spread(self) -> np.ndarray:
+        """The spread within a class."""
+        variance = 1 - self.share * (1 - self.share) * self.gap**2
+        return np.maximum(np.sqrt(variance), self.gap / _WIDEST_GAP_IN_SPREADS)
+
+    def best_threshold(self) -> float:
+        share, spread = self.share, self.spread
+        low, high = -share * self.gap, (1 - share) * self.gap
+        thresholds = np.linspace(low - 3 * spread, high + 3 * spread, 801)
+        hits = share * ndtr((high - thresholds) / spread)
+        rejections = (1 - share) * ndtr((thresholds - low) / spread)
+        errors = 1 - hits - rejections
+        f1 = hits / (2 * hits + errors) + rejections / (2 * rejections + errors)
+        return float(thresholds[f1.argmax()])
+
+
+def _fit_traits(
+    standard: np.ndarray, truth: np.ndarray, rows: Rows, lengths: _Lengths, cutoffs: Cutoffs
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return (lengths, traits) thresholds and slopes, and which traits could be tested."""
+    # A trait that cannot be tested keeps, for whole users, the model's own zero and scale.
+    thresholds = np.tile(-lengths.means[-1] / lengths.spreads[-1], (len(lengths.means), 1))
+    slopes = lengths.fidelity * lengths.spreads[-1]
+    separations = [_Separation.of(*pair, rows) for pair in zip(standard.T, truth.T, strict=True)]
+    for trait, whole in enumerate(separations):
+        if whole:
+            by_length = whole._replace(gap=whole.gap * lengths.fidelity[:, trait])
+            midpoints = (0.5 - whole.share) * by_length.gap
+            thresholds[:, trait] = whole.best_threshold() if cutoffs == "best" else midpoints
+            slopes[:, trait] = by_length.gap / by_length.spread**2
+    return thresholds, slopes, np.array(list(map(bool, separations)))
+
+
+def _fit_classes(
+    standard: np.ndarray,
+    truth: np.ndarray,
+    rows: Rows,
+    lengths: _Lengths,
+    offset: np.ndarray,
+    cutoffs: Cutoffs,
+) -> tuple[np.ndarray, float]:
+    """Return a threshold for each of more than two classes, and their one slope."""
+    rows = rows.relabel(truth.argmax(axis=1))
+    weights = rows.class_weights("balanced" if cutoffs == "best" else None)
+    scores = standard + lengths.means[-1] / lengths.spreads[-1] * (cutoffs == "own")
+    power = minimize_scalar(
+        lambda power: log_loss(offset + scores * np.exp(power), rows.labels, weights),
+        bounds=(-5, 3),
+    ).x
+    # As with two classes, so few authors may have shown some of this skill by luck.
+    skill = max(_correlation(standard, truth, rows.weights).mean(), _LEAST_CORRELATION)
+    trust = _doubted(skill, rows.n_authors * (truth.shape[1] - 1)) / skill
+    thresholds = _matching_shares(standard, truth, rows) if cutoffs == "best" else 0 * offset
+    return thresholds, float(np.exp(power) * trust)
+
+
+def _matching_shares(standard: np.ndarray, truth: np.ndarray, rows: Rows) -> np.ndarray:
+    """Return the thresholds under which each class wins about as often as it is true."""
+    sharpness, rounds = 4.0, 30
+    # One more user in each class keeps a rare one from being ruled out.
+    one_user = 1 / len(truth)
+    shares, thresholds = np.average(truth, 0, rows.weights), np.zeros(truth.shape[1])
+    for _ in range(rounds):
+        wins = np.average(softmax(sharpness * (standard - thresholds), axis=1), 0, rows.weights)
+        thresholds += np.log((wins + one_user) / (shares + one_user)) / sharpness
+    return thresholds

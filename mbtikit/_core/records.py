@@ -1,0 +1,45 @@
+"""An estimator's state as plain data, so that no private class is ever saved."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from sklearn.base import clone
+
+# These say how a model runs, not what it computes, so they may change after `fit`.
+_RUN_SETTINGS = ("cache", "checkpoint_dir", "device", "n_jobs", "precision", "verbose")
+_Class = TypeVar("_Class", bound=type)
+_KINDS: dict[str, type] = {}
+
+
+def record(cls: _Class) -> _Class:
+    """Let estimators hold this dataclass, saved as a dict. Its name and fields join the format."""
+    _KINDS[cls.__name__] = cls
+    return cls
+
+
+def settings_of(params: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of the parameters by which a fitted model must go on predicting."""
+    return {
+        name: packed(clone(value, safe=False))
+        for name, value in params.items()
+        if name not in _RUN_SETTINGS
+    }
+
+
+def packed(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if type(value) not in _KINDS.values():
+        return value
+    return {"record": type(value).__name__} | {
+        f.name: getattr(value, f.name) for f in fields(value)
+    }
+
+
+def unpacked(value: Any) -> Any:
+    if not (isinstance(value, dict) and value.get("record") in _KINDS):
+        return value
+    return _KINDS[value["record"]](**{name: v for name, v in value.items() if name != "record"})

@@ -1,0 +1,70 @@
+"""The texts on which `fit` tries a model: held-out users, whole and cut short."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from mbtikit._core.users import Users
+
+#: The share of a user's text that a trial keeps, from the whole down to about one post in fifty.
+TEXT_SHARES = (1, 1 / 6, 1 / 36)
+# With this many, the mean score at a length is known to a twentieth of the scores' spread.
+_MOST_USERS_CUT = 400
+_MOST_USERS_TRIED = 10_000
+_LONGEST_WORD = 20
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Trial ``i`` is ``TEXT_SHARES[lengths[i]]`` of the text of training row ``rows[i]``."""
+
+    rows: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def of(cls, users: Users, rows: np.ndarray) -> tuple[Trials, Users]:
+        """Try `rows` whole, and then some of them cut short. Return the cut texts too."""
+        rows = _evenly(rows, _MOST_USERS_TRIED)
+        cut = _evenly(rows, _MOST_USERS_CUT)
+        # An order that follows the text alone, since the posts are a set.
+        shuffled = [sorted(posts, key=_scrambled) for posts in users.take(cut)]
+        excerpts = [_excerpt(posts, share) for share in TEXT_SHARES[1:] for posts in shuffled]
+        parts = [rows, *[cut] * (len(TEXT_SHARES) - 1)]
+        lengths = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        return cls(np.concatenate(parts), lengths), Users.from_lists(excerpts)
+
+    @property
+    def whole_rows(self) -> np.ndarray:
+        return self.rows[self.lengths == 0]
+
+    def take(self, trials: np.ndarray) -> Trials:
+        return Trials(self.rows[trials], self.lengths[trials])
+
+    def within(self, rows: np.ndarray) -> np.ndarray:
+        """Return the trials that come from these rows."""
+        return np.flatnonzero(np.isin(self.rows, rows))
+
+
+def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+
+
+def _scrambled(post: str) -> int:
+    return zlib.crc32(post.encode())
+
+
+def _excerpt(posts: list[str], share: float) -> list[str]:
+    """Return the first posts that hold this share of the text, the last cut after a word."""
+    kept: list[str] = []
+    room = share * sum(map(len, posts))
+    for post in posts:
+        if len(post) >= room:
+            # Text without spaces is cut between any two characters.
+            end = post.find(" ", int(room), int(room) + _LONGEST_WORD)
+            return [*kept, post[: end if end > 0 else int(room) + 1]]
+        kept.append(post)
+        room -= len(post)
+    return kept

@@ -1,0 +1,103 @@
+from __future__ import annotations
+
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import Tags
+
+from mbtikit._core.calibration_fit import fit_calibration
+from mbtikit._core.estimator import RandomState, fit_method, public
+from mbtikit._core.rows import training_set
+from mbtikit._core.scoring import paired_scores
+from mbtikit._core.target import Target
+from mbtikit._core.users import UsersLike, check_users
+from mbtikit.classical._ridge_model import Encoder, RidgeModel
+from mbtikit.text._masking import Mask
+
+
+@public
+class TraitRegressor(RegressorMixin, RidgeModel):
+    """Predict one or several continuous scores, such as a questionnaire's Big Five.
+
+    It has the features and the solver of `MBTIClassifier`. A prediction strays from the training
+    mean only as far as four inner folds show that such an amount of text can tell.
+
+    Parameters
+    ----------
+    encoder : str, path-like, PostEncoder or None, default=None
+        As in `MBTIClassifier`.
+    alpha : float or "auto", default="auto"
+        Strength of the regularisation, typically 0.7 to 3.
+    mask : {"types", "jargon"}, list of str or None, default="types"
+        What to remove first; see `TypeMasker`. An `encoder` that masks more prevails.
+    random_state : int, RandomState or None, default=0
+        Seed of the inner folds.
+
+    Attributes
+    ----------
+    target_ : Target
+        Its `names` are the traits': a frame's columns, in the order of the predictions.
+    features_, coef_, intercept_, alpha_, calibration_
+        As in `MBTIClassifier`, with scores in place of log-odds.
+
+    Examples
+    --------
+    >>> from mbtikit import TraitRegressor
+    >>> from mbtikit.datasets import make_users
+    >>> X, types = make_users(random_state=0)
+    >>> model = TraitRegressor().fit(X, [4.0 if "T" in code else 2.0 for code in types])
+    >>> (model.predict(["logic and proof", "a kind heart"]) > 3).tolist()
+    [True, False]
+    """
+
+    def __init__(
+        self,
+        *,
+        encoder: Encoder = None,
+        alpha: float | Literal["auto"] = "auto",
+        mask: Mask = "types",
+        random_state: RandomState = 0,
+    ) -> None:
+        self.encoder = encoder
+        self.alpha = alpha
+        self.mask = mask
+        self.random_state = random_state
+
+    @fit_method
+    def fit(
+        self,
+        X: UsersLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from users X with a score each, or a table of scores.
+
+        Rows with the same value in `groups`, and identical users, stay together in inner folds.
+        """
+        users, target, rows = training_set(
+            check_users(X), Target.read_scores(y), sample_weight, groups
+        )
+        self.target_ = target.without_users()
+        means = np.average(target.matrix, 0, rows.weights)
+        trials, scores = self._fit_ridge(users, target, rows)
+        self.calibration_ = fit_calibration(trials, scores, target, rows, means, "even")
+        return self
+
+    def predict(self, X: UsersLike) -> np.ndarray:
+        """Return a score for each user, or a row of scores if y was a table."""
+        return self._outputs(X).reshape(-1, *self.target_.classes.shape[1:])
+
+    def score(self, X: UsersLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean over traits of R²."""
+        predicted = self.predict(X)
+        truth, predicted = paired_scores(y, predicted, self.target_.names)
+        return float(r2_score(truth.matrix, predicted, sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
