@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mbtikit.datasets import make_users
-from tests import estimators  # noqa: F401  (loads the public classes, whose doctests then run)
+from tests import estimators
 from tests.tiny_models import build_backbone
 
 _SHARED_NLTK_DATA = Path(__file__).parents[2] / "shared" / "nltk_data"
@@ -24,3 +24,14 @@ def users():
     """Training users and labels, then test users and labels, with a strong signal."""
     X, y = make_users(260, n_posts=6, signal=0.4, random_state=0)
     return X[:180], y[:180], X[180:], y[180:]
+
+
+@pytest.fixture(scope="session")
+def fit_once(backbone, users):
+    """Return a function that gives a case's estimator, fitted on `users`. Do not change it."""
+
+    def fit(case):
+        model = estimators.build(case, backbone)
+        return model.fit(users[0], estimators.labels_for(model, users[1]))
+
+    return functools.cache(fit)

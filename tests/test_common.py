@@ -1,7 +1,6 @@
 """The contract, over every public estimator."""
 
 import copy
-import functools
 import inspect
 import io
 import pickle
@@ -9,6 +8,7 @@ import random
 import re
 import subprocess
 import sys
+import typing
 
 import joblib
 import numpy as np
@@ -59,11 +59,6 @@ ORDERED = ("HierarchicalGRUClassifier", "TransformerConcatClassifier")
 @pytest.fixture
 def estimator(case, backbone):
     return clone(build(case, backbone))
-
-
-@pytest.fixture(scope="module")
-def fit_once(backbone, users):
-    return functools.cache(lambda case: fit(build(case, backbone), *users[:2]))
 
 
 @pytest.fixture
@@ -174,6 +169,24 @@ def test_refitting_gives_the_same_model(estimator, fitted, users, few):
         np.testing.assert_array_equal(output(estimator, users[2]), output(fitted, users[2]))
     else:
         np.testing.assert_allclose(output(estimator, users[2]), output(fitted, users[2]), atol=0.01)
+
+
+@every_estimator
+def test_a_fitted_model_keeps_the_settings_of_its_fit(fitted, users):
+    changes = {"mask": ["the"], "weighting": "count", "pooling": "cls", "max_length": 9}
+    changes |= {"max_posts": 1, "lowercase": False, "types": TYPES[::-1], "class_weight": None}
+    model, expected = copy.deepcopy(fitted), output(fitted, users[2][:8])
+    names = {key: key.rpartition("__")[2] for key in model.get_params()}
+    model.set_params(**{key: changes[name] for key, name in names.items() if name in changes})
+    assert_same(output(model, users[2][:8]), expected)
+
+
+@pytest.mark.parametrize("cls", PUBLIC.values())
+def test_source_and_type_hints_can_be_looked_up(cls):
+    assert f"class {cls.__name__}(" in inspect.getsource(cls)
+    methods = [getattr(cls, name, None) for name in ("__init__", "fit", "predict", "transform")]
+    for each in filter(None, [cls, *methods]):
+        typing.get_type_hints(each)
 
 
 @every_classifier
@@ -541,7 +554,8 @@ def test_saved_state_is_public_classes_and_plain_data(fitted, users, tmp_path):
     recorder = _ClassRecorder(pickle.dumps(fitted))
     recorder.load()
     foreign = {m for m in recorder.modules if not m.startswith(("numpy", "scipy", "sklearn"))}
-    assert foreign == {"mbtikit"}
+    assert foreign - {"builtins"} == {"mbtikit"}
+    assert not [name for name in fitted.__getstate__() if re.match("_(?!format|sklearn)", name)]
     joblib.dump(fitted, tmp_path / "model.joblib")
     loaded = joblib.load(tmp_path / "model.joblib", mmap_mode="r")
     assert_same(output(loaded, users[2]), output(fitted, users[2]))

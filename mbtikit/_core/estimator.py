@@ -23,9 +23,31 @@ _Class = TypeVar("_Class", bound=type)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
+class _PublicModule(str):
+    """The name "mbtikit", under which `sys.modules` finds the module that holds a class's source.
+
+    pickle and skops save the text of a class's `__module__`, which must outlive file moves.
+    `inspect.getsource` and `typing.get_type_hints` look it up, and need the real file.
+    """
+
+    home: str
+
+    def __hash__(self) -> int:
+        return hash(self.home)
+
+    def __eq__(self, other: object) -> bool:
+        return other in (self.home, str(self))
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return str, (str(self),)
+
+
 def public(cls: _Class) -> _Class:
     """Save instances under the class's public path, so that they outlive file moves."""
-    cls.__module__ = "mbtikit"
+    module, first_line = _PublicModule("mbtikit"), vars(cls).get("__firstlineno__")
+    module.home, cls.__module__ = cls.__module__, module
+    if first_line:  # Python 3.13 forgets it when the module changes
+        cls.__firstlineno__ = first_line  # type: ignore[attr-defined]
     return cls
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from mbtikit import TYPES
 from mbtikit.datasets import make_users
 from mbtikit.evaluation import audit
 
@@ -59,3 +60,11 @@ def test_rows_cut_from_one_author_inflate_a_score_until_grouped():
 def test_labels_of_the_wrong_length():
     with pytest.raises(ValueError, match="200 users, but y"):
         audit(X, Y[:-1])
+
+
+def test_nicknames_that_the_mask_does_not_know_show_as_a_gap():
+    y = np.resize(TYPES, 200)
+    users = [[*posts, f"house{'abcdefghijklmnop'[row % 16]} " * 4] for row, posts in enumerate(X)]
+    found = audit(users, y)
+    assert found.scores["masked"] > 0.8 > 0.6 > found.scores["masked, no telltales"]
+    assert audit(users, y, mask=found.tokens.token.tolist()).scores["masked"] < 0.6

@@ -1,8 +1,10 @@
+import joblib
 import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import StackingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
@@ -98,3 +100,28 @@ def test_other_labels_and_two_jobs():
 def test_bad_input(models, options, message):
     with pytest.raises(ValueError, match=message):
         compare(models, X, Y, **options)
+
+
+def test_the_majority_is_one_answer_even_on_balanced_labels():
+    table = compare({"guess": DummyClassifier()}, X[:102], ["tea", "coffee"] * 51)
+    assert table.f1["majority"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("cv", [4, KFold(4, shuffle=True, random_state=0)])
+def test_identical_users_never_test_each_other(cv):
+    users = [f"name{author} too" for author in range(80)] * 3
+    y = np.tile(np.random.default_rng(0).choice(TYPES, 80), 3)
+    nearest = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(1))
+    assert compare({"nearest": nearest}, users, y, cv=cv).f1["nearest"] < 0.6
+
+
+def test_a_frozen_model_and_the_multiprocessing_backend(users):
+    frozen = FrozenEstimator(MBTIClassifier().fit(*users[:2]))
+    with joblib.parallel_config(backend="multiprocessing"):
+        table = compare({"frozen": frozen}, X, Y, cv=2, groups=np.arange(150) // 2, n_jobs=2)
+    assert table.f1["frozen"] == pytest.approx(frozen.score(X, Y))
+
+
+def test_an_explicit_mask_on_a_numeric_matrix_is_refused():
+    with pytest.raises(ValueError, match="numeric matrix"):
+        compare({"guess": DummyClassifier()}, np.zeros((150, 2)), Y, mask="types")

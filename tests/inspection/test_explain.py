@@ -1,11 +1,14 @@
 from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import logit
+from sklearn import clone, config_context, get_config
 from sklearn.ensemble import VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import MultinomialNB
@@ -182,3 +185,24 @@ def test_refusals(users):
         explain(model, USER)
     with pytest.raises(ValueError, match="nesting"):
         explain(model, users[0])
+
+
+def test_leaving_posts_out_reads_text_in_proportion_to_the_posts(users, monkeypatch):
+    model, read, transform = TfidfSVMClassifier().fit(*users[:2]), [], PostVectorizer._transform
+    monkeypatch.setattr(
+        PostVectorizer, "_transform", lambda *a: read.append(len(a[1].posts)) or transform(*a)
+    )
+    found = explain(model, [f"the day {number}" for number in range(639)] + ["logic and proof"])
+    assert found.posts.TF.idxmax() == 639
+    assert sum(read) < 70 * 640
+
+
+@pytest.mark.parametrize("name", ["recommended", "pipeline", "counts"])
+def test_scikit_learns_settings_and_freezing_change_nothing(name, users):
+    model = clone(LINEAR[name]).fit(*users[:2])
+    expected, terms = explain(model, USER).posts, top_terms(model)
+    settings = {"transform_output": "pandas", "sparse_interface": "sparray"}
+    with config_context(**{key: value for key, value in settings.items() if key in get_config()}):
+        for each in (model, FrozenEstimator(model)):
+            pd.testing.assert_frame_equal(explain(each, USER).posts, expected)
+            pd.testing.assert_frame_equal(top_terms(each), terms)

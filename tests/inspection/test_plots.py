@@ -1,10 +1,12 @@
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from sklearn.pipeline import make_pipeline
 
-from mbtikit import MBTIClassifier, TypeMasker, inspection
+from mbtikit import MBTIClassifier, TraitRegressor, TypeMasker, inspection
+from mbtikit._core.mbti import poles_of
 from mbtikit.evaluation import compare
 from tests.estimators import build
 
@@ -64,3 +66,20 @@ def test_training_curves_and_links(model, users, backbone):
     np.testing.assert_allclose(image.get_array().filled(0), neural.post_links([user])[0])
     with pytest.raises(ValueError, match=r"post_links.*MBTIClassifier"):
         inspection.PostLinksDisplay.from_estimator(model, user)
+
+
+def test_plots_of_a_table_and_of_scores(users):
+    table = pd.DataFrame(poles_of(users[1])[:, 1:], columns=["$s^", "logical", "tidy"])
+    for model, y in [(MBTIClassifier(), table), (TraitRegressor(), table + 0.5)]:
+        model.fit(users[0], y)
+        backwards = y[y.columns[::-1]]
+        confusion = inspection.TraitConfusionDisplay.from_estimator(model, users[0], backwards)
+        assert list(confusion.answers) == list(backwards)
+        assert np.trace(confusion.confusion[0]) > 170
+        curves = inspection.TraitCalibrationDisplay.from_estimator(
+            model, users[0], backwards
+        ).curves
+        np.testing.assert_allclose(*curves["tidy"], atol=0.3)
+        bars = inspection.TraitDisplay.from_estimator(model, "a proof of logic").ax_.patches
+        assert bars[1].get_width() > bars[2].get_width()
+        inspection.ComparisonDisplay.from_comparison(compare({"ours": model}, users[0], y, cv=2))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from mbtikit._core import rules
 
 #: A list is of further words. Among them, "types" and "jargon" keep their meaning.
-Mask = str | list[str] | tuple[str, ...] | None
+Mask = Literal["types", "jargon"] | list[str] | tuple[str, ...] | None
 
 _LEVELS = ("types", "jargon")
 
