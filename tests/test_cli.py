@@ -18,7 +18,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-from mbtikit import MBTIClassifier
+from mbtikit import MBTIClassifier, TraitRegressor
 from mbtikit.cli import main
 from mbtikit.cli._arguments import MODELS
 from mbtikit.datasets import make_users
@@ -63,7 +63,9 @@ def test_ids_stay_text(run):
 
 
 def test_every_classifier_has_a_name_and_a_neural_one_saves(run, backbone):
-    assert {*MODELS.values(), "MultiTraitWrapper"} == {c.partition("-")[0] for c in CLASSIFIERS}
+    assert {*MODELS.values(), "MultiTraitWrapper"} - {"TraitRegressor"} == {
+        c.partition("-")[0] for c in CLASSIFIERS
+    }
     settings = f"--param max_epochs=0 --param model_name={backbone()}"
     run(f"fit users.csv -o m --model transformer-md {settings}")
     assert len(run("predict m users.csv").splitlines()) == 61
@@ -172,7 +174,7 @@ def test_a_pan_folder(run):
     Path("en.txt").write_text("\n".join(f"{i}:::{'FM'[t[0] == 'I']}" for i, t in enumerate(Y)))
     run("fit en -o m")
     rows = pd.DataFrame(json.loads(run("predict m en --format json")))
-    assert (set(rows.iloc[:, 1]), len(rows)) == ({"female", "male"}, 60)
+    assert (set(rows.label), len(rows)) == ({"female", "male"}, 60)
 
 
 def test_the_summary_goes_to_standard_error(run, capsys):
@@ -205,3 +207,55 @@ def test_a_model_that_wants_a_frame_shows_no_posts(run):
     message = run("predict m.joblib users.csv", status=1)
     assert "from posts alone" in message
     assert len(message) < 200
+
+
+@pytest.fixture
+def traits(run):
+    shy, kind = (np.array([letter in code for code in Y]) for letter in "IF")
+    table = pd.DataFrame({"shy": np.where(shy, "y", "n"), "kind": kind.astype(int)})
+    table = table.assign(calm=shy + 0.5, warm=kind * 2.5, age=20 + np.arange(60) % 30)
+    table.assign(user=IDS, posts=list(map("|||".join, X))).to_csv("traits.csv", index=False)
+    return table
+
+
+def test_a_table_of_traits_equals_the_library(run, traits):
+    run("fit traits.csv -o m --label-column shy --label-column kind")
+    rows = pd.DataFrame(json.loads(run("predict m traits.csv --format json")))
+    model = MBTIClassifier().fit(X, traits[["shy", "kind"]])
+    assert rows[["shy", "kind"]].to_numpy().tolist() == model.predict(X).tolist()
+    np.testing.assert_allclose(rows[["p_shy", "p_kind"]], model.predict_trait_proba(X), atol=1e-9)
+
+
+def test_scores_get_the_regressor(run, traits):
+    assert "regressor" in run("fit traits.csv -o m --label-column calm --label-column warm")
+    rows = pd.DataFrame(json.loads(run("predict m traits.csv --format json")))
+    expected = TraitRegressor().fit(X, traits[["calm", "warm"]]).predict(X)
+    np.testing.assert_allclose(rows[["calm", "warm"]], expected, atol=1e-6)
+    for options in ("--label-column calm --model svm", "--label-column age"):
+        assert "--model regressor" in run(f"fit traits.csv -o m {options}", status=1)
+    run("fit traits.csv -o m --label-column age --model regressor")
+    assert 20 < json.loads(run("predict m traits.csv --format json"))[0]["score"] < 50
+
+
+@pytest.mark.parametrize(
+    ("columns", "model", "measure"),
+    [("shy", "svm", "f1"), ("shy kind", "svm", "f1"), ("calm warm", "regressor", "r2")],
+)
+def test_evaluate_and_audit_take_any_labels(run, traits, columns, model, measure):
+    options = "".join(f" --label-column {name}" for name in columns.split())
+    options += " --folds 2 --format json"
+    ours, baseline = json.loads(run(f"evaluate traits.csv --model {model} {options}"))
+    assert ours[measure] > baseline[measure]
+    findings = {row["finding"] for row in json.loads(run(f"audit traits.csv {options}"))}
+    assert {"f1": "macro-F1", "r2": "R²"}[measure] in findings
+
+
+@pytest.mark.parametrize("options", ["", "--model svm", "--label-column type --model sgd"])
+def test_a_user_without_readable_text_gets_no_type(run, capsys, options):
+    run(f"fit users.csv -o m {options}")
+    Path("new.csv").write_text(f"user,text\na,\nb,비가 오네요\nc,INFP\nd,{X[0][0]}\n", "utf-8")
+    assert main(["predict", "m", "new.csv", "--format", "csv"]) == 0
+    out, err = capsys.readouterr()
+    assert [len(row["type"]) for row in csv.DictReader(io.StringIO(out))] == [0, 0, 0, 4]
+    assert (err.count("warning"), "3 of 4 users" in err) == (1, True)
+    assert "None" not in run("predict m new.csv")

@@ -14,6 +14,7 @@ from mbtikit import __version__
 
 MODELS = {
     "mbti": "MBTIClassifier",
+    "regressor": "TraitRegressor",
     "svm": "TfidfSVMClassifier",
     "xgboost": "TfidfXGBClassifier",
     "naive-bayes": "NaiveBayesClassifier",
@@ -101,7 +102,7 @@ def _parser() -> ArgumentParser:
             "evaluate": "Cross-validate methods on labelled users, beside the majority baseline.",
             "audit": "Look for leaked labels, skew and duplicate users.",
             "fit": "Train a model and save it.",
-            "predict": "Give each user a type and four probabilities.",
+            "predict": "Give each user a type and four probabilities, or the model's other labels.",
         }.items()
     ]
     predict.add_argument(
@@ -113,10 +114,11 @@ def _parser() -> ArgumentParser:
     )
     for command in everyone:
         _add_inputs(command)
+    usual = "default: mbti, or regressor for scores"
     evaluate.add_argument(
-        "--model", choices=MODELS, action="append", help="may be repeated; default: mbti"
+        "--model", choices=MODELS, action="append", help=f"may be repeated; {usual}"
     )
-    fit.add_argument("--model", choices=MODELS, default="mbti", help="default: mbti")
+    fit.add_argument("--model", choices=MODELS, help=usual)
     fit.add_argument(
         "-o",
         "--output",

@@ -3,25 +3,32 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import Bunch
 
 import mbtikit
-from mbtikit._core.mbti import letters_of
+from mbtikit._core.scoring import are_scores
+from mbtikit._core.target import Target
 from mbtikit.classical._base import ClassicalClassifier
+from mbtikit.cli._answers import answers_of
 from mbtikit.cli._arguments import MODELS
 from mbtikit.cli._inputs import read_inputs
+from mbtikit.cli._messages import say
 from mbtikit.cli._model_files import load_model, save_model
 from mbtikit.cli._output import check_output, chosen_format, emit, rendered
-from mbtikit.inspection._questions import through, unwrap
-from mbtikit.meta._member_input import text_for
+
+# More whole numbers than this in one column may as well be scores as classes.
+_MOST_NUMBERED_CLASSES = 16
 
 
 def evaluate(args: Namespace) -> None:
-    models = {name: _model(name, args) for name in args.model or ["mbti"]}
     users = _labelled_users(args)
+    models = {
+        name: _model(name, users.target, args) for name in args.model or [_usual(users.target)]
+    }
     table = mbtikit.evaluation.compare(models, users.data, users.target, cv=args.folds)
     emit(rendered(table.reset_index(), chosen_format(args)), args)
 
@@ -33,10 +40,11 @@ def audit(args: Namespace) -> None:
         emit(f"{found}\n", args)
         return
     pairs = zip(found.duplicates["first"], found.duplicates["second"], strict=True)
+    measure = "R²" if are_scores(users.target) else "macro-F1"
     rows = [
         ("users", "all", found.n_users),
         ("users", "naming own type", found.n_naming_own_type),
-        *(("macro-F1", *item) for item in found.scores.items()),
+        *((measure, *item) for item in found.scores.items()),
         *(("class share", *item) for item in found.skew.items()),
         *(("label of the nearest user", *item) for item in found.neighbour_agreement.items()),
         *((f"token for {row.answer}", row.token, row.share) for row in found.tokens.itertuples()),
@@ -48,37 +56,47 @@ def audit(args: Namespace) -> None:
 
 
 def fit(args: Namespace) -> None:
-    model, users = _model(args.model, args), _labelled_users(args)
-    save_model(model.fit(users.data, users.target), args.output)
-    print(f"Fitted {args.model} on {len(users.ids)} users, and saved it as {args.output}.")
+    users = _labelled_users(args)
+    name = args.model or _usual(users.target)
+    save_model(_model(name, users.target, args).fit(users.data, users.target), args.output)
+    print(f"Fitted {name} on {len(users.ids)} users, and saved it as {args.output}.")
 
 
 def predict(args: Namespace) -> None:
     check_output(args)
     model, users = load_model(args.saved), read_inputs(args, labelled=False)
-    table = pd.concat([_answers(model, batch) for batch in users.batches], ignore_index=True)
-    table.insert(0, "id", users.ids)
+    table = pd.concat([answers_of(model, batch) for batch in users.batches], ignore_index=True)
+    if (blank := table.iloc[:, 0].isna()).any():
+        whom = (
+            f"{blank.sum():,} of {len(blank):,} users, such as {users.ids[blank.argmax()][:40]!r},"
+        )
+        say(f"{whom} have no text that this model can read, and get no answer.", "warning")
+    table.insert(0, "id", users.ids, allow_duplicates=True)
     emit(rendered(table, chosen_format(args)), args)
 
 
-def _answers(model: Any, users: list[list[str]]) -> pd.DataFrame:
-    X, (steps, classifier) = text_for(model, users, "auto"), unwrap(model)
-    try:
-        if not (hasattr(classifier, "predict_trait_proba") and classifier.per_trait_):
-            return pd.DataFrame({"type": model.predict(X)})
-        probabilities = classifier.predict_trait_proba(through(steps, X))
-    except (IndexError, KeyError, TypeError, ValueError) as error:
-        cause = str(error).partition(":")[0][:200]  # other libraries go on to quote the posts
-        raise ValueError(f"This model cannot predict from posts alone: {cause}") from None
-    table = pd.DataFrame(probabilities, columns=[f"p_{trait[0]}" for trait in mbtikit.TRAITS])
-    # The type is spelt from the probabilities, so that the two always agree.
-    table.insert(0, "type", list(map("".join, letters_of(probabilities > 0.5))))
-    return table
+def _usual(y: ArrayLike) -> str:
+    if are_scores(y):
+        return "regressor"
+    table = pd.DataFrame(y).select_dtypes("number")
+    if (table.nunique() > _MOST_NUMBERED_CLASSES).any():
+        raise ValueError(
+            "The labels are many whole numbers. Pass --model regressor if they are scores, or "
+            "--model mbti if they are classes."
+        )
+    return "mbti"
 
 
-def _model(name: str, args: Namespace) -> Any:
+def _model(name: str, y: ArrayLike, args: Namespace) -> BaseEstimator:
     model = getattr(mbtikit, MODELS[name])().set_params(**dict(args.param))
-    return mbtikit.MultiTraitWrapper(model) if isinstance(model, ClassicalClassifier) else model
+    if is_regressor(model):
+        return model
+    if are_scores(y):
+        raise ValueError(
+            f"The labels are scores, and {name} predicts classes. Use --model regressor."
+        )
+    is_wrapped = isinstance(model, ClassicalClassifier) and Target.read(y).has_traits
+    return mbtikit.MultiTraitWrapper(model) if is_wrapped else model
 
 
 def _labelled_users(args: Namespace) -> Bunch:

@@ -49,7 +49,7 @@ def load_model(path: Path) -> Any:
     except Exception as error:  # a damaged file can fail in any way
         raise ValueError(f"{path} cannot be loaded as a model. {error}") from error
     if not hasattr(model, "predict"):
-        raise ValueError(f"{path} holds a {type(model).__name__}, not a classifier.")
+        raise ValueError(f"{path} holds a {type(model).__name__}, not a model.")
     return model
 
 

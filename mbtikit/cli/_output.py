@@ -56,9 +56,13 @@ def rendered(table: pd.DataFrame, form: str) -> str:
     if form == "csv":
         safe = table.map(_never_a_formula).rename(columns=_never_a_formula)
         return safe.to_csv(index=False, lineterminator="\r\n")
-    shown = table.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
-    shown = shown.mask(shown.isna(), float("nan"))
-    return shown.to_string(index=False, float_format="{:.3f}".format, na_rep="") + "\n"
+    return table.map(_as_shown).to_string(index=False) + "\n"
+
+
+def _as_shown(cell: object) -> str:
+    if pd.isna(cell):
+        return ""
+    return f"{cell:.3f}" if isinstance(cell, float) else printable(str(cell))
 
 
 def _never_a_formula(cell: Any) -> Any:

@@ -1,0 +1,65 @@
+"""A model's answers as a table, a row for each user."""
+
+from __future__ import annotations
+
+from typing import cast
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+
+from mbtikit._core.classifier import Predictor, class_scores
+from mbtikit._core.mbti import normalize_type
+from mbtikit._core.users import UsersLike
+from mbtikit.inspection._questions import through, unwrap
+from mbtikit.meta._member_input import text_for
+from mbtikit.text._model import TextModel
+
+
+def answers_of(model: BaseEstimator, users: list[list[str]]) -> pd.DataFrame:
+    """Return answers, which are None for users without readable text, and any probabilities."""
+    X, (steps, last) = text_for(model, users, "auto"), unwrap(model)
+    has_text = np.array(list(map(bool, users)))
+    try:
+        if isinstance(last, Predictor) and not last.target_.guessed:
+            outputs, evidence, _ = last.assess(cast(UsersLike, through(steps, X)))
+            answers, probabilities = _spelt(last, outputs)
+            has_text &= evidence > 0
+        else:
+            answers, probabilities = _named(np.asarray(model.predict(X))), {}
+    except (IndexError, KeyError, TypeError, ValueError) as error:
+        if isinstance(model, TextModel):
+            raise
+        cause = str(error).partition(":")[0][:200]  # other libraries go on to quote the posts
+        raise ValueError(f"This model cannot predict from posts alone: {cause}") from None
+    answers = answers.astype(object)
+    answers[~has_text] = None
+    return answers.assign(**probabilities)
+
+
+def _spelt(model: Predictor, outputs: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+    target = model.target_
+    if target.kind == "scores":
+        return pd.DataFrame(outputs, columns=target.names), {}
+    if not getattr(model, "per_trait_", False):
+        return _named(target.classes[target.present][class_scores(outputs).argmax(axis=1)]), {}
+    probabilities = expit(outputs)
+    for trait, position in target.constant_answers().items():
+        probabilities[:, trait] = position
+    # The answers are spelt from the probabilities, so that the two always agree.
+    spelt = target.spell((probabilities > 0.5).astype(int))
+    if target.kind == "types":
+        answers = pd.DataFrame({"type": list(map("".join, spelt))})
+        names = [f"p_{trait[0]}" for trait in target.names]
+    else:
+        answers = pd.DataFrame(spelt, columns=target.names)
+        names = [f"p_{trait}" for trait in target.names]
+    has_probabilities = hasattr(model, "predict_trait_proba")
+    return answers, dict(zip(names, probabilities.T, strict=True)) if has_probabilities else {}
+
+
+def _named(predicted: np.ndarray) -> pd.DataFrame:
+    if predicted.ndim > 1:
+        return pd.DataFrame(predicted).add_prefix("label_")
+    return pd.DataFrame({"type" if normalize_type(predicted[0]) else "label": predicted})
