@@ -26,6 +26,8 @@ _FEWEST_AUTHORS = 8
 _FEWEST_AUTHORS_PER_CLASS = 3
 # A correlation of this many standard errors is taken to be half luck.
 _DOUBTFUL_ERRORS = 2.0
+# Folds of fewer authors sway each other so much that luck is at least twice as strong.
+_AUTHORS_FOR_STEADY_FOLDS = 75
 # Scores no better than chance keep their direction, but with next to no confidence.
 _LEAST_CORRELATION = 0.01
 _WIDEST_GAP_IN_SPREADS = 6
@@ -113,7 +115,7 @@ def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> 
 def _doubted(correlation: np.ndarray | float, n_authors: float) -> np.ndarray:
     """Shrink a correlation by as much of it as so few authors could show by luck."""
     strength = np.arctanh(np.clip(correlation, 0, 0.999))
-    luck = _DOUBTFUL_ERRORS**2 / max(n_authors - 3, 1)
+    luck = _DOUBTFUL_ERRORS**2 / n_authors * (1 + _AUTHORS_FOR_STEADY_FOLDS / n_authors)
     return np.tanh(strength**3 / (strength**2 + luck))
 
 

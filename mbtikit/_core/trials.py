@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from mbtikit._core.calibration import Scores
 from mbtikit._core.users import Users
 
 #: The share of a user's text that a trial keeps, from the whole down to about one post in fifty.
@@ -43,9 +45,27 @@ class Trials:
     def take(self, trials: np.ndarray) -> Trials:
         return Trials(self.rows[trials], self.lengths[trials])
 
-    def within(self, rows: np.ndarray) -> np.ndarray:
-        """Return the trials that come from these rows."""
-        return np.flatnonzero(np.isin(self.rows, rows))
+    def score(
+        self,
+        final: Callable[[np.ndarray], Scores],
+        folds: Iterable[tuple[np.ndarray, Callable[[np.ndarray], Scores]]],
+    ) -> Scores:
+        """Score each trial with the model of the fold that holds its row out.
+
+        A model is a function of trials' numbers. A trial of no fold has no evidence.
+        """
+        is_cut = self.lengths > 0
+        of_final = final(np.flatnonzero(is_cut)).values
+        values, evidence = np.zeros((len(self.rows), of_final.shape[1])), np.zeros(len(self.rows))
+        for held_out, model in folds:
+            tested = np.flatnonzero(np.isin(self.rows, held_out))
+            values[tested], evidence[tested] = model(tested)
+        # Short text pushes the final model further than those of the folds, which learned from
+        # fewer users. What it remembers of these users cancels out in their mean.
+        for length in np.unique(self.lengths[is_cut & (evidence > 0)]):
+            chosen = (self.lengths == length) & (evidence > 0)
+            values[chosen] += np.mean(of_final[chosen[is_cut]] - values[chosen], axis=0)
+        return Scores(values, evidence)
 
 
 def _evenly(rows: np.ndarray, most: int) -> np.ndarray:

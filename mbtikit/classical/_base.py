@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol, Self
 
 import numpy as np
@@ -91,13 +92,19 @@ class ClassicalClassifier(Classifier, TextModel):
             self.calibration_ = Calibration.fixed(prior)
             return self
         trials, (matrix, evidence) = features.trials
-        values, is_tested = np.zeros((len(evidence), len(prior))), np.zeros(len(evidence), bool)
-        for train, test in rows.folds(INNER_FOLDS, rng):
-            head = self._solve(features.matrix[train], rows.take(train), class_weight, rng)
-            tested = trials.within(test)
-            values[tested], is_tested[tested] = head.scores(matrix[tested]), True
+
+        def on_trials(head: Head) -> Callable[[np.ndarray], Scores]:
+            return lambda chosen: Scores(head.scores(matrix[chosen]), evidence[chosen])
+
+        folds = [
+            (
+                test,
+                on_trials(self._solve(features.matrix[train], rows.take(train), class_weight, rng)),
+            )
+            for train, test in rows.folds(INNER_FOLDS, rng)
+        ]
+        scores = trials.score(on_trials(self._head()), folds)
         cutoffs: Cutoffs = "best" if class_weight == "auto" else "own"
-        scores = Scores(values, evidence * is_tested)
         self.calibration_ = fit_calibration(trials, scores, target, rows, prior, cutoffs)
         return self
 

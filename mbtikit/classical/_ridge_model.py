@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import combinations
 from typing import Any, Literal
@@ -93,11 +94,12 @@ class RidgeModel(LinearWeights, TextModel):
         coef = np.concatenate([part * gain for part, gain in zip(coefs, gains, strict=True)])
         self.raw_coef_ = np.ascontiguousarray(coef[:, 0].T)
         self.raw_intercept_ = np.zeros(len(self.raw_coef_))
-        values, evidence = np.zeros((len(trials.rows), coef.shape[2])), np.zeros(len(trials.rows))
-        for fit, test in enumerate(held_out, 1):
-            tested = trials.within(test)
-            values[tested], evidence[tested] = _scored([b[tested] for b in tried], coef[:, fit].T)
-        return trials, Scores(values, evidence)
+
+        def on_trials(fit: int) -> Callable[[np.ndarray], Scores]:
+            return lambda chosen: _scored([block[chosen] for block in tried], coef[:, fit].T)
+
+        folds = [(test, on_trials(fit)) for fit, test in enumerate(held_out, 1)]
+        return trials, trials.score(on_trials(0), folds)
 
     def _fit_features(self, users: Users, n_authors: int) -> tuple[list[Matrix], list[float]]:
         """Fit the extractors. Return each one's features, and the weight to give those."""
