@@ -20,6 +20,9 @@ _CPU_TOKENS = 2048
 _GPU_TOKENS = 65536
 # A recurrent layer holds one token of each window at a time, so it needs more windows.
 _RECURRENT_FACTOR = 12
+# Each training pass also writes every gradient, so it is larger where that takes little memory.
+_LIGHT_FACTOR = 3
+_FEW_ACTIVATIONS = 1024
 # Peak bytes of training for one token, hidden unit and trained layer, with room to spare.
 _BYTES_PER_ACTIVATION = 192
 _FLOATS_PER_REGISTER = 16
@@ -98,10 +101,15 @@ class Hardware:
         tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
         return tensor.to(self.device, non_blocking=self.device.type == "cuda")
 
-    def token_budget(self, activations_per_token: int, recurrent: bool = False) -> int:
+    def token_budget(
+        self, activations_per_token: int, recurrent: bool = False, training: bool = False
+    ) -> int:
         """Return how many tokens one pass may hold."""
         if self.is_cpu:
-            return _CPU_TOKENS * (_RECURRENT_FACTOR if recurrent else 1)
+            is_light = training and activations_per_token <= _FEW_ACTIVATIONS
+            return _CPU_TOKENS * (
+                _RECURRENT_FACTOR if recurrent else _LIGHT_FACTOR if is_light else 1
+            )
         # Total, not free, memory: the batches must not depend on what else is running.
         memory = (
             torch.cuda.get_device_properties(self.device).total_memory

@@ -21,10 +21,14 @@ _Result = TypeVar("_Result")
 
 # Each worker holds a batch's activations, and all of them share Python's lock.
 _MOST_WORKERS = 4
+_LARGEST_REUSED_BYTES = 31 * 2**20
 
 
 def map_on_workers(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
     """Yield ``work(item)`` in order. Autocast and no_grad do not reach into a worker."""
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it
+    # returns each batch's memory to the system, and the next batch faults it back in.
+    torch.empty(_LARGEST_REUSED_BYTES, dtype=torch.uint8, device="cpu")
     threads, items = torch.get_num_threads(), iter(items)
     first = list(islice(items, _MOST_WORKERS)) if len(_openmp()) else []
     workers = max((n for n in range(1, len(first) + 1) if threads % n == 0), default=1)

@@ -80,9 +80,11 @@ class Network:
         return torch.einsum("uhw,hcw->uhc", standard, weights["head.weight"]) + weights["head.bias"]
 
     def batches(
-        self, corpus: Corpus, bags: list[np.ndarray]
+        self, corpus: Corpus, bags: list[np.ndarray], *, training: bool = False
     ) -> Iterator[tuple[slice, PackedBatch]]:
-        budget = self.hardware.token_budget(self.activations_per_token(), self.is_recurrent)
+        budget = self.hardware.token_budget(
+            self.activations_per_token(), self.is_recurrent, training
+        )
         sizes = corpus.sizes(bags)
         runs = list(runs_within(sizes, budget, _MOST_BAGS_PER_BATCH))
         if self.hardware.is_cpu and 1 < len(runs) < _FEW_BATCHES:
@@ -108,7 +110,8 @@ class Network:
                 loss = loss_of(self.logits(self.decode(vectors, dropout)), run)
             return loss.detach(), *torch.autograd.grad(loss, trained, materialize_grads=True)
 
-        tasks = ((run, batch, dropout.fork()) for run, batch in self.batches(corpus, bags))
+        batches = self.batches(corpus, bags, training=True)
+        tasks = ((run, batch, dropout.fork()) for run, batch in batches)
         total = torch.zeros((), device=self.hardware.device)
         # Summing in the batches' order, whichever ends first, keeps a fit repeatable.
         for loss, *gradients in self.hardware.map(differentiate, tasks):
