@@ -48,7 +48,7 @@ class Baseline:
         self.users_a_pass = users_a_pass
 
     def tokenize(self, X, n_posts=POSTS):
-        users = select_posts(self.model._read(X), n_posts, keep_order=False)
+        users = select_posts(self.model.read(X), n_posts, keep_order=False)
         posts = self.tokenizer(users.posts.to_pylist(), truncation=True, max_length=LENGTH)
         ids = iter(posts.input_ids)
         return pad([[next(ids) for _ in user] for user in users], n_posts, LENGTH)
@@ -84,7 +84,7 @@ def matmul_rate():
 
 def time_prediction(file, model, X, users_a_pass):
     baseline = Baseline(model, users_a_pass)
-    padded, corpus = baseline.tokenize(X), model._corpus(model._read(X))
+    padded, corpus = baseline.tokenize(X), model._corpus(model.read(X))
     gap = np.abs(model.predict_trait_proba(X) - baseline.forward(*padded)).max()
     ours, theirs = race(
         lambda: model.predict_trait_proba(X), lambda: baseline.forward(*baseline.tokenize(X))
@@ -110,7 +110,7 @@ def trainer_of(model, X, y):
     heads = model._heads(target, check_rows(len(X), target, None, None)[0])
     settings = {field.name: getattr(model, field.name) for field in fields(Plan)}
     plan = Plan(**settings | {"sampled_posts": None, "dropout": 0.0, "schedule": "constant"})
-    network, corpus = model._network(model.weights_), model._corpus(model._read(X))
+    network, corpus = model._network(model.weights_), model._corpus(model.read(X))
     return Trainer(network, corpus, heads, (everyone, everyone[:0]), plan, np.random.default_rng(0))
 
 

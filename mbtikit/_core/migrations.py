@@ -44,12 +44,31 @@ def _from_format_1(cls: type, old: State) -> State:
         state["_keeps_typography"] = True
     if is_fitted and state.get("precision") == "auto" and state["device"] in ("auto", "cpu"):
         state["precision"] = "float32"  # what "auto" meant on a CPU
+    if "weights_" in old:
+        _upgrade_network(state)
     if is_fitted:
         state["settings_"] = settings_of({name: state[name] for name in defaults})
     if "classes_" in old:
         _add_target(state)
         _add_calibration(state)
     return state
+
+
+def _upgrade_network(state: State) -> None:
+    if "backbone_" in state:
+        backbone = state["backbone_"] = dict(state["backbone_"])
+        backbone["family"] = "xlnet" if backbone.pop("relative") else "bert"
+    if "fingerprint_" in state:
+        own = {name: state[name] for name in ("max_length", "pooling")}
+        state["reading_"] = own | {"prompt": "", "pools_prompt": True, "lowercase": False}
+    # These copies held the settings of the fit, whatever set_params did afterwards.
+    state |= {
+        name: state.pop(f"_{name}") for name in ("pooling", "post_vector") if f"_{name}" in state
+    }
+    if fusion := dict(state.pop("_fusion", {})):
+        state["kept_links_"] = fusion.pop("kept_links", 1.0)
+        state["fusion_layers"] = fusion.pop("layers")
+        state |= fusion
 
 
 def _add_target(state: State) -> None:

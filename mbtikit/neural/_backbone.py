@@ -15,7 +15,7 @@ from mbtikit.neural._corpus import Corpus, build_corpus, subword_tokenizer
 class Backbone(TypedDict):
     """What every kind of encoder records. Each kind adds the keys that it alone reads."""
 
-    family: NotRequired[str]
+    family: str
     layers: int
     width: int
     max_length: int | None
@@ -25,11 +25,6 @@ class Backbone(TypedDict):
     suffix: list[int]
     #: Stands for an empty post, where the tokeniser adds no special token.
     blank: NotRequired[int]
-
-
-def family_of(backbone: Backbone) -> str:
-    # Format 1 knew two families, and told them apart by a flag.
-    return backbone.get("family", "xlnet" if backbone.get("relative") else "bert")
 
 
 def require_at_most(name: str, value: int, most: int | None) -> None:

@@ -1,13 +1,13 @@
 """The scikit-learn side of every neural estimator."""
 
-from __future__ import annotations
+# Annotations stay unpostponed: a subclass in another file could not resolve those of its fields.
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,7 +41,8 @@ DEVICE = rules.Rule(
     lambda value: isinstance(value, str) and bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value)),
 )
 FOLDER = rules.instance_of("a folder", str, os.PathLike) | rules.NONE
-PRECISION = rules.one_of("auto", "float32", "bfloat16")
+Precision = Literal["auto", "float32", "bfloat16"]
+PRECISION = rules.one_of(*get_args(Precision))
 
 
 @contextmanager
@@ -97,25 +98,25 @@ class NeuralClassifier(TraitClassifier, TextModel):
     learning_rate: float = 2e-5
     schedule: Literal["linear", "constant"] = "linear"
     dropout: float = 0.0
-    head_init: str = "probe"
+    head_init: Literal["probe", "random"] = "probe"
     class_weight: ClassWeight = "auto"
     validation_fraction: float | None = 0.1
     mask: Mask = "types"
     types: Sequence[str] | None = None
     checkpoint_dir: str | os.PathLike[str] | None = None
     device: str = "auto"
-    precision: str = "auto"
+    precision: Precision = "auto"
     random_state: RandomState = 0
     verbose: int = 1
 
-    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
+    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> "Arrays":
         """Store, as plain data, what `_corpus` and `_network` need; return the first weights."""
         raise NotImplementedError
 
     def _corpus(self, users: Users) -> Corpus:
         raise NotImplementedError
 
-    def _network(self, arrays: Arrays) -> Network:
+    def _network(self, arrays: "Arrays") -> "Network":
         raise NotImplementedError
 
     def _training_copies(
@@ -124,7 +125,7 @@ class NeuralClassifier(TraitClassifier, TextModel):
         """Return what to train on in place of the training `users`, and the user behind each."""
         return users, np.arange(len(users))
 
-    def _hardware(self, *, required: bool = False) -> Hardware:
+    def _hardware(self, *, required: bool = False) -> "Hardware":
         from mbtikit.neural._torch.devices import Hardware
 
         return Hardware.choose(self.device, self.precision, required=required)
@@ -184,7 +185,7 @@ class NeuralClassifier(TraitClassifier, TextModel):
             scores = self._scores(users.take(trials.whole_rows).followed_by(excerpts))
         return fit_calibration(trials, scores, target, rows, prior)
 
-    def _checkpoint(self, trainer: Trainer) -> Checkpoint | None:
+    def _checkpoint(self, trainer: "Trainer") -> "Checkpoint | None":
         from mbtikit.neural._torch.training.checkpoint import Checkpoint
 
         if self.checkpoint_dir is None:
@@ -195,7 +196,7 @@ class NeuralClassifier(TraitClassifier, TextModel):
         settings = {k: v for k, v in self.get_params().items() if k not in harmless}
         return Checkpoint(self.checkpoint_dir, trainer.fingerprint(repr(settings)))
 
-    def _fitted_network(self) -> Network:
+    def _fitted_network(self) -> "Network":
         """Return the network to predict with, which is built once for each device."""
         self._check_params()
         if (hardware := self._hardware()) not in self._prepared:

@@ -48,7 +48,7 @@ checkpoint_dir : str, path-like or None, default={checkpoint_dir!r}
 device : str, default={device!r}
     "cpu", "mps", "cuda" or "cuda:N". "auto" takes CUDA, else MPS, else the CPU.
 precision : {{"auto", "float32", "bfloat16"}}, default={precision!r}
-    "auto" is bfloat16 on CUDA GPUs that support it, else float32.
+    "auto" is bfloat16 on a CPU or CUDA GPU that has instructions for it, else float32.
 random_state : int, RandomState or None, default={random_state!r}
     Seed of the split, the sampling, dropout and the new weights.
 verbose : int, default={verbose!r}
@@ -69,7 +69,7 @@ _BACKBONE_ATTRIBUTES = """\
 frozen_layers_ : int
     The number of frozen layers.
 backbone_ : dict
-    The encoder's sizes and tokeniser."""
+    The encoder's family, sizes and tokeniser."""
 
 
 def with_shared_docs(cls: _Class) -> _Class:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class HierarchicalGRUClassifier(PretrainedClassifier):
     hidden_size: int = 128
     max_epochs: int = 10
     learning_rate: float = 1e-3
-    head_init: str = "random"
+    head_init: Literal["probe", "random"] = "random"
 
     def _reads_in_order(self) -> bool:
         return True

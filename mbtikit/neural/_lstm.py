@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -91,11 +91,11 @@ class LSTMClassifier(NeuralClassifier):
     embedding_size: int = 64
     hidden_size: int = 64
     n_layers: int = 1
-    post_vector: str = "mean"
+    post_vector: Literal["mean", "last"] = "mean"
     vectors: str | os.PathLike[str] | None = None
     max_words: int = 10_000
     normalizer: PostNormalizer | None = None
-    optimizer: str = "adam"
+    optimizer: Literal["adam", "rmsprop_adam"] = "adam"
     multiclass: bool = False
     equalize: bool = False
     max_epochs: int = 10
@@ -115,8 +115,7 @@ class LSTMClassifier(NeuralClassifier):
 
     def _words(self, users: Users) -> Tokens:
         normalizer = self.normalizer or PostNormalizer()
-        normalizer._check_params()
-        return normalizer._tokens(users)
+        return normalizer.tokenize(users, keep_clauses=self._keeps_typography)
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
         from mbtikit.neural._torch.networks.base import head_arrays
@@ -126,7 +125,7 @@ class LSTMClassifier(NeuralClassifier):
         users = select_posts(users, self.max_posts, keep_order=False)
         counts = [count_tokens(self._words(chunk)) for chunk in users.chunks()]
         words = choose_terms(counts, most=self.max_words)[0]
-        self.vocabulary_, self._post_vector = lexicon_of(words), self.post_vector
+        self.vocabulary_ = lexicon_of(words)
         table = None if self.vectors is None else read_vectors(self.vectors, subwords=False)
         size = self.embedding_size if table is None else table["vectors"].shape[1]
         embeddings = xavier(rng, _FIRST_WORD + len(words), size)
@@ -158,5 +157,5 @@ class LSTMClassifier(NeuralClassifier):
         from mbtikit.neural._torch.networks.lstm import LSTMNetwork
 
         return LSTMNetwork(
-            arrays, self._hardware(), post_vector=self._post_vector, optimizer=self.optimizer
+            arrays, self._hardware(), post_vector=self.post_vector, optimizer=self.optimizer
         )

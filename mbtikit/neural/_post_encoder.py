@@ -18,13 +18,14 @@ from mbtikit._core.progress import progress_bar
 from mbtikit._core.ragged import factorize, strings
 from mbtikit._core.users import Users
 from mbtikit.neural._backbone import subword_corpus
-from mbtikit.neural._base import DEVICE, FOLDER, PRECISION, advice_on_gpu_memory
+from mbtikit.neural._base import DEVICE, FOLDER, PRECISION, Precision, advice_on_gpu_memory
 from mbtikit.neural._corpus import select_posts, subword_tokenizer
 from mbtikit.neural._pretrained import DEFAULT_MODEL, MODEL_NAME
-from mbtikit.neural._sentence_settings import PLAIN, SentenceSettings, sentence_settings
+from mbtikit.neural._sentence_settings import sentence_settings
 from mbtikit.neural._vector_store import cached_vectors
 from mbtikit.text._base import FeatureExtractor
-from mbtikit.text._parts import Parts
+from mbtikit.text._masking import Mask
+from mbtikit.text._parts import WHOLE_POST, Parts
 
 if TYPE_CHECKING:
     from mbtikit.neural._torch.networks.transformer import TransformerNetwork
@@ -61,7 +62,7 @@ class PostEncoder(FeatureExtractor):
     cache : str, path-like or None, default=None
         A folder in which to keep each post's vector, keyed by the weights, the settings and the
         masked text. Folds, searches and other processes then encode a post only once.
-    mask : {"types", "jargon"} or None, default="types"
+    mask : {"types", "jargon"}, list of str or None, default="types"
         What to remove first; see `TypeMasker`.
     device : str, default="auto"
         As in `TransformerMDClassifier`.
@@ -97,8 +98,6 @@ class PostEncoder(FeatureExtractor):
         "verbose": rules.VERBOSE,
     }
 
-    reading_ = PLAIN  # for models saved in format 1
-
     def __init__(
         self,
         *,
@@ -110,9 +109,9 @@ class PostEncoder(FeatureExtractor):
         max_length: int | Literal["auto"] = "auto",
         truncate: bool = False,
         cache: str | os.PathLike[str] | None = None,
-        mask: Literal["types", "jargon"] | None = "types",
+        mask: Mask = "types",
         device: str = "auto",
-        precision: Literal["auto", "float32", "bfloat16"] = "auto",
+        precision: Precision = "auto",
         verbose: int = 1,
     ) -> None:
         self.model_name = model_name
@@ -140,20 +139,17 @@ class PostEncoder(FeatureExtractor):
         Hardware.choose(self.device, self.precision, required=True)
         self.backbone_, self.weights_ = load_backbone(self.model_name)
         self.fingerprint_ = joblib.hash((self.backbone_, self.weights_))
-        self.reading_ = self._over(sentence_settings(self.model_name, self.backbone_["max_length"]))
+        own = sentence_settings(self.model_name, self.backbone_["max_length"])
+        self.reading_ = own | {
+            "max_length": own["max_length"] if self.max_length == "auto" else int(self.max_length),
+            "pooling": own["pooling"] if self.pooling == "auto" else str(self.pooling),
+            "prompt": own["prompt"] if self.prompt is None else str(self.prompt),
+        }
         if self.reading_["pooling"] not in _POOLINGS:
             raise ValueError(
                 f"model_name={os.fspath(self.model_name)!r} pools by {self.reading_['pooling']}, "
                 f"which PostEncoder cannot. Set pooling to one of {', '.join(_POOLINGS)}."
             )
-
-    def _over(self, own: SentenceSettings) -> SentenceSettings:
-        """Return the model's `own` settings, as far as the parameters leave them open."""
-        return own | {
-            "max_length": own["max_length"] if self.max_length == "auto" else int(self.max_length),
-            "pooling": own["pooling"] if self.pooling == "auto" else str(self.pooling),
-            "prompt": own["prompt"] if self.prompt is None else str(self.prompt),
-        }
 
     def _fit_transform(self, users: Users) -> np.ndarray:
         self._fit(users)
@@ -180,7 +176,7 @@ class PostEncoder(FeatureExtractor):
         shares = np.array([read[text] / copies[text] for text in texts]) / read.total()
         pieces = shares[:, None] * vectors[[row_of.get(text, 0) for text in texts]]
         features = np.average(vectors, axis=0, weights=list(read.values())).astype(np.float32)
-        words = np.full(len(texts), "<whole post>", object)
+        words = np.full(len(texts), WHOLE_POST, object)
         return Parts(features, np.arange(len(texts)), words, pieces)
 
     @advice_on_gpu_memory()
@@ -196,13 +192,13 @@ class PostEncoder(FeatureExtractor):
             )
         encode = partial(self._encode, self._prepared[hardware])
         if self.cache is not None:
-            settings = self._over(self.reading_), bool(self.truncate), hardware.bfloat16
+            settings = self.reading_, bool(self.truncate), hardware.bfloat16
             fingerprint = joblib.hash(repr((self.fingerprint_, settings)))
             encode = partial(cached_vectors, self.cache, fingerprint, encode=encode)
         return normalize(encode(posts)) if self.normalize else encode(posts)
 
     def _encode(self, network: TransformerNetwork, posts: list[str]) -> np.ndarray:
-        reading = self._over(self.reading_)
+        reading = self.reading_
         # Every window gets the prompt. Its last space goes with the post's first word.
         prompt = reading["prompt"].rstrip(" ")
         texts = [prompt, *(reading["prompt"][len(prompt) :] + post for post in posts)]

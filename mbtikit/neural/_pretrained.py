@@ -1,6 +1,6 @@
 """Base of the classifiers that start from a pretrained encoder."""
 
-from __future__ import annotations
+# Annotations stay unpostponed: a subclass in another file could not resolve those of its fields.
 
 import os
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class PretrainedClassifier(NeuralClassifier):
         """Return the texts to tokenise: at least one for each user."""
         raise NotImplementedError
 
-    def _load_backbone(self, trained_by_default: int, *, for_fusion: bool = False) -> Arrays:
+    def _load_backbone(self, trained_by_default: int, *, for_fusion: bool = False) -> "Arrays":
         from mbtikit.neural._torch.backbones.loading import load_backbone
 
         self.backbone_, arrays = load_backbone(self.model_name, for_fusion=for_fusion)

@@ -31,8 +31,8 @@ class SentenceSettings(TypedDict):
     lowercase: bool
 
 
-#: For a model that has no settings of its own.
-PLAIN = SentenceSettings(
+# For a model that has no settings of its own.
+_PLAIN = SentenceSettings(
     max_length=256, pooling="mean", prompt="", pools_prompt=True, lowercase=False
 )
 
@@ -42,7 +42,7 @@ def sentence_settings(model_name: str | os.PathLike[str], longest: int | None) -
     name = os.fspath(model_name)
     modules = _read(name, "modules.json")
     if not modules:
-        return PLAIN | {"max_length": min(PLAIN["max_length"], longest or PLAIN["max_length"])}
+        return _PLAIN | {"max_length": min(_PLAIN["max_length"], longest or _PLAIN["max_length"])}
     folders = [module["path"] for module in modules if module["type"].endswith(".Pooling")]
     pooling = _read(name, f"{folders[0]}/config.json") if folders else {}
     reading = _read(name, "sentence_bert_config.json")
@@ -50,7 +50,7 @@ def sentence_settings(model_name: str | os.PathLike[str], longest: int | None) -
     stated = reading.get("max_seq_length")
     stated = stated or _read(name, "tokenizer_config.json").get("model_max_length")
     return SentenceSettings(
-        max_length=min(filter(None, [stated, longest]), default=PLAIN["max_length"]),
+        max_length=min(filter(None, [stated, longest]), default=_PLAIN["max_length"]),
         pooling=_pooling(pooling),
         prompt=prompts.get("prompts", {}).get(prompts.get("default_prompt_name")) or "",
         pools_prompt=pooling.get("include_prompt", True),

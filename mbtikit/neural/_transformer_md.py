@@ -1,15 +1,19 @@
 from __future__ import annotations
 
 import copy
+from collections import defaultdict, deque
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Literal, Self, cast
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
+from tokenizers import Tokenizer
 
 from mbtikit._core import rules
 from mbtikit._core.estimator import public
-from mbtikit._core.users import Users, check_users
+from mbtikit._core.ragged import strings
+from mbtikit._core.users import Users, UsersLike, check_users
 from mbtikit.neural._backbone import require_at_most
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
@@ -17,8 +21,7 @@ from mbtikit.neural._heads import Head
 from mbtikit.neural._pretrained import PretrainedClassifier
 
 if TYPE_CHECKING:
-    import pandas as pd
-
+    from mbtikit.neural._torch.backbones.fusion import Fusion
     from mbtikit.neural._torch.networks.attention_maps import Reading
     from mbtikit.neural._torch.networks.transformer import TransformerNetwork
     from mbtikit.neural._torch.weights import Arrays
@@ -34,8 +37,8 @@ class TransformerMDClassifier(PretrainedClassifier):
     to the CLS states of the user's other posts. Dimension attention then pools all tokens into a
     vector for each trait. Given other labels than types, it has one head.
 
-    On two CPU cores a default fit takes about 12 minutes for each 1,000 users of 50 posts, and
-    a five-fold run four times that.
+    On two CPU cores with bfloat16, a default fit takes about 4 minutes for each 1,000 users of
+    50 posts, and a five-fold run four times that.
 
     Parameters
     ----------
@@ -63,6 +66,8 @@ class TransformerMDClassifier(PretrainedClassifier):
     ----------
     <shared attributes>
     <backbone attributes>
+    kept_links_ : float
+        The share of links in use: 1, unless this model comes from `with_top_links`.
 
     Examples
     --------
@@ -81,24 +86,25 @@ class TransformerMDClassifier(PretrainedClassifier):
     }
 
     fusion_layers: int = 2
-    pooling: str = "dimension_attention"
+    pooling: Literal["dimension_attention", "cls_attention", "cls_mean"] = "dimension_attention"
     shared_position: bool = True
     segment_embedding: bool = True
     damp_memory: bool = True
 
-    def token_attention(self, X: Any) -> list[pd.DataFrame]:
+    def token_attention(self, X: UsersLike) -> list[pd.DataFrame]:
         """Return a frame for each user, with a row for each token that the model read.
 
         The columns are `post` (its position among the user's non-blank posts), `token`, and each
         trait's pooling weight, which sums to 1. Attention is not a measure of influence.
         """
-        return [reading.token_attention() for reading in self._readings(X)]
+        readings, tokenizer = self._readings(X), Tokenizer.from_str(self.backbone_["tokenizer"])
+        return [reading.token_attention(tokenizer) for reading in readings]
 
-    def post_attention(self, X: Any) -> list[pd.DataFrame]:
+    def post_attention(self, X: UsersLike) -> list[pd.DataFrame]:
         """Return a frame for each user, indexed by post: its masked `text` and trait weights."""
         return [reading.post_attention() for reading in self._readings(X)]
 
-    def post_links(self, X: Any) -> list[pd.DataFrame]:
+    def post_links(self, X: UsersLike) -> list[pd.DataFrame]:
         """Return a (posts, posts) frame for each user: how much the row attends to the column.
 
         A weight is the mean over the row's tokens, the attention heads and the fusion layers.
@@ -112,39 +118,48 @@ class TransformerMDClassifier(PretrainedClassifier):
         self._require_fusion()
         rules.SHARE.check("share", share)
         pruned = copy.copy(self)
-        pruned._fusion = self._fusion | {"kept_links": float(share)}
+        pruned.kept_links_ = float(share)
         return pruned
 
     def _require_fusion(self) -> None:
         check_is_fitted(self)
-        if not self._fusion["layers"]:
+        if not self._as_fitted().fusion_layers:
             raise ValueError("This model was fitted with fusion_layers=0, so it links no posts.")
 
-    def _readings(self, X: Any) -> list[Reading]:
+    def _readings(self, X: UsersLike) -> list[Reading]:
+        check_is_fitted(self)
+        return list(map(self._as_fitted()._reading, check_users(X)))
+
+    def _reading(self, posts: list[str]) -> Reading:
         from mbtikit.neural._torch.networks.attention_maps import Reading
 
-        check_is_fitted(self)
-        self._check_params()
-        network = self._network(self.weights_)
-        return [Reading(self, network, posts) for posts in check_users(X)]
+        masked = self.readable(Users.one_per_post(strings(posts or [""])))
+        positions: dict[str, deque[int]] = defaultdict(deque)
+        for position, text in enumerate(masked.as_strings()):
+            positions[text].append(position)
+        user = Users(masked.posts, masked.offsets[[0, -1]])
+        read = self._posts(user).posts.to_pylist()
+        texts = pd.Series(read, [positions[text].popleft() for text in read], name="text")
+        names = self.target_.names if self.per_trait_ else ["attention"]
+        network = cast("TransformerNetwork", self._fitted_network())
+        return Reading(network, self._corpus(user), texts, names)
+
+    def _fusion(self) -> Fusion:
+        from mbtikit.neural._torch.backbones.fusion import Fusion
+
+        options = self.shared_position, self.segment_embedding, self.damp_memory
+        return Fusion(self.fusion_layers, *options, self.kept_links_)
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._torch.backbones.fusion import Fusion
         from mbtikit.neural._torch.networks.base import head_arrays
         from mbtikit.neural._torch.networks.transformer import added_arrays
 
         arrays = self._load_backbone(max(self.fusion_layers, 2), for_fusion=self.fusion_layers > 0)
         require_at_most("fusion_layers", self.fusion_layers, self.backbone_["layers"])
-        self._pooling = self.pooling
-        self._fusion: dict[str, Any] = {
-            "layers": self.fusion_layers,
-            "shared_position": self.shared_position,
-            "segment_embedding": self.segment_embedding,
-            "damp_memory": self.damp_memory,
-        }
+        self.kept_links_ = 1.0
         return (
             arrays
-            | added_arrays(self.backbone_, Fusion(**self._fusion), self.pooling, len(heads), rng)
+            | added_arrays(self.backbone_, self._fusion(), self.pooling, len(heads), rng)
             | head_arrays(rng, len(heads), heads[0].n_classes, self.backbone_["width"])
         )
 
@@ -155,14 +170,13 @@ class TransformerMDClassifier(PretrainedClassifier):
         return select_posts(users, self.max_posts, keep_order=self._reads_in_order())
 
     def _network(self, arrays: Arrays) -> TransformerNetwork:
-        from mbtikit.neural._torch.backbones.fusion import Fusion
         from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 
         return TransformerNetwork(
             arrays,
             self._hardware(),
             backbone=self.backbone_,
-            fusion=Fusion(**self._fusion),
-            pooling=self._pooling,
+            fusion=self._fusion(),
+            pooling=self.pooling,
             frozen_layers=self.frozen_layers_,
         )

@@ -33,8 +33,6 @@ class MasksText(Estimator):
         """Return users X as this estimator sees them: checked, in plain typography and masked."""
         return read_users(X, self._as_fitted().mask, keep_typography=self._keeps_typography)
 
-    _read = read
-
     def _reads_in_order(self) -> bool:
         return False
 

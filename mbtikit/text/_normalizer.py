@@ -109,9 +109,6 @@ class PostNormalizer(TextRewriter):
         tokens = self.tokenize(users, keep_clauses=self._keeps_typography)
         return Users(tokens.lines(), users.offsets)
 
-    def _tokens(self, users: Users) -> Tokens:
-        return self.tokenize(users, keep_clauses=True)
-
     def tokenize(self, users: Users, *, keep_clauses: bool = False) -> Tokens:
         """Return the tokens of masked users, for an estimator whose `normalizer` this is.
 

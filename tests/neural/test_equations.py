@@ -125,7 +125,7 @@ def test_outputs_and_gradients_equal_the_padded_equations(backbone, kind, params
     [
         [(packing, "_CPU_LENGTH_STEP", 1)],
         [(Hardware, "rows_for", lambda self, tokens: -(-tokens // 50) * 50)],
-        [(packing, "_CPU_LENGTH_STEP", 24), (Hardware, "key_step", 1)],
+        [(packing, "_CPU_LENGTH_STEP", 24), (Hardware, "floats_per_register", 1)],
         [(kernels, "_LEAST_WORK_FOR_ONEDNN", 0), (Hardware, "prefers_convolution", True)],
     ],
     ids=["no padding", "spare rows", "as on a GPU", "convolution"],

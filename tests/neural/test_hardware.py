@@ -1,15 +1,19 @@
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 import torch
 
 from mbtikit import PostEncoder, TransformerMDClassifier
+from mbtikit._core import estimator
 from mbtikit.neural._torch import devices, workers
 from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.kernels import Linear
 from mbtikit.neural._torch.training import cache
+from tests.saved_models.make import FOLDER, output
 
 needs_openmp = pytest.mark.skipif(not len(workers._openmp()), reason="torch has no OpenMP here")
 
@@ -67,11 +71,11 @@ def test_threads_can_share_a_model_from_its_first_use(backbone, users, cls, monk
     model.set_params(**({} if cls is PostEncoder else {"max_epochs": 0}))
     model.fit(users[0][:20], users[1][:20])
     monkeypatch.setattr(devices, "_CPU_TOKENS", 300)
-    output = getattr(model, "predict_trait_proba", None) or model.transform
+    apply = getattr(model, "predict_trait_proba", None) or model.transform
     parts = [users[2][start : start + 10] for start in range(0, 40, 10)]
     with ThreadPoolExecutor(4) as pool:
-        at_once = list(pool.map(output, parts))
-    np.testing.assert_array_equal(at_once, list(map(output, parts)))
+        at_once = list(pool.map(apply, parts))
+    np.testing.assert_array_equal(at_once, list(map(apply, parts)))
 
 
 @pytest.mark.usefixtures("two_threads")
@@ -82,3 +86,22 @@ def test_workers_repeat_a_fit_exactly_even_from_the_disk_cache(backbone, users, 
     in_memory = model.fit(users[0][:48], users[1][:48]).weights_
     monkeypatch.setattr(cache, "MOST_BYTES_IN_MEMORY", 0)
     np.testing.assert_equal(model.fit(users[0][:48], users[1][:48]).weights_, in_memory)
+
+
+def test_a_model_of_format_1_stays_in_float32(monkeypatch):
+    upgraded = estimator.upgraded
+    monkeypatch.setattr(
+        estimator, "upgraded", lambda cls, old, v: upgraded(cls, old | {"precision": "auto"}, v)
+    )
+    monkeypatch.setattr(devices, "_has_bfloat16", lambda device: True)
+    model, expected = joblib.load(FOLDER / "format_1" / "transformer_md.joblib")
+    np.testing.assert_allclose(output(model), expected, atol=1e-4)
+
+
+def test_a_network_is_prepared_once_and_never_saved(backbone, users, monkeypatch):
+    model = TransformerMDClassifier(model_name=backbone(), precision="bfloat16", max_epochs=0)
+    size = len(pickle.dumps(model.fit(users[0][:20], users[1][:20])))
+    expected = model.predict_proba(users[2][:3])
+    assert len(pickle.dumps(model)) == size
+    monkeypatch.setattr(Linear, "_cast", None)
+    np.testing.assert_array_equal(model.predict_proba(users[2][:3]), expected)

@@ -29,8 +29,8 @@ def test_attention_is_traced_to_posts_and_tokens(backbone, pooling, monkeypatch)
 @pytest.mark.parametrize("device", DEVICES)
 def test_links_and_attention_equal_the_padded_implementation(backbone, monkeypatch, device):
     model, user = untrained(backbone(), device=device), USERS[0]
-    corpus, seen = model._corpus(model._read([user])), []
-    order = [user.index(post) for post in model._posts(model._read([user])).posts.to_pylist()]
+    corpus, seen = model._corpus(model.read([user])), []
+    order = [user.index(post) for post in model._posts(model.read([user])).posts.to_pylist()]
     ids, real = padded.pad([np.split(corpus.token_ids, corpus.window_offsets[1:-1])])
     actual, attention = model.post_links([user])[0], model.post_attention([user])[0]
 

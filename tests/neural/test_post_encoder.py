@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from mbtikit import PostEncoder
 from mbtikit.datasets import make_users
-from tests.tiny_models import DEVICES
+from tests.tiny_models import DEVICES, KINDS
 
 X = make_users(6, n_posts=4, random_state=0)[0]
 
@@ -147,3 +147,12 @@ def test_features_split_into_the_posts_that_were_read(encoder, max_posts):
     if max_posts is None:
         alone = encoder.transform(posts[:4])
         np.testing.assert_allclose(parts.pieces[:5], [*alone / 9, 0 * alone[0]], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_bfloat16_keeps_the_direction_of_every_post(backbone, encoder, kind):
+    posts = [post for user in X for post in user]
+    exact = encoder.set_params(model_name=backbone(kind)).fit_transform(posts)
+    rough = encoder.set_params(precision="bfloat16").transform(posts)
+    assert (exact * rough).sum(axis=1).min() > 0.999
+    assert np.abs(exact - rough).max() > 1e-5

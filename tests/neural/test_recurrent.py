@@ -18,6 +18,7 @@ QUICK = {
     "verbose": 0,
     "precision": "float32",
     "validation_fraction": None,
+    "class_weight": "balanced",  # so that the probabilities are the network's own
 }
 
 
@@ -37,7 +38,7 @@ def stock(kind, weights, names):
 
 
 def windows(model, user):
-    corpus = model._corpus(model._read([user]))
+    corpus = model._corpus(model.read([user]))
     return torch.tensor(corpus.token_ids).long().split(corpus.lengths.tolist())
 
 

@@ -67,8 +67,7 @@ class Hardware:
         return self.is_cpu and not self.bfloat16 and is_amd and _onednn_can_use("avx512_f")
 
     @property
-    def key_step(self) -> int:
-        """Attention is fastest over a multiple of this many keys: one vector register's worth."""
+    def floats_per_register(self) -> int:
         return _FLOATS_PER_REGISTER if self.is_cpu else 1
 
     def rows_for(self, tokens: int) -> int:

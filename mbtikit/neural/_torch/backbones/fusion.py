@@ -44,7 +44,7 @@ class KeyLayout:
         rows, biases = [], []
         for bucket in batch.buckets:
             own_rows, real = batch.slot_rows(bucket)
-            spare = -(bucket.length + self.memory_slots) % batch.hardware.key_step
+            spare = -(bucket.length + self.memory_slots) % batch.key_step
             filler = np.zeros((bucket.size, spare), np.int64)
             memory_rows = batch.n_rows + memory_windows[bucket.windows]
             rows.append(np.hstack([own_rows, memory_rows, filler]))
@@ -83,7 +83,7 @@ class KeyLayout:
 
     def to_buckets(self, tokens: torch.Tensor, memory: torch.Tensor | None) -> list[torch.Tensor]:
         """Lay out the keys and values of the tokens, and of each window's CLS as `memory`."""
-        if memory is None and self.batch.hardware.key_step == 1:
+        if memory is None and self.batch.key_step == 1:
             return self.batch.to_buckets(tokens)
         rows = tokens if memory is None else torch.cat([tokens, memory])
         return split_blocks(rows.index_select(0, self._rows), self.shapes)

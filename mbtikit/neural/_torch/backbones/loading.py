@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from torch import nn
 
-from mbtikit.neural._backbone import Backbone, family_of
+from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._torch.backbones.base import Encoder
 from mbtikit.neural._torch.backbones.bert import BertEncoder, DistilBertEncoder, RobertaEncoder
 from mbtikit.neural._torch.backbones.hub import load_model
@@ -36,7 +36,7 @@ _FAMILIES: dict[str, type[Encoder]] = {
 
 
 def encoder_class(backbone: Backbone) -> type[Encoder]:
-    return _FAMILIES[family_of(backbone)]
+    return _FAMILIES[backbone["family"]]
 
 
 def load_backbone(

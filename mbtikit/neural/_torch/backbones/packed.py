@@ -14,7 +14,13 @@ from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._corpus import MOST_WINDOWS_PER_BAG
 from mbtikit.neural._torch.backbones.base import Encoder
 from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
-from mbtikit.neural._torch.kernels import attend, attention_weights, first_rows, with_spare_rows
+from mbtikit.neural._torch.kernels import (
+    attend,
+    attend_plainly,
+    attention_weights,
+    first_rows,
+    with_spare_rows,
+)
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, Weights, xavier, zeros
 
@@ -221,6 +227,7 @@ class PackedEncoder(Encoder):
         states = states.to(batch.hardware.dtype)  # once, for both projections
         queries = batch.to_buckets(layer.linear("query", states).unflatten(1, (heads, -1)))
         pairs = keys.to_buckets(layer.linear("key_value", states), memory)
+        kernel = attend_plainly if batch.attends_plainly else attend
         blocks, outputs = [], []
         for query, pair, bias in zip(queries, pairs, keys.biases, strict=True):
             key, value = pair.unflatten(2, (2, heads, -1)).unbind(2)
@@ -229,7 +236,7 @@ class PackedEncoder(Encoder):
         for bucket, (query, key, value, bias) in enumerate(place(depth, blocks)):
             if links is not None:
                 links.append(keys.on_memory(bucket, attention_weights(query, key, bias)))
-            outputs.append(attend(query, key, value, bias).transpose(1, 2).flatten(2))
+            outputs.append(kernel(query, key, value, bias).transpose(1, 2).flatten(2))
         return layer.linear("output", batch.from_buckets(outputs))
 
 

@@ -2,51 +2,33 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 import torch
 from scipy.special import softmax
 from tokenizers import Tokenizer
 
-from mbtikit._core.ragged import strings
-from mbtikit._core.users import Users
+from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import NO_DROPOUT
-
-if TYPE_CHECKING:
-    from mbtikit.neural._transformer_md import TransformerMDClassifier
 
 
 class Reading:
     """One user's windows, traced back to the posts that they came from."""
 
     def __init__(
-        self, model: TransformerMDClassifier, network: TransformerNetwork, posts: list[str]
+        self, network: TransformerNetwork, corpus: Corpus, texts: pd.Series, head_names: list[str]
     ) -> None:
-        self._model, self._network = model, network
-        masked = model._read(Users.one_per_post(strings(posts)))
-        positions: dict[str, deque[int]] = defaultdict(deque)
-        for position, text in enumerate(masked.as_strings() or [""]):
-            positions[text].append(position)
-        user = Users(masked.posts, masked.offsets[[0, -1]])
-        texts = model._posts(user).posts.to_pylist()
-        self._texts = pd.Series(texts, [positions[text].popleft() for text in texts], name="text")
-        self._corpus = model._corpus(user)
-        self._post_of_window = self._texts.index.to_numpy().repeat(self._corpus.windows_per_post)
-        self._batches = [
-            PackedBatch(self._corpus, [b], network.hardware) for b in self._corpus.bags(0)
-        ]
-
-    def _head_names(self) -> list[str]:
-        return self._model.target_.names if self._model.per_trait_ else ["attention"]
+        """`texts` has the posts in `corpus`, indexed by their positions among the user's."""
+        self._network, self._corpus = network, corpus
+        self._texts, self._head_names = texts, head_names
+        self._post_of_window = texts.index.to_numpy().repeat(corpus.windows_per_post)
+        self._batches = [PackedBatch(corpus, [bag], network.hardware) for bag in corpus.bags(0)]
 
     @torch.no_grad()
     def _token_weights(self) -> pd.DataFrame:
-        names, network = self._head_names(), self._network
+        names, network = self._head_names, self._network
         logits = np.full((len(self._corpus.token_ids), len(names)), -np.inf)
         for batch in self._batches:
             with network.hardware.autocast():
@@ -57,10 +39,9 @@ class Reading:
         weights.insert(0, "post", np.repeat(self._post_of_window, self._corpus.lengths))
         return weights
 
-    def token_attention(self) -> pd.DataFrame:
-        name_of = Tokenizer.from_str(self._model.backbone_["tokenizer"]).id_to_token
+    def token_attention(self, tokenizer: Tokenizer) -> pd.DataFrame:
         weights = self._token_weights()
-        names = pd.Series(map(name_of, self._corpus.token_ids.tolist()))
+        names = pd.Series(map(tokenizer.id_to_token, self._corpus.token_ids.tolist()))
         weights.insert(1, "token", names.str.removesuffix(" "))
         return weights.sort_values("post", kind="stable", ignore_index=True)
 

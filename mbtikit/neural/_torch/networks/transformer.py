@@ -89,7 +89,7 @@ class TransformerNetwork(Network):
         """Apply `work` to all windows, whoever wrote them, in batches of near lengths."""
         order = np.argsort(corpus.lengths, kind="stable")
         runs = runs_within(corpus.lengths[order], self.hardware.token_budget(self._width))
-        batches = (PackedBatch(corpus, [order[run]], self.hardware) for run in runs)
+        batches = (PackedBatch(corpus, [order[run]], self.hardware, by_length=True) for run in runs)
         return self.hardware.infer(lambda batch: (batch, work(batch)), batches)
 
     def _lower_states(self, batch: PackedBatch) -> torch.Tensor:

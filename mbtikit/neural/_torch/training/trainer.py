@@ -116,10 +116,9 @@ class Trainer:
         """Return a name for all that decides the result, before any training."""
         corpus, rows = self.corpus, [vars(head.rows) for head in self.heads]
         data = corpus.token_ids, corpus.window_offsets, corpus.user_offsets, self.train, rows
+        hardware = self.network.hardware.device.type, self.network.hardware.bfloat16
         seed = repr(self.rng.bit_generator.state)
-        return joblib.hash(
-            (settings, seed, data, self.network.arrays(), self.network.hardware.device.type)
-        )
+        return joblib.hash((settings, seed, data, self.network.arrays(), hardware))
 
     def _changing_weights(self) -> dict[str, torch.Tensor]:
         weights = self.network.weights.items()
@@ -177,21 +176,18 @@ class Trainer:
                 bar.update(len(rows))
         return total / len(order)
 
-    @torch.enable_grad()
     def step(self, rows: np.ndarray) -> float:
         """Take one optimiser step on ``train[rows]``, in as many passes as memory requires."""
         network, hardware = self.network, self.network.hardware
         bags = [self.corpus.sample(u, self.plan.sampled_posts, self.rng) for u in self.train[rows]]
         labels = hardware.tensor(self._labels[rows])
         shares = hardware.tensor((self._loss_weights[rows] / labels.numel()).astype(np.float32))
-        total = torch.zeros((), device=hardware.device)
-        for run, batch in network.batches(self.corpus, bags):
-            with hardware.autocast():
-                vectors = network.pool(batch, self._dropout).vectors
-            logits = network.logits(network.decode(vectors, self._dropout)).transpose(1, 2)
-            loss = (F.cross_entropy(logits, labels[run], reduction="none") * shares[run]).sum()
-            loss.backward()
-            total += loss.detach()
+
+        def loss_of(logits: torch.Tensor, run: slice) -> torch.Tensor:
+            losses = F.cross_entropy(logits.transpose(1, 2), labels[run], reduction="none")
+            return (losses * shares[run]).sum()
+
+        total = network.backward(self.corpus, bags, self._dropout, loss_of)
         norm = torch.nn.utils.clip_grad_norm_(self._trained, _LARGEST_GRADIENT_NORM)
         _require_finite(total + norm, "The training loss")
         for optimizer, scheduler in zip(self._optimizers, self._schedulers, strict=True):
