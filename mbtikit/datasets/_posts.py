@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +50,7 @@ def post_batches(
     readers = [_cell_reader(table, column, owners, separator, one_per_cell) for column in columns]
     order, bounds = np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners))
 
-    def split(users: slice) -> list[list[str]]:
+    def split(users: slice) -> tuple[pa.Array, list[int]]:
         starts = bounds[users.start : users.stop + 1]
         cells, *more = (read(order[starts[0] : starts[-1]]) for read in readers)
         cells = pc.binary_join_element_wise(cells, *more, text(POST_GLUE)) if more else cells
@@ -64,14 +64,16 @@ def post_batches(
         is_filled = pc.binary_length(posts).to_numpy() > 0
         offsets = offsets_of(is_filled)[offsets[starts - starts[0]]]
         check(np.diff(offsets), users.start, limits.MOST_POSTS_PER_USER, "posts")
-        texts = posts.to_numpy(zero_copy_only=False)
-        texts = texts if is_filled.all() else texts[is_filled]
-        return [texts[start:stop].tolist() for start, stop in pairwise(offsets.tolist())]
+        return posts if is_filled.all() else posts.filter(is_filled), offsets.tolist()
 
     runs = runs_within(n_bytes + limits.BYTES_PER_ROW, _BYTES_PER_BATCH)
-    with ThreadPoolExecutor(2) as pool:  # Arrow splits one batch while Python takes in another
+    with ThreadPoolExecutor(2) as pool:  # Arrow splits some batches while Python takes in another
         while some := list(islice(runs, _BATCHES_PER_YIELD)):
-            yield list(chain.from_iterable(pool.map(split, some)))
+            users = []
+            for posts, offsets in pool.map(split, some):
+                texts = posts.to_numpy(zero_copy_only=False)
+                users += [texts[start:stop].tolist() for start, stop in pairwise(offsets)]
+            yield users
 
 
 def _cell_reader(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from mbtikit.datasets._reading.options import SOURCE, Options
 from mbtikit.datasets._reading.table import Table
 from mbtikit.datasets._result import Labels, Reading
 
+_TOTAL = re.compile("(?i)(grand )?totals?|sum|average|mean")
 _DELETED = ("[deleted]", "[removed]")
 
 
@@ -34,6 +36,8 @@ def users_of(table: Table, options: Options) -> Reading:
         table.require_text(column, or_lists=True)
     if author is not None:
         table = table.without(_is_deleted(table, [author]), "rows of deleted authors")
+    if not table.is_writing:
+        table = table.without(_is_total(table, posts), "totals")
     positions = table.rows
     table = table.without(_is_deleted(table, posts), "deleted or removed posts")
     if options.id_column == "auto" and not options.one_user and not table.is_writing:
@@ -84,6 +88,13 @@ def _is_deleted(table: Table, columns: list[int]) -> np.ndarray:
     """Find the rows in which each of the columns holds one of Reddit's markers."""
     is_marker = lambda cells: pc.or_(*(pc.equal(cells, x) for x in _DELETED))  # noqa: E731
     return np.logical_and.reduce([table.where(column, is_marker) for column in columns])
+
+
+def _is_total(table: Table, posts: list[int]) -> np.ndarray:
+    """Find a spreadsheet's last row of sums, which has no text and would pass for a user."""
+    cells = [column[table.rows[-1]] for column in table.columns]
+    is_total = not any(cells[c].as_buffer().size for c in posts) and _TOTAL.fullmatch(str(cells[0]))
+    return (table.rows == table.rows[-1]) & bool(is_total)
 
 
 def _group(

@@ -199,7 +199,13 @@ def test_a_table_named_txt_is_still_a_table(load, name):
     assert result(load((LAYOUTS / name).read_bytes(), "users.txt")) == EXPECTED
 
 
+def test_a_row_of_totals_is_no_user(load):
+    assert load("user,x,text\na,1,b\nTotal,1,\n", label_column="x").ids == ["a"]
+    assert load("user,x,text\na,1,b\nTotal,1,c\n", label_column="x").ids == ["a", "Total"]
+
+
 def test_odd_characters(load):
+    assert load("user,text\nZo\u00eb,a\nZoe\u0308,b\n").data == [["a", "b"]]
     assert load_users(FAULTS / "surrogate.jsonl").data[0] == ["cut emoji \ufffd"]
     book = workbook(a=[["type", "posts"], ["ＩＮＦＰ", "_xD83D__xDE00_"]])
     assert result(load(book, "a.xlsx")) == ([["😀"]], ["INFP"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -53,7 +54,11 @@ class Table:
         """Return each row's index among the column's distinct, trimmed values, and those."""
         cells = pc.utf8_trim_whitespace(self.columns[column].fill_null("")).combine_chunks()
         codes, values = factorize(cells if len(self.rows) == len(cells) else cells.take(self.rows))
-        return codes, values.to_numpy(zero_copy_only=False).tolist()
+        texts = values.to_numpy(zero_copy_only=False).tolist()
+        if (composed := [unicodedata.normalize("NFC", text) for text in texts]) == texts:
+            return codes, texts
+        merged, values = factorize(text_array(composed))  # é has two spellings that look the same
+        return merged[codes], values.to_pylist()
 
     def without(self, dropped: np.ndarray, reason: str) -> Table:
         if dropped.all():
