@@ -11,7 +11,7 @@ test: $(INSTALLED) docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 docs: $(INSTALLED)
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs

@@ -6,7 +6,6 @@ import pytest
 
 from mbtikit.datasets import make_users
 from tests import estimators
-from tests.tiny_models import build_backbone
 
 _SHARED_NLTK_DATA = Path(__file__).parents[2] / "shared" / "nltk_data"
 if _SHARED_NLTK_DATA.is_dir():
@@ -16,7 +15,14 @@ if _SHARED_NLTK_DATA.is_dir():
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
     """Return a function that gives the folder of a tiny random model of an architecture."""
-    return functools.cache(lambda kind="bert": build_backbone(kind, tmp_path_factory.mktemp(kind)))
+
+    @functools.cache
+    def folder(kind="bert"):
+        from tests.tiny_models import build_backbone
+
+        return build_backbone(kind, tmp_path_factory.mktemp(kind))
+
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Every public estimator, found by discovery, in a form that fits quickly."""
 
+import importlib.util
 import inspect
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
@@ -9,7 +10,9 @@ from sklearn.pipeline import make_pipeline
 
 import mbtikit
 from mbtikit._core.mbti import poles_of
-from tests.tiny_models import DEVICES
+
+HAS_TORCH = importlib.util.find_spec("torch") is not None
+DEVICES = importlib.import_module("tests.tiny_models").DEVICES if HAS_TORCH else []
 
 PUBLIC = {
     name: cls
@@ -75,7 +78,12 @@ def build(case, backbone):
     if variant == "foreign":
         return mbtikit.MultiTraitWrapper(_FOREIGN)
     accepted = inspect.signature(cls).parameters
-    common = {"model_name": backbone(), "device": variant, "precision": "float32", "verbose": 0}
+    common = {
+        "model_name": variant and backbone(),
+        "device": variant,
+        "precision": "float32",
+        "verbose": 0,
+    }
     params = {key: value for key, value in common.items() if key in accepted}
     return cls(**params, **_SMALL.get(name, {}))
 

@@ -14,7 +14,6 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -149,8 +148,10 @@ def test_unfitted_use_is_refused(estimator):
 def test_fit_changes_no_input_parameter_or_global_state(estimator, few):
     def global_state():
         numpy_state = np.random.get_state()  # noqa: NPY002
-        states = random.getstate(), numpy_state, torch.get_rng_state().numpy()
-        return joblib.hash((states, torch.get_num_threads(), estimator.get_params()))
+        states = [random.getstate(), numpy_state, estimator.get_params()]
+        if torch := sys.modules.get("torch"):
+            states += [torch.get_rng_state().numpy(), torch.get_num_threads()]
+        return joblib.hash(states)
 
     X, y = copy.deepcopy(few)
     before = global_state()

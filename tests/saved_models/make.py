@@ -15,7 +15,6 @@ from mbtikit import MultiTraitWrapper, PostNormalizer, PostVectorizer, SubwordEm
 from mbtikit._core.estimator import FORMAT_VERSION
 from mbtikit.datasets import make_users
 from tests.estimators import labels_for
-from tests.tiny_models import build_backbone
 
 FOLDER = Path(__file__).parent
 UNSEEN = [["A quiet INTJ day, 3 plans :)", "logic and proof"], "party friends año unheardof", ""]
@@ -52,6 +51,8 @@ def models():
 
 
 if __name__ == "__main__":
+    from tests.tiny_models import build_backbone
+
     target = FOLDER.resolve() / f"format_{FORMAT_VERSION}"
     target.mkdir(exist_ok=True)
     X, y = make_users(40, n_posts=2, signal=0.4, random_state=0)

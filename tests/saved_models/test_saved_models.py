@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 import pytest
 
-from tests.estimators import PUBLIC
+from tests.estimators import HAS_TORCH, PUBLIC
 from tests.saved_models.make import FOLDER, models, output
 
 FILES = sorted(FOLDER.glob("format_*/*.joblib"))
@@ -38,6 +38,7 @@ def test_every_public_class_is_saved_in_todays_format():
     assert set(PUBLIC.values()) <= set(map(type, parts))
 
 
+@pytest.mark.skipif(not HAS_TORCH, reason="needs torch")
 def test_loading_needs_no_network_hub_cache_or_gpu(tmp_path):
     environment = os.environ | {
         "HF_HOME": str(tmp_path),
