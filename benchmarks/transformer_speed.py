@@ -24,10 +24,11 @@ from benchmarks.common import header, race, report, take, timed
 from benchmarks.padded import pad, twin
 from mbtikit import TransformerMDClassifier
 from mbtikit._core.mbti import poles_of
-from mbtikit._core.rows import check_rows
+from mbtikit._core.rows import training_set
 from mbtikit._core.target import Target
 from mbtikit.datasets import load_users
 from mbtikit.neural._corpus import select_posts
+from mbtikit.neural._heads import heads_of
 from mbtikit.neural._torch.training.trainer import Plan, Trainer
 
 POSTS, LENGTH = 50, 70
@@ -36,7 +37,7 @@ POSTS, LENGTH = 50, 70
 class Baseline:
     """The padded network, with the tokenising and training code that goes with it."""
 
-    def __init__(self, model, users_a_pass, frozen_layers=None):
+    def __init__(self, model, users_per_pass, frozen_layers=None):
         self.model, self.hardware = model, model._hardware()
         self.tokenizer = hf.AutoTokenizer.from_pretrained(model.model_name)
         stock = hf.AutoModel.from_pretrained(model.model_name, dtype=torch.float32)
@@ -45,7 +46,7 @@ class Baseline:
             self.network.freeze(frozen_layers)
         trained = [weight for weight in self.network.parameters() if weight.requires_grad]
         self.optimizer = torch.optim.Adam(trained, model.learning_rate, fused=True)
-        self.users_a_pass = users_a_pass
+        self.users_per_pass = users_per_pass
 
     def tokenize(self, X, n_posts=POSTS):
         users = select_posts(self.model.read(X), n_posts, keep_order=False)
@@ -54,7 +55,7 @@ class Baseline:
         return pad([[next(ids) for _ in user] for user in users], n_posts, LENGTH)
 
     def passes(self, *tensors):
-        for parts in zip(*(tensor.split(self.users_a_pass) for tensor in tensors), strict=True):
+        for parts in zip(*(tensor.split(self.users_per_pass) for tensor in tensors), strict=True):
             ids, real, *rest = (part.to(self.hardware.device) for part in parts)
             with self.hardware.autocast():
                 logits = self.network(ids, real)
@@ -77,24 +78,14 @@ class Baseline:
         return total.item()
 
 
-def matmul_rate():
-    matrix = torch.randn(2048, 2048)
-    return 2 * 2048**3 / race(lambda: matrix @ matrix, repeats=10)[0]
-
-
-def time_prediction(file, model, X, users_a_pass):
-    baseline = Baseline(model, users_a_pass)
+def time_prediction(file, model, X, users_per_pass):
+    baseline = Baseline(model, users_per_pass)
     padded, corpus = baseline.tokenize(X), model._corpus(model.read(X))
     gap = np.abs(model.predict_trait_proba(X) - baseline.forward(*padded)).max()
     ours, theirs = race(
         lambda: model.predict_trait_proba(X), lambda: baseline.forward(*baseline.tokenize(X))
     )
     note = f"{len(corpus.token_ids) / len(X):.0f} tokens a user; largest difference {gap:.0e}"
-    if baseline.hardware.is_cpu:
-        matrices = [w for n, w in model.weights_.items() if n.startswith(("layer", "attention"))]
-        flops = 2 * len(corpus.token_ids) * sum(w.size for w in matrices if w.ndim == 2)
-        rate = matmul_rate()
-        note += f"; {flops / ours / rate:.0%} of {rate / 1e9:.0f} GFLOP/s"
     report(file, "predict, from text", ours, theirs, note)
     if not baseline.hardware.is_cpu:
         network, everyone = model._network(model.weights_), np.arange(len(X))
@@ -106,19 +97,19 @@ def time_prediction(file, model, X, users_a_pass):
 
 def trainer_of(model, X, y):
     """Return a trainer that goes on from a fitted model, reading every post of X."""
-    target, everyone = Target.read(y), np.arange(len(X))
-    heads = model._heads(target, check_rows(len(X), target, None, None)[0])
+    users, target, rows = training_set(model.read(X), Target.read(y), None, None)
+    heads, everyone = heads_of(target, rows, model.class_weight), np.arange(len(users))
     settings = {field.name: getattr(model, field.name) for field in fields(Plan)}
     plan = Plan(**settings | {"sampled_posts": None, "dropout": 0.0, "schedule": "constant"})
-    network, corpus = model._network(model.weights_), model._corpus(model.read(X))
+    network, corpus = model._network(model.weights_), model._corpus(users)
     return Trainer(network, corpus, heads, (everyone, everyone[:0]), plan, np.random.default_rng(0))
 
 
-def time_step(file, model, X, y, frozen_layers, users_a_pass):
+def time_step(file, model, X, y, frozen_layers, users_per_pass):
     """Time one step on every post of X: as `fit` takes it, and rerunning any frozen layers."""
     model = clone(model).set_params(frozen_layers=frozen_layers).fit(X[:4], y[:4])
     trainer, everyone = trainer_of(model, X, y), np.arange(len(X))
-    baseline = Baseline(model, users_a_pass, model.frozen_layers_)
+    baseline = Baseline(model, users_per_pass, model.frozen_layers_)
     padded = (*baseline.tokenize(X), torch.from_numpy(poles_of(y)))
     ours, theirs = race(lambda: trainer.step(everyone), lambda: baseline.step(*padded), repeats=2)
     trained = model.backbone_["layers"] - model.frozen_layers_
@@ -129,12 +120,12 @@ def time_step(file, model, X, y, frozen_layers, users_a_pass):
             report(file, work, race(lambda: trainer.step(everyone))[0], theirs, "as in fit")
 
 
-def time_fit(file, default, X, y, step_users, users_a_pass):
+def time_fit(file, default, X, y, step_users, users_per_pass):
     """Time a real default fit, and as many of the baseline's epochs from a sample of its steps."""
     ours, model = timed(lambda: clone(default).fit(X, y))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts KiB
     epochs, held = model.history_[-1]["epoch"], model.validation_fraction
-    baseline = Baseline(model, users_a_pass, model.frozen_layers_)
+    baseline = Baseline(model, users_per_pass, model.frozen_layers_)
     poles = torch.from_numpy(poles_of(y[:step_users]))
     for n_posts in (POSTS, model.sampled_posts):
         padded, whole = (baseline.tokenize(X[:step_users], n) for n in (n_posts, POSTS))

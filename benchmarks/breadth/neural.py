@@ -1,6 +1,6 @@
 """Neural prediction against stock modules over the same windows, padded to each batch's longest.
 
-Training is timed by `transformer_speed` and `neural_speed`.
+Both sides have the default precision. Training is timed by `transformer_speed` and `neural_speed`.
 """
 
 from functools import partial
@@ -13,6 +13,7 @@ import mbtikit
 from benchmarks.breadth.calls import mask_posts
 from benchmarks.neural_speed import PaddedLSTM
 from benchmarks.padded import twin
+from mbtikit.neural._torch.devices import Hardware
 
 _WINDOWS_PER_BATCH = 50
 
@@ -23,7 +24,7 @@ def neural(inputs):
     gru, lstm = nn.GRU(384, 128, batch_first=True), PaddedLSTM(len(tokenizer), 64, 1)
 
     @torch.no_grad()
-    def plain(forward, max_length, X, join=False):
+    def plain(forward, max_length, is_bfloat16, X, join=False):
         for posts in mask_posts(X):
             windows = tokenizer(
                 [" ".join(posts)] if join else posts,
@@ -35,7 +36,8 @@ def neural(inputs):
                 batch = tokenizer.pad(
                     {"input_ids": windows[start:][:_WINDOWS_PER_BATCH]}, return_tensors="pt"
                 )
-                forward(batch.input_ids, batch.attention_mask.bool())
+                with torch.autocast("cpu", enabled=is_bfloat16):
+                    forward(batch.input_ids, batch.attention_mask.bool())
 
     def fitted(cls):
         model = cls(verbose=0, device="cpu")
@@ -58,11 +60,14 @@ def neural(inputs):
         shapes, kind = inputs.shapes(2) | {"one user": ([inputs.user], None)}, type(model).__name__
         if model is not md and kind != "LSTMClassifier":
             del shapes["1,000 posts a user"]  # half a minute each, on the same encoder
+        max_length = model.reading_["max_length"] if kind == "PostEncoder" else model.max_length
+        # Recurrent layers always run in float32.
+        is_bfloat16 = Hardware.choose("cpu", "auto").bfloat16 and kind != "LSTMClassifier"
         for shape, (X, _) in shapes.items():
             ours = partial(getattr(model, "predict", None) or model.transform, X)
             yield (
                 f"{kind}, predict",
                 shape,
                 ours,
-                partial(plain, forward, model.max_length, X, "Concat" in kind),
+                partial(plain, forward, max_length, is_bfloat16, X, "Concat" in kind),
             )

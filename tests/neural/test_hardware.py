@@ -105,3 +105,11 @@ def test_a_network_is_prepared_once_and_never_saved(backbone, users, monkeypatch
     assert len(pickle.dumps(model)) == size
     monkeypatch.setattr(Linear, "_cast", None)
     np.testing.assert_array_equal(model.predict_proba(users[2][:3]), expected)
+
+
+def test_in_bfloat16_batch_mates_change_little_and_order_nothing(backbone, users):
+    model = TransformerMDClassifier(model_name=backbone(), precision="bfloat16", max_epochs=0)
+    together = model.fit(users[0][:60], users[1][:60]).predict_trait_proba(X := users[2][:20])
+    np.testing.assert_array_equal(model.predict_trait_proba([u[::-1] for u in X]), together)
+    alone = np.vstack([model.predict_trait_proba([user]) for user in X])
+    np.testing.assert_allclose(alone, together, atol=0.005)

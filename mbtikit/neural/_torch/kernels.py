@@ -41,9 +41,9 @@ class Linear:
 
     def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
         weight, bias = self._cast() if self._weight.requires_grad else self._cast_once
-        rows = inputs.to(weight.dtype).flatten(0, -2)
+        rows = inputs.to(weight.dtype).reshape(-1, weight.shape[1])
         outputs = self._multiply(with_spare_rows(rows, self._hardware), weight, bias)
-        return first_rows(outputs, len(rows)).unflatten(0, inputs.shape[:-1])
+        return first_rows(outputs, len(rows)).reshape(*inputs.shape[:-1], len(weight))
 
     def _multiply(
         self, rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
