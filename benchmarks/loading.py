@@ -15,12 +15,12 @@ from mbtikit.datasets import load_users, make_users
 
 
 def plain_users(path):
-    table = pd.read_csv(path, keep_default_na=False)
+    table = pd.read_csv(path)
     return [cell.split("|||") for cell in table["posts"]], table["type"].to_numpy()
 
 
 def plain_posts(path):
-    authors = pd.read_csv(path, keep_default_na=False).groupby("author", sort=False)
+    authors = pd.read_csv(path).groupby("author", sort=False)
     return authors["text"].agg(list).tolist(), authors["type"].first().to_numpy()
 
 
