@@ -46,7 +46,9 @@ def neural(inputs):
             if cls is mbtikit.PostEncoder
             else model.set_params(max_epochs=0, head_init="probe")
         )
-        return model.fit([user[:3] for user in inputs.X[:30]], inputs.y[:30])
+        # A model leaves unread any script that it was not trained on.
+        cyrillic, y = inputs.shapes(30)["Cyrillic"]
+        return model.fit([a[:2] + b[:1] for a, b in zip(inputs.X, cyrillic, strict=False)], y)
 
     fused = twin(md := fitted(mbtikit.TransformerMDClassifier), stock)
     pairs = [

@@ -1,4 +1,6 @@
 import pickle
+import re
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,8 +16,6 @@ from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.kernels import Linear
 from mbtikit.neural._torch.training import cache
 from tests.saved_models.make import FOLDER, output
-
-needs_openmp = pytest.mark.skipif(not len(workers._openmp()), reason="torch has no OpenMP here")
 
 
 @pytest.fixture
@@ -42,16 +42,18 @@ def test_a_trained_weight_is_never_stale():
     assert layer(torch.ones(1, 3)).tolist() == [[6, 6]]
 
 
-@needs_openmp
+@pytest.mark.skipif(sys.platform != "linux", reason="needs torch's Linux libraries")
 @pytest.mark.usefixtures("two_threads")
 def test_workers_share_the_threads_and_leave_the_count_alone():
     together = threading.Barrier(2, timeout=60)
 
     def work(item):
         together.wait()
-        return item, torch.get_num_threads()
+        return item, set(
+            re.findall(r"_get_max_threads\(\) : (\d+)", torch.__config__.parallel_info())
+        )
 
-    assert list(workers.map_on_workers(work, range(10))) == [(item, 1) for item in range(10)]
+    assert list(workers.map_on_workers(work, range(10))) == [(item, {"1"}) for item in range(10)]
     with ThreadPoolExecutor(1) as later:
         assert later.submit(torch.get_num_threads).result() == torch.get_num_threads() == 2
 

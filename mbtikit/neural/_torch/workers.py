@@ -6,15 +6,16 @@ one another and for Python; with a batch each, they never wait.
 
 from __future__ import annotations
 
+import ctypes
 import functools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
+from pathlib import Path
 from typing import TypeVar
 
 import torch
-from threadpoolctl import ThreadpoolController
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -30,7 +31,7 @@ def map_on_workers(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> 
     # returns each batch's memory to the system, and the next batch faults it back in.
     torch.empty(_LARGEST_REUSED_BYTES, dtype=torch.uint8, device="cpu")
     threads, items = torch.get_num_threads(), iter(items)
-    first = list(islice(items, _MOST_WORKERS)) if len(_openmp()) else []
+    first = list(islice(items, _MOST_WORKERS)) if _thread_limiters() else []
     workers = max((n for n in range(1, len(first) + 1) if threads % n == 0), default=1)
     if workers == 1:
         yield from map(work, chain(first, items))
@@ -49,12 +50,25 @@ def map_on_workers(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> 
 
 
 @functools.cache
-def _openmp() -> ThreadpoolController:
-    """Return the OpenMP runtimes in which a limit holds for the calling thread alone."""
-    return ThreadpoolController().select(prefix=["libgomp", "libiomp", "libomp"])
+def _thread_limiters() -> list[Callable[[int], object]]:
+    """Return OpenMP's and MKL's functions that limit the calling thread, if torch links them.
+
+    torch.set_num_threads would also change every later thread, and threadpoolctl does not find
+    the MKL that is built into torch.
+    """
+    names = ["omp_set_num_threads"]
+    if torch.backends.mkl.is_available():
+        names.append("MKL_Set_Num_Threads_Local")
+    for file in ("libtorch_cpu.so", "libtorch_cpu.dylib"):
+        if (path := Path(torch.__file__).parent / "lib" / file).exists():
+            library = ctypes.CDLL(str(path))
+            if all(hasattr(library, name) for name in names):
+                return [getattr(library, name) for name in names]
+    return []
 
 
 def _limit_threads(threads: int) -> None:
     # torch sets a new thread's count on first use, which would undo the limit.
     torch.get_num_threads()
-    _openmp().limit(limits=threads)
+    for limit in _thread_limiters():
+        limit(threads)
