@@ -78,6 +78,7 @@ def test_only_the_unfrozen_layers_change(model, train):
 
 
 def test_accumulating_under_a_token_budget_changes_nothing(model, train, monkeypatch):
+    model.set_params(precision="float32")
     model.set_params(validation_fraction=None, head_init="random", learning_rate=1e-3, dropout=0.0)
     results = []
     for budget in (10**6, 200):

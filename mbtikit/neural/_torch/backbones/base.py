@@ -20,8 +20,8 @@ class Encoder:
     """Takes packed tokens to their (tokens, width) states."""
 
     can_fuse: ClassVar[bool] = False
-    #: Holds the frozen layers' output. A layer-normalised state keeps three digits in float16.
-    cache_dtype: ClassVar[torch.dtype] = torch.float16
+    #: Whether the states that layers pass on are layer-normalised, and so fit 16 bits.
+    has_normal_states: ClassVar[bool] = True
     #: Whether the last token of a window sums it up, and not the first.
     cls_is_last = False
 

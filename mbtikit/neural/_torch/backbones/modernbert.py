@@ -34,8 +34,7 @@ class ModernBertBackbone(PackedBackbone):
 
 
 class ModernBertEncoder(PackedEncoder):
-    # States between layers are not normalised, and come near float16's largest number.
-    cache_dtype = torch.float32
+    has_normal_states = False
     activation_option = "hidden_activation"
     layer_prefix = "layers"
     layer_parts = {

@@ -175,11 +175,14 @@ class PackedEncoder(Encoder):
         dropout: Dropout,
         links: list[torch.Tensor] | None = None,
     ) -> torch.Tensor:
-        place, states = self._placing(keys), with_spare_rows(states, keys.batch.hardware)
+        place, hardware = self._placing(keys), keys.batch.hardware
+        if hardware.is_cpu and self.has_normal_states:
+            states = states.to(hardware.dtype)  # saves a cast before and after each product
+        states = with_spare_rows(states, hardware)
         for depth in depths:
             attention = partial(self._attend, depth, keys, place, links)
             states = self._layer(states, self._layers[depth], attention, dropout)
-        return first_rows(states, keys.batch.n_tokens)
+        return first_rows(states, keys.batch.n_tokens).float()
 
     def _layer(
         self, states: torch.Tensor, layer: Weights, attention: Transform, dropout: Dropout

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -24,8 +25,11 @@ from mbtikit.neural._torch.networks.pooling import (
     pool_windows,
 )
 from mbtikit.neural._torch.packing import PackedBatch
-from mbtikit.neural._torch.training.cache import Cache, open_cache
+from mbtikit.neural._torch.training.cache import Cache, WindowCache, open_cache
 from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout
+
+# How many tokens of several users are sorted by length together, in prediction.
+_TOKENS_PER_SORT = 65536
 
 
 def added_arrays(
@@ -68,26 +72,41 @@ class TransformerNetwork(Network):
         if not self._cached_layers:
             yield
             return
-        with open_cache(corpus, self._width, self.encoder.cache_dtype, self.hardware) as cache:
+        dtype = torch.float16 if self.encoder.has_normal_states else torch.float32
+        with open_cache(corpus, self._width, dtype, self.hardware) as cache:
             if cache:
-                self._fill(cache, corpus, "frozen layers" if verbose else None)
+                windows = np.arange(len(corpus.lengths))
+                self._fill(cache, corpus, windows, "frozen layers" if verbose else None)
             self._cache = cache
             try:
                 yield
             finally:
                 self._cache = None
 
-    def _fill(self, cache: Cache, corpus: Corpus, progress: str | None) -> None:
-        with progress_bar(progress, len(corpus.lengths), "post") as bar:
-            for batch, states in self._by_length(corpus, self._lower_states):
+    def _fill(
+        self, cache: Cache, corpus: Corpus, windows: np.ndarray, progress: str | None = None
+    ) -> None:
+        with progress_bar(progress, len(windows), "post") as bar:
+            for batch, states in self._by_length(corpus, windows, self._lower_states):
                 cache.write(batch, states)
                 bar.update(len(batch.windows))
 
+    def pool_bags(self, corpus: Corpus, bags: list[np.ndarray]) -> Iterator[Pooled]:
+        if self._cache or not self._cached_layers or not self.hardware.is_cpu:
+            yield from super().pool_bags(corpus, bags)
+            return
+        # The frozen layers read each window alone, so they are fastest on windows of one length.
+        for run in runs_within(corpus.sizes(bags), _TOKENS_PER_SORT):
+            twin = copy.copy(self)  # other threads may be using this network
+            twin._cache = WindowCache()
+            self._fill(twin._cache, corpus, np.concatenate(bags[run]))
+            yield from twin.pool_bags(corpus, bags[run])
+
     def _by_length(
-        self, corpus: Corpus, work: Callable[[PackedBatch], torch.Tensor]
+        self, corpus: Corpus, windows: np.ndarray, work: Callable[[PackedBatch], torch.Tensor]
     ) -> Iterator[tuple[PackedBatch, torch.Tensor]]:
-        """Apply `work` to all windows, whoever wrote them, in batches of near lengths."""
-        order = np.argsort(corpus.lengths, kind="stable")
+        """Apply `work` to `windows`, whoever wrote them, in batches of near lengths."""
+        order = windows[np.argsort(corpus.lengths[windows], kind="stable")]
         runs = runs_within(corpus.lengths[order], self.hardware.token_budget(self._width))
         batches = (PackedBatch(corpus, [order[run]], self.hardware, by_length=True) for run in runs)
         return self.hardware.infer(lambda batch: (batch, work(batch)), batches)
@@ -126,7 +145,7 @@ class TransformerNetwork(Network):
             return pool_windows(states, batch, pooling, skipped)
 
         vectors = np.empty((len(corpus.lengths), self._width), np.float32)
-        for batch, pooled in self._by_length(corpus, summarize):
+        for batch, pooled in self._by_length(corpus, np.arange(len(vectors)), summarize):
             vectors[batch.windows] = pooled.cpu().numpy()
         return vectors
 
