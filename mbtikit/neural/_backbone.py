@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Backbone(TypedDict):
     #: The special tokens around every window.
     prefix: list[int]
     suffix: list[int]
+    # A model from format 1 lacks the rest.
+    config: NotRequired[str]
+    tokenizer_options: NotRequired[dict[str, Any]]
     #: Stands for an empty post, where the tokeniser adds no special token.
     blank: NotRequired[int]
 

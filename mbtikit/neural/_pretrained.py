@@ -4,7 +4,10 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+
+from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core import rules
 from mbtikit._core.users import Users
@@ -25,6 +28,16 @@ class PretrainedClassifier(NeuralClassifier):
 
     model_name: str | os.PathLike[str] = DEFAULT_MODEL
     frozen_layers: int | Literal["auto"] = "auto"
+
+    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
+        """Write the fine-tuned backbone and its tokeniser to a folder, in Hugging Face's format.
+
+        Fusion, pooling and the heads are left out; `mbtikit.save` keeps the whole model.
+        """
+        from mbtikit.neural._torch.backbones.saving import save_backbone
+
+        check_is_fitted(self)
+        save_backbone(self.backbone_, self.weights_, Path(folder).expanduser())
 
     def _posts(self, users: Users) -> Users:
         """Return the texts to tokenise: at least one for each user."""

@@ -37,12 +37,17 @@ class Encoder:
 
     @classmethod
     def describe(cls, model: PreTrainedModel) -> dict[str, Any]:
-        """Return the model's `Backbone`, but for the tokeniser."""
+        """Return the model's `Backbone`, but for its configuration and tokeniser."""
         raise NotImplementedError
 
     @classmethod
     def arrays(cls, state: Arrays, config: PreTrainedConfig) -> Arrays:
         """Turn the model's state into the arrays that this class runs on."""
+        raise NotImplementedError
+
+    @classmethod
+    def state(cls, arrays: Arrays, config: PreTrainedConfig) -> Arrays:
+        """Undo `arrays`, passing over those that a network has added."""
         raise NotImplementedError
 
     @classmethod

@@ -24,16 +24,31 @@ def load_model(name: str, config: PreTrainedConfig) -> PreTrainedModel:
     return _load(name, config, None)
 
 
-def rebuild_model(serialized_config: str, state: Mapping[str, torch.Tensor]) -> PreTrainedModel:
-    """Build a model from what a fitted estimator holds, with no files and no network."""
+def serialized(config: PreTrainedConfig) -> str:
+    """Return the options as JSON, without what differs between copies of one model."""
+    incidental = ("_name_or_path", "transformers_version")
+    return json.dumps({k: v for k, v in config.to_dict().items() if k not in incidental})
+
+
+def config_from(serialized_config: str) -> PreTrainedConfig:
     from transformers import CONFIG_MAPPING
 
     def safe(options: dict[str, object]) -> dict[str, object]:
         return {k: v for k, v in options.items() if not any(u in k for u in _UNSAFE_OPTIONS)}
 
     options = json.loads(serialized_config, object_hook=safe)
-    config = CONFIG_MAPPING[options["model_type"]].from_dict(options)
-    return _load(None, config, {name: tensor.cpu() for name, tensor in state.items()})
+    return CONFIG_MAPPING[options["model_type"]].from_dict(options)
+
+
+def rebuild_model(serialized_config: str, state: Mapping[str, torch.Tensor]) -> PreTrainedModel:
+    """Build a model from what a fitted estimator holds, with no files and no network."""
+    tensors = {name: tensor.cpu() for name, tensor in state.items()}
+    return _load(None, config_from(serialized_config), tensors)
+
+
+def state_shapes(config: PreTrainedConfig) -> dict[str, torch.Size]:
+    with _LOADING, torch.device("meta"):
+        return {name: t.shape for name, t in _model_class(config)(config).state_dict().items()}
 
 
 def _load(
@@ -42,7 +57,7 @@ def _load(
     cls = _model_class(config)
     config.use_cache = False
     # Loading draws any weights that the checkpoint lacks from the global generator.
-    with _LOADING, torch.random.fork_rng(devices=[]), _quietly():
+    with _LOADING, torch.random.fork_rng(devices=[]), quietly():
         model, report = cls.from_pretrained(
             name,
             config=config,
@@ -75,8 +90,8 @@ def _model_class(config: PreTrainedConfig) -> type[PreTrainedModel]:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Hide the bar and the report that every fit would print, but not a download's bar."""
+def quietly() -> Iterator[None]:
+    """Hide transformers' bars and its loading report, but not a download's bar."""
     from transformers.utils.logging import set_tqdm_hook
 
     def is_not_report(record: logging.LogRecord) -> bool:

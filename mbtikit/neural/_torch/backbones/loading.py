@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import json
 import os
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
-import numpy as np
 from torch import nn
 
 from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._torch.backbones.base import Encoder
 from mbtikit.neural._torch.backbones.bert import BertEncoder, DistilBertEncoder, RobertaEncoder
-from mbtikit.neural._torch.backbones.hub import load_model
+from mbtikit.neural._torch.backbones.hub import load_model, serialized
 from mbtikit.neural._torch.backbones.modernbert import ModernBertEncoder
 from mbtikit.neural._torch.backbones.mpnet import MPNetEncoder
 from mbtikit.neural._torch.backbones.stock import StockEncoder
+from mbtikit.neural._torch.backbones.tokenizer import describe_tokenizer
 from mbtikit.neural._torch.backbones.xlnet import XLNetEncoder
 from mbtikit.neural._torch.weights import Arrays
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+    from transformers import PreTrainedModel
 
 # By transformers' model_type. All but the last run without transformers once they are fitted.
 _FAMILIES: dict[str, type[Encoder]] = {
@@ -67,8 +66,9 @@ def load_backbone(
         ) from error
     backbone = {
         "family": family,
+        "config": serialized(model.config),
         "max_length": _most_positions(model),
-        **_describe_tokenizer(name, tokenizer, model.get_input_embeddings().num_embeddings),
+        **describe_tokenizer(name, tokenizer, model.get_input_embeddings().num_embeddings),
         **_FAMILIES[family].describe(model),
     }
     return cast(Backbone, backbone), _FAMILIES[family].arrays(_state(model), model.config)
@@ -89,46 +89,3 @@ def _most_positions(model: PreTrainedModel) -> int | None:
     if isinstance(table, nn.Embedding) and table.padding_idx is not None:
         return table.num_embeddings - table.padding_idx - 1
     return most
-
-
-def _describe_tokenizer(
-    name: str, wrapper: PreTrainedTokenizerBase, n_embeddings: int
-) -> dict[str, Any]:
-    if not wrapper.is_fast:
-        raise ValueError(
-            f"The tokeniser of model_name={name!r} is Python code, which cannot be saved with a "
-            "model. Use a model that has a tokenizer.json."
-        )
-    tokenizer = wrapper.backend_tokenizer
-    # Given a folder without tokeniser files, transformers builds one that knows no words.
-    if len(tokenizer.get_added_tokens_decoder()) >= tokenizer.get_vocab_size() - 1:
-        raise ValueError(f"model_name={name!r} has no tokeniser; save it in the same folder.")
-    if tokenizer.get_vocab_size(with_added_tokens=False) > n_embeddings:
-        raise ValueError(f"model_name={name!r} has more tokens than embeddings.")
-    tokenizer.no_padding()
-    sample = tokenizer.encode("a")
-    text = np.flatnonzero(np.logical_not(sample.special_tokens_mask))
-    if not len(text):
-        raise ValueError(f"The tokeniser of model_name={name!r} gives no tokens for plain text.")
-    return {
-        "tokenizer": _with_unspellable_specials(tokenizer.to_str()),
-        "prefix": sample.ids[: text[0]],
-        "suffix": sample.ids[text[-1] + 1 :],
-        "blank": wrapper.eos_token_id or 0,
-    }
-
-
-def _with_unspellable_specials(serialized: str) -> str:
-    """Keep a post that says "</s>" from being read as that token.
-
-    A sentencepiece vocabulary lists the special tokens among its pieces. Text is split at
-    spaces, so no text matches a piece that ends in one.
-    """
-    tokenizer = json.loads(serialized)
-    if tokenizer["model"]["type"] != "Unigram":
-        return serialized
-    pieces = tokenizer["model"]["vocab"]
-    for token in tokenizer["added_tokens"]:
-        if token["special"] and token["id"] < len(pieces):
-            token["content"] = pieces[token["id"]][0] = token["content"] + " "
-    return json.dumps(tokenizer, ensure_ascii=False)

@@ -10,10 +10,12 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
+from mbtikit._core.ragged import offsets_of
 from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._corpus import MOST_WINDOWS_PER_BAG
 from mbtikit.neural._torch.backbones.base import Encoder
 from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
+from mbtikit.neural._torch.backbones.hub import state_shapes
 from mbtikit.neural._torch.kernels import (
     attend,
     attend_plainly,
@@ -116,6 +118,26 @@ class PackedEncoder(Encoder):
                     layer[f"key_value.{kind}"] = np.concatenate(parts)
             arrays |= {f"layer{depth}.{name}": np.ascontiguousarray(a) for name, a in layer.items()}
         return arrays
+
+    @classmethod
+    def state(cls, arrays: Arrays, config: PreTrainedConfig) -> Arrays:
+        """`arrays` only moves numbers, so moving their addresses shows where each came from.
+
+        What it left out stays zero, as do the segment embeddings, which it added to the positions.
+        """
+        shapes = state_shapes(config)
+        starts = offsets_of(shape.numel() for shape in shapes.values())
+
+        def as_state(flat: np.ndarray) -> Arrays:
+            parts = zip(shapes.items(), np.split(flat, starts[1:-1]), strict=True)
+            return {name: part.reshape(shape) for (name, shape), part in parts}
+
+        addresses = as_state(np.arange(starts[-1], dtype=np.min_scalar_type(starts[-1])))
+        addresses.pop("embeddings.token_type_embeddings.weight", None)
+        values = np.zeros(starts[-1], np.float32)
+        for name, address in cls.arrays(addresses, config).items():
+            values[address] = arrays[name]
+        return as_state(values)
 
     @classmethod
     def _embedding_arrays(cls, state: Arrays, config: PreTrainedConfig) -> Arrays:

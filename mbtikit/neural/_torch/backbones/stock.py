@@ -25,7 +25,6 @@ _LENGTH_STEP = 8
 
 
 class StockBackbone(Backbone):
-    config: str
     #: The module that lists the layers; None if they share weights, and so count as one.
     layer_list: str | None
     is_causal: bool
@@ -70,7 +69,6 @@ class StockEncoder(Encoder):
         )
         layer_list = next(lists, None)
         return {
-            "config": model.config.to_json_string(use_diff=False),
             "layer_list": layer_list,
             "layers": 1 if layer_list is None else layers,
             "width": len(alone),
@@ -81,6 +79,10 @@ class StockEncoder(Encoder):
     @classmethod
     def arrays(cls, state: Arrays, config: PreTrainedConfig) -> Arrays:
         return {_PREFIX + name: array for name, array in state.items()}
+
+    @classmethod
+    def state(cls, arrays: Arrays, config: PreTrainedConfig) -> Arrays:
+        return {n.removeprefix(_PREFIX): a for n, a in arrays.items() if n.startswith(_PREFIX)}
 
     def frozen_names(self, frozen_layers: int) -> set[str]:
         layer_list = self._backbone["layer_list"]
