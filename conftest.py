@@ -5,7 +5,7 @@ import importlib.util
 import pytest
 
 _ABSENT = [name for name in ("torch", "transformers") if not importlib.util.find_spec(name)]
-collect_ignore = ["mbtikit/neural", "tests/neural"] if _ABSENT else []
+collect_ignore = ["mbtikit/neural", "tests/neural", "tests/tiny_models.py"] if _ABSENT else []
 
 
 @pytest.hookimpl(wrapper=True)
