@@ -85,7 +85,8 @@ def test_a_model_of_few_users_is_modest(case, backbone):
     model = clone(build(case, backbone))
     model.fit(X[:30], labels_for(model, y[:30]))
     if is_regressor(model):
-        assert model.score(X[30:], labels_for(model, y[30:])) > -0.1
+        spread = labels_for(model, y).std(axis=0)
+        assert np.mean(distance_from_prior(model, X[30:]) / spread) < 0.15
     else:
         assert np.mean(expit(distance_from_prior(model, X[30:])) > 0.75) < 0.05
 
@@ -93,7 +94,7 @@ def test_a_model_of_few_users_is_modest(case, backbone):
 @functools.cache
 def chatty_and_terse():
     """Users of whom the introverts use more kinds of words, which short text has few of."""
-    X, y = make_users(900, n_posts=30, signal=0.01, random_state=0)
+    X, y = make_users(1600, n_posts=30, signal=0.01, random_state=0)
     rng, rare = np.random.default_rng(0), np.char.add("w", np.arange(1500).astype(str))
     X = [
         [
@@ -108,9 +109,9 @@ def chatty_and_terse():
 @both_linear
 def test_cutting_users_short_keeps_each_letters_share(model):
     X, y = chatty_and_terse()
-    model = clone(model).fit(X[:500], y[:500])
+    model = clone(model).fit(X[:1000], y[:1000])
     whole, short = (
-        (model.predict_trait_proba([posts[:most] for posts in X[500:]]) > 0.5).mean(axis=0)
+        (model.predict_trait_proba([posts[:most] for posts in X[1000:]]) > 0.5).mean(axis=0)
         for most in (None, 3)
     )
     assert np.abs(whole - short).max() < 0.1
@@ -126,7 +127,7 @@ def test_oversampling_adds_no_confidence(model):
 
 def test_naive_bayes_does_not_collapse_onto_a_rare_type():
     X, y = chatty_and_terse()
-    predicted = NaiveBayesClassifier().fit(X[:500], y[:500]).predict(X[500:])
+    predicted = NaiveBayesClassifier().fit(X[:1000], y[:1000]).predict(X[1000:])
     assert max(np.mean(predicted == code) - np.mean(y == code) for code in set(y)) < 0.15
 
 

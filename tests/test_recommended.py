@@ -25,7 +25,7 @@ def test_the_solver_equals_the_dense_formula(monkeypatch):
         variance = np.average((A - mean) ** 2, 0, w)
         centred = targets[rows] - np.average(targets[rows], 0, w)
         unit = w[:, None] * centred / np.linalg.norm(w[:, None] * centred, axis=0)
-        relevance = ((A.T @ unit) ** 2).sum(axis=1) / variance + 1
+        relevance = (((A.T @ unit) ** 2).sum(axis=1) / variance + 1) ** 1.5
         prior = np.diag(relevance / (relevance @ variance))
         for block in (np.arange(60) < 25, np.arange(60) >= 25):
             pull = prior @ (mean * block)

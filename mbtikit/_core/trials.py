@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,8 @@ TEXT_SHARES = (1, 1 / 6, 1 / 36)
 # With this many, the mean score at a length is known to a twentieth of the scores' spread.
 _MOST_USERS_CUT = 400
 _MOST_USERS_TRIED = 10_000
+# Posts begin and end in their own ways, so one is cut only if it is this many times too long.
+_LONGEST_KEPT_WHOLE = 3
 _LONGEST_WORD = 20
 
 
@@ -48,23 +50,27 @@ class Trials:
     def score(
         self,
         final: Callable[[np.ndarray], Scores],
-        folds: Iterable[tuple[np.ndarray, Callable[[np.ndarray], Scores]]],
+        folds: Sequence[tuple[np.ndarray, Callable[[np.ndarray], Scores]]],
     ) -> Scores:
         """Score each trial with the model of the fold that holds its row out.
 
         A model is a function of trials' numbers. A trial of no fold has no evidence.
         """
-        is_cut = self.lengths > 0
-        of_final = final(np.flatnonzero(is_cut)).values
-        values, evidence = np.zeros((len(self.rows), of_final.shape[1])), np.zeros(len(self.rows))
+        cut = np.flatnonzero(self.lengths > 0)
+        drift = final(cut).values.astype(np.float64)
+        values, evidence = np.zeros((len(self.rows), drift.shape[1])), np.zeros(len(self.rows))
         for held_out, model in folds:
             tested = np.flatnonzero(np.isin(self.rows, held_out))
             values[tested], evidence[tested] = model(tested)
-        # Short text pushes the final model further than those of the folds, which learned from
-        # fewer users. What it remembers of these users cancels out in their mean.
-        for length in np.unique(self.lengths[is_cut & (evidence > 0)]):
-            chosen = (self.lengths == length) & (evidence > 0)
-            values[chosen] += np.mean(of_final[chosen[is_cut]] - values[chosen], axis=0)
+        if len(folds) < 2:
+            return Scores(values, evidence)
+        # Short text pushes the final model further than the folds' models, which learned from
+        # fewer users. How much further shows on the users whom both have learned from.
+        learned = np.array([~np.isin(self.rows[cut], held_out) for held_out, _ in folds])
+        for shares, (_, model) in zip(learned / learned.sum(axis=0), folds, strict=True):
+            drift -= shares[:, None] * model(cut).values
+        for length in np.unique(self.lengths[cut]):
+            values[self.lengths == length] += drift[self.lengths[cut] == length].mean(axis=0)
         return Scores(values, evidence)
 
 
@@ -77,14 +83,11 @@ def _scrambled(post: str) -> int:
 
 
 def _excerpt(posts: list[str], share: float) -> list[str]:
-    """Return the first posts that hold this share of the text, the last cut after a word."""
-    kept: list[str] = []
+    """Return the first posts that hold about this share of the text."""
     room = share * sum(map(len, posts))
-    for post in posts:
-        if len(post) >= room:
-            # Text without spaces is cut between any two characters.
-            end = post.find(" ", int(room), int(room) + _LONGEST_WORD)
-            return [*kept, post[: end if end > 0 else int(room) + 1]]
-        kept.append(post)
-        room -= len(post)
-    return kept
+    if posts and len(posts[0]) > _LONGEST_KEPT_WHOLE * room:
+        # It ends after a word or, without spaces, after any character.
+        end = posts[0].find(" ", int(room), int(room) + _LONGEST_WORD)
+        return [posts[0][: end if end > 0 else int(room) + 1]]
+    ends = np.cumsum(list(map(len, posts)))
+    return posts[: 1 + abs(ends - room).argmin()] if posts else []

@@ -24,6 +24,8 @@ from scipy import sparse
 _LANCZOS_STEPS = 12
 # Contrasts' worth of belief that all features are alike; it matters with few classes.
 _PRIOR_CONTRASTS = 1.0
+# A feature's prior variance is its mean squared z-score to this power, which favours the few best.
+_RELEVANCE_POWER = 1.5
 # A variance below this share of the mean square is the rounding error of their difference.
 _LEAST_VARIANCE_SHARE = 1e-4
 # A shorter residual is what rounding leaves of a solved problem, not a new direction.
@@ -120,7 +122,7 @@ def _relevance(
     contrasts: np.ndarray,
     weights_by_fit: np.ndarray,
 ) -> np.ndarray:
-    """Return the (features, fits) mean squared z-scores against the contrasts."""
+    """Return the (features, fits) prior variances, from the z-scores against the contrasts."""
     relevance = np.empty_like(variance)
     for fit, weights in enumerate(weights_by_fit.T):
         centred = weights[:, None] * (contrasts - np.average(contrasts, 0, weights))
@@ -129,7 +131,7 @@ def _relevance(
         covariances = block.T @ (centred[:, varies] / lengths[varies]).astype(np.float32)
         squared = _ratio(np.einsum("jc,jc->j", covariances, covariances), variance[:, fit])
         relevance[:, fit] = (squared + _PRIOR_CONTRASTS) / (varies.sum() + _PRIOR_CONTRASTS)
-    return relevance
+    return relevance**_RELEVANCE_POWER
 
 
 def _lanczos(

@@ -36,7 +36,7 @@ Encoder = str | os.PathLike[str] | PostEncoder | None
 # Each block of TF-IDF features, and its weight.
 _BLOCKS: list[tuple[dict[str, Any], float]] = [
     ({"token_pattern": None}, 1.0),
-    ({"token_pattern": None, "ngram_range": (2, 2)}, 0.7),
+    ({"token_pattern": None, "ngram_range": (2, 2)}, 0.8),
     ({"analyzer": "char_wb", "ngram_range": (4, 4)}, 1.0),
 ]
 # In Korean, Chinese and Japanese a character says as much as several letters, and a Korean word is
@@ -54,7 +54,7 @@ _LEAST_ENCODER_SPREAD = 1e-3
 # The first stands if there are too few users to choose.
 _ALPHAS = np.array([1.0, 0.7, 1.4, 2.0, 3.0, 4.5, 7.0, 12.0])
 _INNER_FOLDS = 4
-_MOST_TRAITS_COMBINED = 4
+_MOST_TRAITS_COMBINED = 5
 
 
 class RidgeModel(LinearWeights, TextModel):
@@ -83,7 +83,7 @@ class RidgeModel(LinearWeights, TextModel):
         ]
         weighted: list[sparse.csr_matrix] = list(map(sparse.csr_matrix, blocks))
         for block, gain in zip(weighted, gains, strict=True):
-            block.data *= gain
+            block.data *= gain[block.indices]
         held_out = [
             test for _, test in rows.folds(_INNER_FOLDS, random_generator(self.random_state))
         ]
@@ -91,7 +91,7 @@ class RidgeModel(LinearWeights, TextModel):
         coefs, self.alpha_ = _ridge.solve(
             weighted, target.columns(), _contrasts(target), rows.weights, held_out, alphas
         )
-        coef = np.concatenate([part * gain for part, gain in zip(coefs, gains, strict=True)])
+        coef = np.concatenate(coefs) * np.concatenate(gains)[:, None, None]
         self.raw_coef_ = np.ascontiguousarray(coef[:, 0].T)
         self.raw_intercept_ = np.zeros(len(self.raw_coef_))
 
@@ -101,8 +101,8 @@ class RidgeModel(LinearWeights, TextModel):
         folds = [(test, on_trials(fit)) for fit, test in enumerate(held_out, 1)]
         return trials, trials.score(on_trials(0), folds)
 
-    def _fit_features(self, users: Users, n_authors: int) -> tuple[list[Matrix], list[float]]:
-        """Fit the extractors. Return each one's features, and the weight to give those."""
+    def _fit_features(self, users: Users, n_authors: int) -> tuple[list[Matrix], list[np.ndarray]]:
+        """Fit the extractors. Return each one's features, and the weight to give each column."""
         self.features_: list[FeatureExtractor] = []
         blocks, gains, words = [], [], TokenizedOnce.of(users)
         for settings, gain in _SYLLABIC_BLOCKS if is_mostly_syllabic(users) else _BLOCKS:
@@ -113,7 +113,7 @@ class RidgeModel(LinearWeights, TextModel):
             with suppress(NoTermsError):
                 blocks.append(vectorizer.fit_masked(words))
                 self.features_.append(vectorizer)
-                gains.append(gain)
+                gains.append(gain * _favouring_rare_terms(blocks[-1], vectorizer.idf_))
         if not blocks:
             raise ValueError(f"The {len(users)} users' masked posts hold no words to learn from.")
         if (encoder := self.encoder) is not None:
@@ -122,7 +122,8 @@ class RidgeModel(LinearWeights, TextModel):
             self.features_.append(encoder := masking_at_least(encoder, self.mask))
             blocks.append(encoder.fit_transform(users))
             spread = np.sqrt(blocks[-1].var(axis=0).sum())
-            gains.append(_ENCODER_SPREAD / max(float(spread), _LEAST_ENCODER_SPREAD))
+            gain = _ENCODER_SPREAD / max(float(spread), _LEAST_ENCODER_SPREAD)
+            gains.append(np.full(blocks[-1].shape[1], gain, np.float32))
         return blocks, gains
 
     def _blocks(self, users: Users) -> list[Matrix]:
@@ -137,6 +138,12 @@ class RidgeModel(LinearWeights, TextModel):
         values, terms = _scored(self._blocks(users), self.raw_coef_)
         evidence = terms if self.evidence_unit_ == "terms" else users.sizes()
         return Scores(values + self.raw_intercept_, evidence)
+
+
+def _favouring_rare_terms(block: sparse.csr_matrix, idf: np.ndarray) -> np.ndarray:
+    """Return column weights that keep the block's size. Rare terms say more than TF-IDF allows."""
+    squares = np.square(block.data)
+    return np.sqrt(idf * np.float32(squares.sum() / (squares @ idf[block.indices])))
 
 
 def _contrasts(target: Target) -> np.ndarray:
