@@ -19,6 +19,11 @@ def check_user_size(user: str, size: int, most: int, unit: str) -> None:
         )
 
 
+def too_long_for_one_user(place: str) -> ValueError:
+    most = f"{MOST_CHARACTERS_PER_USER:,} characters"
+    return ValueError(f"{place} passes the limit for one user, {most}.")
+
+
 def check_unpacked_size(source: object, unpacked_bytes: int, packed_bytes: int) -> None:
     most = min(max(_MOST_GROWTH * packed_bytes, _BYTES_ALWAYS_ALLOWED), MOST_BYTES_PER_FILE)
     if unpacked_bytes > most:

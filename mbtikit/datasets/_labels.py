@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,42 +14,101 @@ import pyarrow.compute as pc
 
 from mbtikit._core.input_error import Option
 from mbtikit._core.mbti import TRAITS
+from mbtikit._core.users import POST_GLUE
 from mbtikit.datasets._reading.names import letter_named, type_in
-from mbtikit.datasets._reading.table import Table
+from mbtikit.datasets._reading.options import Options
+from mbtikit.datasets._reading.table import Column, Table
+from mbtikit.datasets._result import Labels
 
 _LONGEST_LABEL = 200
 _BITS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 # A code such as 007 is no number.
 _is_number = re.compile(r"[-+−]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?").fullmatch
-_may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
 _is_dressed_number = re.compile(r"[-($€£]*[1-9][\d\s.,']*[-)%]?|\(?0[.,]\d+[-)%]").fullmatch
+_may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
 _is_range = re.compile(r"\d+ ?[-–] ?\d+|\d+\+").fullmatch
 _is_missing = re.compile(r"(?i)|nan|#?n/a|null").fullmatch
 
 
-def read_types(table: Table, columns: list[int], one_means: str | None) -> np.ndarray:
+def read_target(
+    table: Table, columns: list[Column], owners: np.ndarray, ids: list[str], options: Options
+) -> Labels:
+    """Return each user's labels. Row ``i`` of the table belongs to ``ids[owners[i]]``."""
+
+    def by_user(by_row: np.ndarray) -> np.ndarray:
+        labels = by_row[np.unique(owners, return_index=True)[1]]
+        if (changed := by_row != labels[owners]).any():
+            user = owners[row := int(changed.argmax())]
+            problem = f"author {ids[user][:40]!r} is {by_row[row]} here but {labels[user]} earlier."
+            cure = "Give each author one label, or pass another {}."
+            table.refuse(row, problem, cure, "id_column")
+        return labels
+
+    for column in columns:
+        require_text(table, column)
+    if options.label_column is None:
+        return by_user(_types(table, columns, options.one_means)) if columns else None
+    labels = {column.name: by_user(_classes_or_numbers(table, column)) for column in columns}
+    return pd.DataFrame(labels) if len(labels) > 1 else labels[columns[0].name]
+
+
+def require_text(table: Table, column: Column, *, or_lists: bool = False) -> None:
+    if column.cells.null_count:
+        cure = f"For a field in it, write '{column.name}.field'."
+        table.refuse_any(column.where(pc.is_null), f"{column} is missing, or is not text. {cure}")
+    if not or_lists and not table.is_grid:
+        table.refuse_any(column.where(pc.starts_with, POST_GLUE), f"{column} is a list.")
+
+
+def require_one_spelling(
+    table: Table, column: Column, codes: np.ndarray, cells: list[str], cure: str, *options: Option
+) -> None:
+    """Refuse distinct `cells` that differ only in case, Unicode form or a final full stop."""
+    seen: dict[str, str] = {}
+    for code, cell in enumerate(cells):
+        earlier = seen.setdefault(unicodedata.normalize("NFKC", cell).casefold().rstrip("."), cell)
+        if earlier != cell:
+            problem = f"{cell[:40]!r} in {column} was {earlier[:40]!r} earlier."
+            table.refuse_any(codes == code, problem, cure, *options)
+
+
+def _types(table: Table, columns: list[Column], one_means: str | None) -> np.ndarray:
     """Return each row's type, from one column or from the four traits'."""
     if len(columns) > 1:
         pairs = zip(columns, TRAITS, strict=True)
         return reduce(np.char.add, (_letters(table, *pair, one_means) for pair in pairs))
-    table.refuse_any(table.where(columns[0], pc.equal, ""), "the type is empty.")
+    table.refuse_any(columns[0].where(pc.equal, ""), "the type is empty.")
     cure = "Correct it, or pass {} for other labels, or {} for none."
-    problem = "{cell} in column {name} is not one of the 16 types."
-    return _read(table, columns[0], type_in, problem, cure, "label_column", ("type_column", None))
+    options = "label_column", ("type_column", None)
+    return _read(table, columns[0], type_in, "one of the 16 types", cure, *options)
 
 
-def read_labels(table: Table, column: int) -> np.ndarray:
+def _letters(table: Table, column: Column, trait: str, one_means: str | None) -> np.ndarray:
+    given = (letter for letter in (one_means or "").upper() if letter in trait)
+    one = next(given, None) or letter_named(str(column.name)) or "?"
+    if one not in trait and column.mostly(lambda cell: cell.lower() in _BITS):
+        problem = f"nothing says which letter 1 stands for in column {column}."
+        table.refuse(0, problem, "Pass the four, as in {}.", ("one_means", "INTP"))
+
+    def letter_in(cell: str) -> str | None:
+        if cell.lower() in _BITS and one in trait:
+            return one if _BITS[cell.lower()] else trait.replace(one, "")
+        return letter if (letter := letter_named(cell)) and letter in trait else None
+
+    return _read(table, column, letter_in, " or ".join(trait))
+
+
+def _classes_or_numbers(table: Table, column: Column) -> np.ndarray:
     """Return each row's label: numbers if the column holds numbers, else text."""
-    codes, cells = table.distinct(column)
-    _read(table, column, lambda x: None if _is_missing(x) else x, "{name} is empty.", "Fill it in.")
-    is_long = table.where(column, lambda x: pc.greater(pc.utf8_length(x), _LONGEST_LABEL))
-    table.refuse_any(is_long, f"{table.name(column)!r} is too long for a label.")
+    codes, cells = column.distinct()
+    table.refuse_any(np.array([bool(_is_missing(x)) for x in cells])[codes], f"{column} is empty.")
+    is_long = np.array([len(cell) > _LONGEST_LABEL for cell in cells])
+    table.refuse_any(is_long[codes], f"{column} is too long for a label.")
     numeric = [cell for cell in cells if _is_number(cell) or _is_dressed_number(cell)]
     if 2 * len(numeric) <= len(cells) or any(map(_is_range, cells)):
         require_one_spelling(table, column, codes, cells, "Write it one way.")
         return np.array(cells)[codes]
-    problem = "{cell} in {name} is no number."
-    _read(table, column, lambda x: x if _is_number(x) else None, problem, "Write it as in -1234.5.")
+    _read(table, column, lambda x: x if _is_number(x) else None, "a number such as -1234.5")
     numbers = np.array([float(cell.replace(",", ".").replace("−", "-")) for cell in cells])
     marked = np.array([bool(re.search("[.,eE]", cell)) for cell in cells])
     # 3.125 is a score beside 3 or 4.5, but not beside 31 or 4,5.
@@ -62,65 +122,13 @@ def read_labels(table: Table, column: int) -> np.ndarray:
     return numbers.astype(float if marked.any() or abs(numbers).max() > 2**53 else np.int64)[codes]
 
 
-def require_one_spelling(
-    table: Table, column: int, codes: np.ndarray, cells: list[str], cure: str, *options: Option
-) -> None:
-    """Refuse distinct `cells` that differ only in case, Unicode form or a final full stop."""
-    seen: dict[str, str] = {}
-    for code, cell in enumerate(cells):
-        earlier = seen.setdefault(unicodedata.normalize("NFKC", cell).casefold().rstrip("."), cell)
-        if earlier != cell:
-            problem = f"{cell[:40]!r} in {table.name(column)!r} was {earlier[:40]!r} earlier."
-            table.refuse_any(codes == code, problem, cure, *options)
-
-
-def as_target(table: Table, labels: dict[int, np.ndarray]) -> np.ndarray | pd.DataFrame | None:
-    if len(labels) > 1:
-        return pd.DataFrame({table.names[c] if table.names else c: x for c, x in labels.items()})
-    return next(iter(labels.values()), None)
-
-
-def label_of_each(
-    table: Table, ids: list[str], owners: np.ndarray, by_row: np.ndarray
-) -> np.ndarray:
-    first_rows = np.empty(len(ids), np.int64)
-    first_rows[owners[::-1]] = np.arange(len(owners))[::-1]
-    labels = by_row[first_rows]
-    if (changed := by_row != labels[owners]).any():
-        owner = owners[row := int(changed.argmax())]
-        problem = f"author {ids[owner][:40]!r} is {by_row[row]} here but {labels[owner]} earlier."
-        table.refuse(row, problem, "Give each author one label, or pass another {}.", "id_column")
-    return labels
-
-
-def _letters(table: Table, column: int, trait: str, one_means: str | None) -> np.ndarray:
-    given = (letter for letter in (one_means or "").upper() if letter in trait)
-    one = next(given, None) or letter_named(str(table.name(column))) or "?"
-
-    def letter_in(cell: str) -> str | None:
-        if cell.lower() in _BITS and one in trait:
-            return one if _BITS[cell.lower()] else trait.replace(one, "")
-        return letter if (letter := letter_named(cell)) and letter in trait else None
-
-    if one not in trait and table.distinct(column)[1][0].lower() in _BITS:
-        problem = f"nothing says which letter 1 stands for in column {table.name(column)!r}."
-        table.refuse(0, problem, "Pass the four, as in {}.", ("one_means", "INTP"))
-    problem = f"column {{name}} holds {{cell}}, not {trait[0]} or {trait[1]}."
-    return _read(table, column, letter_in, problem, "")
-
-
 def _read(
-    table: Table,
-    column: int,
-    read: Callable[[str], str | None],
-    problem: str,
-    cure: str,
-    *options: Option,
+    table: Table, column: Column, read: Callable[[str], str | None], wanted: str, *cure: Any
 ) -> np.ndarray:
     """Read each distinct cell once, and refuse the first for which `read` gives None."""
-    codes, cells = table.distinct(column)
+    codes, cells = column.distinct()
     if None in (values := list(map(read, cells))):
         bad = values.index(None)
-        problem = problem.format(cell=repr(cells[bad][:40]), name=repr(table.name(column)))
-        table.refuse_any(codes == bad, problem, cure, *options)
+        problem = f"{cells[bad][:40]!r} in column {column} is not {wanted}."
+        table.refuse_any(codes == bad, problem, *cure)
     return np.array(values)[codes]

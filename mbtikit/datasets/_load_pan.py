@@ -16,10 +16,10 @@ import pyarrow as pa
 from mbtikit._core import rules
 from mbtikit._core.input_error import InputError
 from mbtikit._core.ragged import strings
-from mbtikit.datasets._labels import as_target, read_labels
+from mbtikit.datasets._labels import read_target
 from mbtikit.datasets._reading.files import File
-from mbtikit.datasets._reading.options import Column
-from mbtikit.datasets._reading.table import Table
+from mbtikit.datasets._reading.options import ColumnKey, ColumnKeys, Options
+from mbtikit.datasets._reading.table import Column, Table
 from mbtikit.datasets._result import Labels, Reading
 
 _GENDERS = {"female": "female", "f": "female", "male": "male", "m": "male", "bot": "bot"}
@@ -35,7 +35,7 @@ _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 def load_pan(
     folder: str | os.PathLike[str],
     *,
-    column: Column | Sequence[int] | None = "gender",
+    column: ColumnKey | Sequence[int] | None = "gender",
     return_X_y: bool = False,
 ) -> Any:
     """Read one language of a PAN author-profiling corpus.
@@ -68,7 +68,7 @@ def author_files(folder: Path) -> list[Path]:
     return _visible(folder / "text" if (folder / "text").is_dir() else folder, ".xml")
 
 
-def read_pan(folder: Path, column: Column | Sequence[Column] | None) -> Reading:
+def read_pan(folder: Path, column: ColumnKeys | None) -> Reading:
     (rules.one_of("gender", None) | rules.integer(1) | _NUMBERS).check("column", column)
     if not (files := author_files(folder)):
         raise FileNotFoundError(f"{folder} holds no .xml files. Pass the folder of one language.")
@@ -82,10 +82,8 @@ def read_pan(folder: Path, column: Column | Sequence[Column] | None) -> Reading:
         target: Labels = _labels(rows, column, source)
     else:
         cells = [pa.chunked_array([strings(_labels(rows, c, source).tolist())]) for c in column]
-        table = Table(
-            str(source), list(map(str, column)), cells, np.arange(len(ids)), ids.__getitem__
-        )
-        target = as_target(table, {c: read_labels(table, c) for c in range(len(cells))})
+        table = Table(str(source), list(map(Column, map(str, column), cells)), ids.__getitem__)
+        target = read_target(table, table.columns, table.rows, ids, Options(label_column=column))
     return Reading(ids, target, [f"labels: {column} of {source}"], batches)
 
 

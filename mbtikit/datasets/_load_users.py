@@ -1,23 +1,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import pandas as pd
 
-from mbtikit.datasets._reading.options import Column, Options
+from mbtikit.datasets._reading.options import SOURCE, ColumnKey, ColumnKeys, Options
 from mbtikit.datasets._users import read_users
 
 
 def load_users(
     source: str | os.PathLike[str] | pd.DataFrame,
     *,
-    posts_column: Column | Sequence[Column] = "auto",
-    type_column: Column | Sequence[Column] | None = "auto",
-    label_column: Column | Sequence[Column] | None = None,
+    posts_column: ColumnKeys = "auto",
+    type_column: ColumnKeys | None = "auto",
+    label_column: ColumnKeys | None = None,
     labels: str | os.PathLike[str] | pd.DataFrame | None = None,
-    id_column: Column | None = "auto",
+    id_column: ColumnKey | None = "auto",
     one_user: bool = False,
     one_means: str | None = None,
     post_separator: str | None = None,
@@ -83,8 +82,7 @@ def load_users(
     >>> load_users(pd.DataFrame(rows))
     1 user, 2 posts; posts: 'body'; authors: 'author'; labels: 'MBTI'
     """
-    given = {
-        name: value for name, value in locals().items() if name not in ("source", "return_X_y")
-    }
+    given = {name: x for name, x in locals().items() if name not in ("source", "return_X_y")}
+    SOURCE.check("source", source)
     users = read_users(source, Options(**given)).whole()
     return (users.data, users.target) if return_X_y else users

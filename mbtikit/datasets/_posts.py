@@ -17,22 +17,17 @@ import pyarrow.compute as pc
 from mbtikit._core import limits
 from mbtikit._core.ragged import bytes_of, flatten, offsets_of, runs_within, text
 from mbtikit._core.users import POST_GLUE, POST_SEPARATOR
-from mbtikit.datasets._reading.table import Table, text_array
-from mbtikit.datasets._roles import mostly
+from mbtikit.datasets._reading.table import Column, Table, text_array
 
 _BYTES_PER_BATCH, _BATCHES_PER_YIELD = 2**20, 32
 _SEP_TOKEN = "[SEP]"
 _LITERAL = r""" '(?:[^'\\\n]|\\.)*+' | "(?:[^"\\\n]|\\.)*+" """
-_PRINTED_LIST = re.compile(
-    rf"""[\[(] \s*+
-         (?: (?: {_LITERAL} | np\.str_\( (?:{_LITERAL}) \) | None | nan | NaN | null ) [,\s]*+ )*+
-         [\])]""",
-    re.VERBOSE,
-)
+_ITEM = rf"{_LITERAL} | np\.str_\( (?:{_LITERAL}) \) | None | nan | NaN | null"
+_PRINTED_LIST = re.compile(rf"[\[(] \s*+ (?: (?:{_ITEM}) [,\s]*+ )*+ [\])]", re.VERBOSE)
 
 
 def post_batches(
-    table: Table, columns: list[int], ids: list[str], owners: np.ndarray, separator: str | None
+    table: Table, columns: list[Column], ids: list[str], owners: np.ndarray, separator: str | None
 ) -> Iterator[list[list[str]]]:
     """Yield consecutive users' posts. Row ``i`` of the table belongs to ``ids[owners[i]]``."""
 
@@ -41,13 +36,12 @@ def post_batches(
         limits.check_user_size(user, int(sizes.max()), most, unit)
 
     def size_of_each(measure: Callable[..., pa.ChunkedArray]) -> np.ndarray:
-        sizes = sum(measure(table.columns[c]).fill_null(0).to_numpy()[table.rows] for c in columns)
-        return np.bincount(owners, sizes).astype(np.int64)
+        return np.bincount(owners, sum(measure(c.cells).to_numpy() for c in columns)).astype(int)
 
     if (n_bytes := size_of_each(pc.binary_length)).max() > limits.MOST_CHARACTERS_PER_USER:
         check(size_of_each(pc.utf8_length), 0, limits.MOST_CHARACTERS_PER_USER, "characters")
-    one_per_cell = 2 * len(ids) <= len(owners) or len(columns) > 1
-    readers = [_cell_reader(table, column, owners, separator, one_per_cell) for column in columns]
+    are_users = 2 * len(ids) > len(owners) and len(columns) == 1
+    readers = [_cell_reader(table, column, owners, separator, are_users) for column in columns]
     order, bounds = np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners))
 
     def split(users: slice) -> tuple[pa.Array, list[int]]:
@@ -57,7 +51,7 @@ def post_batches(
         if users.stop == users.start + 1:  # perhaps huge, and so measured before splitting
             n_posts = pc.count_substring(cells, POST_SEPARATOR).to_numpy().sum(keepdims=True)
             check(n_posts, users.start, limits.MOST_POSTS_PER_USER, "posts")
-        if (bytes_of(cells)[0] == ord("\r")).any():
+        if b"\r" in bytes_of(cells)[0].tobytes():
             cells = pc.replace_substring(pc.replace_substring(cells, "\r\n", "\n"), "\r", "\n")
         posts, offsets = flatten(pc.split_pattern(cells, POST_SEPARATOR))
         posts = pc.utf8_trim_whitespace(posts)
@@ -67,50 +61,41 @@ def post_batches(
         return posts if is_filled.all() else posts.filter(is_filled), offsets.tolist()
 
     runs = runs_within(n_bytes + limits.BYTES_PER_ROW, _BYTES_PER_BATCH)
-    with ThreadPoolExecutor(2) as pool:  # Arrow splits some batches while Python takes in another
+    with ThreadPoolExecutor(2) as pool:  # Arrow splits the next batches while Python takes in one
         while some := list(islice(runs, _BATCHES_PER_YIELD)):
             users = []
             for posts, offsets in pool.map(split, some):
-                texts = posts.to_numpy(zero_copy_only=False)
-                users += [texts[start:stop].tolist() for start, stop in pairwise(offsets)]
+                texts = posts.to_numpy(zero_copy_only=False).tolist()
+                users += [texts[start:stop] for start, stop in pairwise(offsets)]
             yield users
 
 
 def _cell_reader(
-    table: Table, column: int, owners: np.ndarray, separator: str | None, one_per_cell: bool
+    table: Table, column: Column, owners: np.ndarray, separator: str | None, are_users: bool
 ) -> Callable[[np.ndarray], pa.Array]:
     """Return a function from rows to their cells, with what an export did to them undone."""
-    cells = table.columns[column]
-    if (np.diff(owners) < 0).any():  # taking scattered rows would join the chunks every time
-        cells = pa.chunked_array([cells.combine_chunks()])
+    if is_scattered := (np.diff(owners) < 0).any():  # or each `take` would join the chunks
+        column.cells = pa.chunked_array([column.cells.combine_chunks()])
     # What most cells have is an export's doing; in a few, it is what people wrote.
-    sample = (
-        []
-        if separator or table.is_writing
-        else [x for x in table.sample(column) if not x.startswith("|||")]
-    )
-    are_lists = mostly(_PRINTED_LIST.fullmatch, sample)
-    sample = [] if are_lists or one_per_cell else sample
-    are_wrapped = mostly(lambda cell: len(cell) > 1 and cell[0] == cell[-1] == "'", sample)
-    if mostly(lambda cell: _SEP_TOKEN in cell, sample):
-        separator = (
-            None if table.where(column, pc.match_substring, POST_SEPARATOR).any() else _SEP_TOKEN
-        )
+    is_guessed = not separator and not table.is_writing
+    are_lists = is_guessed and column.mostly(lambda x: x[:3] == "|||" or _PRINTED_LIST.fullmatch(x))
+    are_lists = are_lists and any(map(_PRINTED_LIST.fullmatch, column.sample))
+    is_guessed = is_guessed and are_users and not are_lists
+    are_wrapped = is_guessed and column.mostly(lambda x: len(x) > 1 and x[0] == x[-1] == "'")
+    if is_guessed and column.mostly(lambda cell: _SEP_TOKEN in cell):
+        separator = None if column.where(pc.match_substring, POST_SEPARATOR).any() else _SEP_TOKEN
 
     def read(rows: np.ndarray) -> pa.Array:
-        places = table.rows[rows]
-        span = cells[places.min() : places.max() + 1]
-        texts = span.chunk(0) if span.num_chunks == 1 else span.combine_chunks()
-        if not np.array_equal(places - places[0], np.arange(len(texts))):
-            texts = texts.take(places - places.min())
+        cells = column.cells.take(rows) if is_scattered else column.cells[rows[0] : rows[-1] + 1]
+        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
         if are_lists:
-            pairs = zip(rows.tolist(), texts.to_pylist(), strict=True)
+            pairs = zip(rows.tolist(), cells.to_pylist(), strict=True)
             return text_array([_from_printed_list(table, *pair) for pair in pairs])
         if are_wrapped:
-            texts = pc.utf8_trim_whitespace(texts)
-            is_wrapped = pc.and_(pc.starts_with(texts, "'"), pc.ends_with(texts, "'"))
-            texts = pc.if_else(is_wrapped, pc.utf8_slice_codeunits(texts, 1, -1), texts)
-        return pc.replace_substring(texts, separator, POST_GLUE) if separator else texts
+            cells = pc.utf8_trim_whitespace(cells)
+            is_wrapped = pc.and_(pc.starts_with(cells, "'"), pc.ends_with(cells, "'"))
+            cells = pc.if_else(is_wrapped, pc.utf8_slice_codeunits(cells, 1, -1), cells)
+        return pc.replace_substring(cells, separator, POST_GLUE) if separator else cells
 
     return read
 

@@ -1,155 +1,128 @@
-"""From a table to users: choose the columns, group the rows and attach the labels."""
+"""From a table to users: leave out the rows of nobody, group the others and attach the labels."""
 
 from __future__ import annotations
 
-import re
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit._core.input_error import InputError
 from mbtikit.datasets import _labels, _roles
 from mbtikit.datasets._posts import post_batches
-from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.formats import read_table
-from mbtikit.datasets._reading.options import SOURCE, Options
-from mbtikit.datasets._reading.table import Table
-from mbtikit.datasets._result import Labels, Reading
+from mbtikit.datasets._reading.options import Options
+from mbtikit.datasets._reading.table import Column, Table
+from mbtikit.datasets._result import Reading
 
-_TOTAL = re.compile("(?i)(grand )?totals?|sum|average|mean")
-_DELETED = ("[deleted]", "[removed]")
+_TOTAL = "(?i)^((grand )?totals?|sum|average|mean)$"
 
 
 def read_users(source: object, options: Options) -> Reading:
-    if not isinstance(source, File):
-        SOURCE.check("source", source)
     return users_of(read_table(source, options), options)
 
 
 def users_of(table: Table, options: Options) -> Reading:
-    labels = _find_labels(table, options) if options.labels is None else []
-    author, posts = (0, [1]) if table.is_writing else _find_author_and_posts(table, labels, options)
+    _leave_out_filler(table)
+    author, posts, labels = _roles.find_columns(table, options)
     for column in posts:
-        table.require_text(column, or_lists=True)
-    if author is not None:
-        table = table.without(_is_deleted(table, [author]), "rows of deleted authors")
-    if not table.is_writing:
-        table = table.without(_is_total(table, posts), "totals")
-    positions = table.rows
-    table = table.without(_is_deleted(table, posts), "deleted or removed posts")
-    if options.id_column == "auto" and not options.one_user and not table.is_writing:
+        _labels.require_text(table, column, or_lists=True)
+    if author:
+        table.leave_out(_in_all([author], _is_deleted), "rows of deleted authors")
+    if table.is_grid and not any(column.cells[-1].as_buffer().size for column in posts):
+        is_total = table.columns[0].where(pc.match_substring_regex, _TOTAL)
+        table.leave_out(is_total & (table.rows == table.rows[-1]), "totals")
+    positions = table.rows  # a user keeps its number when others are left out
+    table.leave_out(_in_all(posts, _is_deleted), "deleted or removed posts")
+    is_guessed = options.id_column == "auto" and not options.one_user and not table.is_writing
+    if is_guessed:
         _roles.check_guessed_author(table, author, posts, labels)
     labelled = table
     if options.labels is not None:
-        table, labelled, labels, label_owners = _joined(table, author, options)
-    owners, ids = _group(table, author, options.one_user)
-    if not ids:  # a user keeps its number when others are left out
+        labelled, labels, label_owners = _join_labels(table, author, options)
+    if options.one_user:
+        owners, ids = np.zeros(len(table.rows), np.int64), ["0"]
+    elif author:
+        owners, ids = _authors(table, author)
+    else:
+        owners = np.arange(len(table.rows))
         ids = list(map(str, np.searchsorted(positions, table.rows).tolist()))
-    elif options.id_column == "auto" and author is not None and not table.is_writing:
+    if author and is_guessed:
         cure = "Write it one way, or pass {} if they are different people."
-        option = ("id_column", table.name(author))
-        _labels.require_one_spelling(table, author, owners, ids, cure, option)
+        _labels.require_one_spelling(table, author, owners, ids, cure, ("id_column", author.name))
     label_owners = owners if labelled is table else label_owners
-    target = _target(labelled, labels, ids, label_owners, options)
-    notes = [f"posts: {_names(table, posts)}", f"authors: {_names(table, [author])}"]
+    target = _labels.read_target(labelled, labels, label_owners, ids, options)
+    notes = [f"posts: {', '.join(map(str, posts))}", f"authors: {author or 'none'}"]
     notes = ["a paragraph is a post"] if table.is_writing else notes
-    notes += [f"labels: {_names(labelled, labels)}"]
-    notes += [f"left out {reason}: {count:,}" for reason, count in table.left_out.items()]
+    notes += [f"labels: {', '.join(map(str, labels)) or 'none'}"]
+    notes += [f"left out {reason}: {n:,}" for reason, n in table.left_out.items() if n]
     batches = post_batches(table, posts, ids, owners, options.post_separator)
-    return Reading(ids, target, notes, batches, author is not None and not table.is_writing)
+    return Reading(ids, target, notes, batches, bool(author) and not table.is_writing)
 
 
-def _find_labels(table: Table, options: Options) -> list[int]:
-    if table.is_writing and options.label_column is not None:
-        problem = f"{table.source} is read as one's own writing, which has no columns."
-        cure = "Pass {} for its labels, or {} if it is a table."
-        raise InputError(problem, cure, "labels", "separator")
-    if options.label_column is not None:
-        return _roles.positions(table, options.label_column, "label_column")
-    return [] if table.is_writing else _roles.find_types(table, options.type_column)
+def _leave_out_filler(table: Table) -> None:
+    if table.is_grid:
+        table.leave_out(_in_all(table.columns, _is_blank), "empty rows")
+    if table.is_grid and table.has_header and len(table.columns) > 1:
+        table.leave_out(_in_all(table.columns, _is_heading), "repeats of the header")
 
 
-def _find_author_and_posts(
-    table: Table, labels: list[int], options: Options
-) -> tuple[int | None, list[int]]:
-    is_bare = options.header is None and options.posts_column == "auto"
-    given = 0 if is_bare and len(table.columns) == 1 else options.posts_column
-    posts = [] if given == "auto" else _roles.find_posts(table, given, labels)
-    id_column = None if options.one_user else options.id_column
-    author = _roles.find_author(table, id_column, labels + posts)
-    taken = labels if author is None else [*labels, author]
-    return author, posts or _roles.find_posts(table, given, taken)
+def _in_all(columns: list[Column], test: Callable[[Column], pa.ChunkedArray]) -> np.ndarray:
+    """Find the rows in which every column passes. The shortest columns usually settle it."""
+    passed = np.ones(len(columns[0].cells), bool)
+    for column in sorted(columns, key=lambda column: column.cells.nbytes):
+        if passed.any():
+            passed &= test(column).fill_null(False).to_numpy()
+    return passed
 
 
-def _is_deleted(table: Table, columns: list[int]) -> np.ndarray:
-    """Find the rows in which each of the columns holds one of Reddit's markers."""
-    is_marker = lambda cells: pc.or_(*(pc.equal(cells, x) for x in _DELETED))  # noqa: E731
-    return np.logical_and.reduce([table.where(column, is_marker) for column in columns])
+def _is_blank(column: Column) -> pa.ChunkedArray:
+    return pc.equal(pc.utf8_trim_whitespace(column.cells), "")
 
 
-def _is_total(table: Table, posts: list[int]) -> np.ndarray:
-    """Find a spreadsheet's last row of sums, which has no text and would pass for a user."""
-    cells = [column[table.rows[-1]] for column in table.columns]
-    is_total = not any(cells[c].as_buffer().size for c in posts) and _TOTAL.fullmatch(str(cells[0]))
-    return (table.rows == table.rows[-1]) & bool(is_total)
+def _is_heading(column: Column) -> pa.ChunkedArray:
+    """Files joined end to end repeat their header, and their byte-order mark."""
+    return pc.equal(pc.utf8_trim(column.cells, ' \ufeff"'), column.name)
 
 
-def _group(
-    table: Table, author: int | None, one_user: bool = False
-) -> tuple[np.ndarray, list[str]]:
+def _is_deleted(column: Column) -> pa.ChunkedArray:
+    return pc.or_(pc.equal(column.cells, "[deleted]"), pc.equal(column.cells, "[removed]"))
+
+
+def _authors(table: Table, column: Column) -> tuple[np.ndarray, list[str]]:
     """Return each row's user, and the users' ids."""
-    if one_user:
-        return np.zeros(len(table.rows), np.int64), ["0"]
-    if author is None:
-        return np.arange(len(table.rows)), []
-    table.require_text(author)
-    owners, ids = table.distinct(author)
+    _labels.require_text(table, column)
+    owners, ids = column.distinct()
     if "" in ids:
         cure = "Fill it in, or pass {}."
         table.refuse_any(owners == ids.index(""), "the author is empty.", cure, ("id_column", None))
     return owners, ids
 
 
-def _target(
-    table: Table, columns: list[int], ids: list[str], owners: np.ndarray, options: Options
-) -> Labels:
-    for column in columns:
-        table.require_text(column)
-    if options.label_column is not None:
-        by_row = {column: _labels.read_labels(table, column) for column in columns}
-    else:
-        by_row = {0: _labels.read_types(table, columns, options.one_means)} if columns else {}
-    by_user = {c: _labels.label_of_each(table, ids, owners, x) for c, x in by_row.items()}
-    return _labels.as_target(table, by_user)
-
-
-def _joined(
-    table: Table, author: int | None, options: Options
-) -> tuple[Table, Table, list[int], np.ndarray]:
-    """Return the rows of labelled authors, the second table, its label columns and rows' users."""
-    if author is None or options.one_user:
+def _join_labels(
+    table: Table, author: Column | None, options: Options
+) -> tuple[Table, list[Column], np.ndarray]:
+    """Keep the authors that both tables have. Return the second, its labels and its rows' users."""
+    if not author or options.one_user:
         raise InputError(f"{table.source} has no authors to join by.", "Pass {}.", "id_column")
     options = replace(options, header="auto", separator=None, sheet=None)
-    second = read_table(options.labels, options)
-    if not (columns := _find_labels(second, options)):
+    _leave_out_filler(second := read_table(options.labels, options))
+    if not (labels := _roles.find_labels(second, options)):
         raise InputError(f"{second.source} has no types.", "Pass {} for others.", "label_column")
-    name = table.name(author) if table.name(author) in second.names else "auto"
-    if (key := _roles.find_author(second, name, columns)) is None:
+    is_shared = second.has_header and any(column.name == author.name for column in second.columns)
+    if not (key := _roles.find_author(second, author.name if is_shared else "auto", labels)):
         raise ValueError(f"{second.source} has no column of authors. Name one 'author'.")
-    (owners, ids), (keys, names) = _group(table, author), second.distinct(key)
-    is_blank = np.logical_or.reduce([second.where(column, pc.equal, "") for column in columns])
+    (owners, ids), (keys, names) = _authors(table, author), key.distinct()
+    is_blank = np.logical_or.reduce([column.where(pc.equal, "") for column in labels])
     unused = is_blank | ~pd.Index(names).isin(ids)[keys]
-    second = second.without(unused, f"rows that label no author of {table.source}")
-    keys, names = _group(second, key)
+    second.leave_out(unused, f"rows that label no author of {table.source}")
+    keys, names = _authors(second, key)
     if (lacking := ~pd.Index(ids).isin(names)).any():
         whom = f"{lacking.sum():,} of {len(ids):,} authors, such as {ids[lacking.argmax()][:40]!r}"
         warnings.warn(f"{second.source} has no label for {whom}. They are left out.", stacklevel=5)
-    table = table.without(lacking[owners], "rows of authors with no label")
-    return table, second, columns, pd.Index(_group(table, author)[1]).get_indexer(names)[keys]
-
-
-def _names(table: Table, columns: list[int] | list[int | None]) -> str:
-    return ", ".join(repr(table.name(c)) for c in columns if c is not None) or "none"
+    table.leave_out(lacking[owners], "rows of authors with no label")
+    return second, labels, pd.Index(author.distinct()[1]).get_indexer(names)[keys]

@@ -144,12 +144,12 @@ def test_any_labels():
         ("007 010", ["007", "010"]),
         ("18-24 25", ["18-24", "25"]),
         ("1,234 2", "line 2.*decimals or thousands"),
-        ("1 2 ?", r"line 4: '\?'.*no number"),
+        ("1 2 ?", r"line 4: '\?'.*not a number"),
         ("1 NaN", "line 3.*empty"),
         ("f m F", "line 4: 'F'.*was 'f'"),
         ("31 1.200", "line 3.*decimals or thousands"),
         ("3.125 5", [3.125, 5.0]),
-        ("0.25 (1.5)", "line 3.*no number"),
+        ("0.25 (1.5)", "line 3.*not a number"),
     ],
 )
 def test_labels_are_numbers_or_classes(load, cells, expected):
@@ -219,7 +219,8 @@ def test_the_summary_shows_no_posts():
 
 @pytest.mark.parametrize("quote", ["", '5" nail'])
 def test_blocks_and_batches_change_nothing(load, monkeypatch, quote):
-    monkeypatch.setattr(delimited, "_BLOCK_SIZES", (10, 2000))
+    monkeypatch.setattr(delimited, "_BYTES_PER_BLOCK", 2000)
+    monkeypatch.setattr(delimited, "_MANY_QUOTES", 10)
     monkeypatch.setattr(delimited, "_BYTES_PER_SCAN", 77)
     monkeypatch.setattr(_posts, "_BYTES_PER_BATCH", 3000)
     X, y = make_users(40, n_posts=3, random_state=0)

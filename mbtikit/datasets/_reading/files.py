@@ -26,7 +26,8 @@ from mbtikit._core.ragged import from_bytes
 _STREAMS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]]
 _STREAMS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.LZMAFile}
 _BYTES_KEPT_UNMEASURED = 2**26
-_PACKED = (b"PK\3\4", b"\x1f\x8b", b"PAR1\x15", b"\x28\xb5\x2f\xfd")
+# How zip, gzip, zstd, Parquet, PDF, RTF and Office's old formats begin.
+_NOT_TEXT = (b"PK\3", b"\x1f\x8b", b"(\xb5/\xfd", b"PAR1\x15", b"%PDF", b"{\\rtf", b"\xd0\xcf\x11")
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
 _DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 # UTF-32's mark begins like UTF-16's, so it comes first.
@@ -67,8 +68,9 @@ class File:
     def utf8(self, encoding: str | None = None) -> bytes:
         """Decode as the byte-order mark says, else as `encoding`, else as UTF-8."""
         content = self.read()
-        if content.startswith(_PACKED):
-            raise ValueError(f"{self.name} is not text. End its name in .xlsx, .zip, .gz or such.")
+        if content.startswith(_NOT_TEXT):
+            cure = "Save it as .csv, .xlsx or .txt, or end its name in .zip, .gz or what it is."
+            raise ValueError(f"{self.name} is not text. {cure}")
         mark = next(filter(content.startswith, _MARKS), b"")
         content, encoding = content[len(mark) :], _MARKS.get(mark, encoding or "utf-8")
         try:

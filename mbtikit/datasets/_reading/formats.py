@@ -6,26 +6,20 @@ import os
 import re
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit._core import limits
-from mbtikit._core.input_error import InputError
 from mbtikit._core.users import POST_GLUE
-from mbtikit.datasets._reading.delimited import find_separator, read_delimited, start_of_text
+from mbtikit.datasets._reading.delimited import find_separator, read_delimited
 from mbtikit.datasets._reading.files import File, as_array
+from mbtikit.datasets._reading.grid import read_workbook
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.records import read_frame, read_json, read_parquet
-from mbtikit.datasets._reading.table import Table, text_array
-from mbtikit.datasets._reading.workbook import read_workbook
+from mbtikit.datasets._reading.table import Column, Table, text_array
 
 _HEAD_BYTES = 30_000
 _WRITING = (".txt", ".md")
-_UNREAD = {
-    ".xlsx or .csv": (".xls", ".ods", ".numbers"),
-    ".txt": (".doc", ".docx", ".odt", ".rtf", ".pdf"),
-}
 _EXPORTS = {
     "a Twitter archive": r"window\.YTD\.",
     "a Telegram export": r'\{\s*"(name":.*\s*"type": ?"\w*(chat|group|channel)"|about":.*Telegram)',
@@ -41,9 +35,6 @@ def read_table(source: object, options: Options) -> Table:
     if not isinstance(source, File) and (path := Path(source).expanduser()).is_dir():
         return _read_folder(path, options)
     file = source if isinstance(source, File) else File.at(path)
-    for better, suffixes in _UNREAD.items():
-        if file.suffix in suffixes:
-            raise ValueError(f"{file.name}: {file.suffix} files are not read. Save it as {better}.")
     if file.suffix in (".parquet", ".pq"):
         return read_parquet(file, options.named)
     if file.suffix in (".xlsx", ".xlsm"):
@@ -53,25 +44,23 @@ def read_table(source: object, options: Options) -> Table:
     return from_writing(file.name, {Path(file.name).stem: found})
 
 
-def from_writing(source: str, texts: dict[str, bytes], n_others: int = 0) -> Table:
+def from_writing(source: str, texts: dict[str, bytes]) -> Table:
     """Make a user of each text, whose paragraphs are the posts."""
-    names = pa.chunked_array([text_array(list(texts))])
     cells = pa.chunked_array(list(map(as_array, texts.values())))
     length = pc.max(pc.utf8_length(cells)).as_py()
     limits.check_user_size(source, length, limits.MOST_CHARACTERS_PER_USER, "characters")
-    columns = [names, pc.replace_substring_regex(cells, _BLANK_LINE, POST_GLUE)]
-    left_out = {"entries that are not .txt or .md": n_others} if n_others else {}
-    return Table(
-        source, [], columns, np.arange(len(texts)), list(texts).__getitem__, left_out, True
-    )
+    names = Column(0, pa.chunked_array([text_array(list(texts))]))
+    posts = Column(1, pc.replace_substring_regex(cells, _BLANK_LINE, POST_GLUE))
+    return Table(source, [names, posts], list(texts).__getitem__, is_writing=True)
 
 
 def _read_text(file: File, options: Options) -> Table | bytes:
+    """Return a table, or the content if it is one person's writing."""
     content = file.utf8(options.encoding)
-    head = content[(first := start_of_text(content)) : first + _HEAD_BYTES].decode(errors="ignore")
-    start = head.lstrip()
+    head = content.lstrip(b"\r\n")[:_HEAD_BYTES]
+    start = head.lstrip()[:2000].decode(errors="ignore")
     for export, pattern in _EXPORTS.items():
-        if re.match(pattern, start[:2000]) and not (options.one_user and file.suffix in _WRITING):
+        if re.match(pattern, start) and not (options.one_user and file.suffix in _WRITING):
             raise ValueError(
                 f"{file.name} is {export}, which is not read. Save its messages as a table with "
                 "the columns author and text, or one person's as a .txt file."
@@ -79,7 +68,7 @@ def _read_text(file: File, options: Options) -> Table | bytes:
     is_json = file.suffix not in (".csv", ".tsv") and re.match(r'(\[\s*)?\{\s*"', start)
     if is_json or file.suffix in (".jsonl", ".ndjson", ".json"):
         return read_json(file, content, options.named, is_array=start.startswith("["))
-    separator, is_table = find_separator(head, options)
+    separator, is_table = find_separator(file, head, options)
     is_asked = options.separator or options.header != "auto" or options.posts_column != "auto"
     if file.suffix in _WRITING and not is_asked and (not is_table or file.suffix == ".md"):
         return content
@@ -97,6 +86,8 @@ def _read_folder(folder: Path, options: Options) -> Table:
     texts, are_distinct = {}, len({path.stem for path in paths}) == len(paths)
     for path in paths:
         if isinstance(text := _read_text(File.at(path), options), Table):
-            raise InputError(f"{path} is a table, not one person's writing. Move it out.")
+            raise ValueError(f"{path} is a table, not one person's writing. Move it out.")
         texts[path.stem if are_distinct else path.name] = text
-    return from_writing(str(folder), texts, len(entries) - len(paths))
+    table = from_writing(str(folder), texts)
+    table.left_out["entries that are not .txt or .md"] = len(entries) - len(paths)
+    return table

@@ -7,35 +7,25 @@ import unicodedata
 
 from mbtikit._core.mbti import TRAITS, normalize_type
 
-POSTS = (
-    r"(?:post|text|body|comment|tweet|content|message|essay|status|(?:post|full|tweet)text"
-    r"|commentbody)s?\d*"
-)
-TYPE = "type|label|class|target|[a-z]*(?:mbti|personality)(?:type|result|label|mbti)*"
-AUTHOR = (
-    "(?:(?:post|comment|tweet)s?)?(?:author|user|writer|participant|respondent|sender|speaker)"
-    "(?:id|name)?|uid|authid|(?:screen|nick)name|handle|from(?:id)?"
-)
-#: Two people may share one of these.
-ROW_ID = "id|name"
-#: These describe a post, not a person.
-OF_A_POST = "permalink|date|datetime|timestamp|created(?:at|utc)?|(?:post|comment|tweet|message)id"
-BOARD = r"\w*(?:subreddit|board|forum|channel|community|topic|thread)(?:name|id)?|sub"
-CATEGORY = (
-    "gender|sex|age|agegroup|country|lang|language|source|split|year|score|like"
-    r"|\w*(?:type|label|class|target|mbti)\w*"
-)
-
-_LETTER_WORDS = {
-    "E": "extr[ao]ver",
-    "I": "introver",
-    "S": "sens|observant",
-    "N": "intuit",
-    "T": "think",
-    "F": "feel",
-    "J": "judg",
-    "P": "perc[ei]|prospect",
+_KINDS = {
+    "posts": r"(post|text|body|comment|tweet|content|message|essay|status|(post|full|tweet)text"
+    r"|commentbody)s?\d*",
+    "type": "type|label|class|target|[a-z]*(mbti|personality)(type|result|label|mbti)*",
+    "author": "((post|comment|tweet)s?)?(author|user|writer|participant|respondent|sender|speaker)"
+    "(id|name)?|uid|authid|(screen|nick)name|handle|from(id)?",
+    "id": "id|name",  # two people may share one
+    "index": "|unnamed0|index|indexlevel0",
+    "of_a_post": "permalink|date(time)?|timestamp|created(at|utc)?|(post|comment|tweet|message)id",
+    "board": r"\w*(subreddit|board|forum|channel|community|topic|thread)(name|id)?|sub",
+    "category": "gender|sex|age|agegroup|country|lang|language|source|split|year|score|like"
+    r"|\w*(type|label|class|target|mbti)\w*",
 }
+_STEMS = {"E": "extr[ao]ver", "S": "sens|observant", "T": "think", "J": "judg"}
+_STEMS |= {"I": "introver", "N": "intuit", "F": "feel", "P": "perc[ei]|prospect"}
+_KIND = re.compile("|".join(f"(?P<{kind}>({names})s?)" for kind, names in _KINDS.items()))
+_LETTER = re.compile(
+    "|".join(f"(?P<{x}>(is)?({x.lower()}|({stem})[a-z]{{0,5}}))" for x, stem in _STEMS.items())
+)
 
 
 def plain(name: str) -> str:
@@ -47,28 +37,22 @@ def type_in(cell: str) -> str | None:
     return normalize_type(unicodedata.normalize("NFKC", cell)) if len(cell) < 100 else None
 
 
-def is_among(name: str, *known: str) -> bool:
-    return bool(re.fullmatch(f"(?:{'|'.join(known)})s?", plain(name)))
-
-
 def letter_named(word: str) -> str | None:
     """Return the trait letter that "I", "is_I", "introverted" and the like stand for."""
-    key = plain(word).removeprefix("is")
-    for letter, stem in _LETTER_WORDS.items():
-        if re.fullmatch(f"{letter.lower()}|(?:{stem})[a-z]{{0,5}}", key):
-            return letter
-    return None
+    return match.lastgroup if (match := _LETTER.fullmatch(plain(word))) else None
 
 
-def trait_named(name: str) -> str | None:
-    """Return the trait of a column named like "I/E", "E vs. I" or "introverted"."""
-    name = name if " " in name else name.rpartition(".")[2]
-    pair, letter = sorted(plain(name).replace("vs", "").upper()), letter_named(name)
-    return next((t for t in TRAITS if sorted(t) == pair or (letter and letter in t)), None)
+def kind_of(name: str) -> str | None:
+    """Return a key of `_KINDS`, or the trait of a name like "I/E", "E vs. I" or "introverted"."""
+    field = name if " " in name else name.rpartition(".")[2]
+    letters = letter_named(field) or plain(field).replace("vs", "").upper()
+    for trait in TRAITS:
+        if letters in (*trait, trait, trait[::-1]):
+            return trait
+    return match.lastgroup if (match := _KIND.fullmatch(plain(name))) else None
 
 
-def is_known(name: str) -> bool:
-    if not 1 < len(name := name.strip()) < 30 or name[-1] in ".!":
-        return False
-    is_trait = len(plain(name)) > 1 and trait_named(name) is not None
-    return is_trait or is_among(name, POSTS, TYPE, AUTHOR, ROW_ID)
+def is_heading(cell: str) -> bool:
+    """Say whether a cell is a name that marks its row as the header."""
+    is_like_a_name = 1 < len(cell) < 30 and cell[-1] not in ".!" and len(plain(cell)) > 1
+    return is_like_a_name and kind_of(cell) in ("posts", "type", "author", "id", *TRAITS)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,20 +15,19 @@ import pyarrow.compute as pc
 from mbtikit._core import limits
 from mbtikit._core.users import POST_GLUE, is_frame, is_sequence
 from mbtikit.datasets._reading.files import File
-from mbtikit.datasets._reading.table import Table, gather, in_batches, text_array
+from mbtikit.datasets._reading.table import Column, Table, gather, in_batches, text_array
 
 _FORMS = "Give one object a line, or one array of objects, as pandas' orient='records' does."
-# A field that a record lacks is no more text than an object is.
-_ABSENT: Mapping[str, object] = {}
+_ABSENT: Mapping[str, object] = {}  # a field that a record lacks is no more text than an object is
 
 
-def as_text(cell: object, *, in_list: bool = False) -> str | None:
+def as_text(cell: Any, *, in_list: bool = False) -> str | None:
     """Return a cell as it would be typed, and a missing value as empty; None if it is not text."""
     if isinstance(cell, str) or cell is None:
         return cell or ""
     if isinstance(cell, list) or is_sequence(cell):
-        items = [item if type(item) is str else as_text(item, in_list=True) for item in cell]  # type: ignore[attr-defined]
-        return None if in_list or None in items else POST_GLUE.join(["", *items])  # type: ignore[list-item]
+        items: list[Any] = [x if type(x) is str else as_text(x, in_list=True) for x in cell]
+        return None if in_list or None in items else POST_GLUE.join(["", *items])
     if isinstance(cell, Mapping | bytes) or is_frame(cell):
         return None
     if pd.isna(cell) is True:
@@ -37,9 +35,9 @@ def as_text(cell: object, *, in_list: bool = False) -> str | None:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _as_texts(columns: Sequence[tuple[str, Sequence[object]]], named: Sequence[str]) -> pa.Table:
+def _as_texts(columns: Iterable[tuple[str, list[Any]]], named: Sequence[str]) -> pa.Table:
     """Convert the columns, and add the fields inside objects that the caller `named`."""
-    by_name, columns = dict(columns), list(columns)
+    by_name = dict(columns := list(columns))
     for name in dict.fromkeys(named):
         outer, *fields = name.split(".")
         if name not in by_name and (cells := by_name.get(outer)):
@@ -51,13 +49,11 @@ def _as_texts(columns: Sequence[tuple[str, Sequence[object]]], named: Sequence[s
 
 
 def _table(source: str, cells: pa.Table, unit: str, numbers: Sequence[int]) -> Table:
-    place = lambda row: f"{unit} {numbers[row]}"  # noqa: E731
-    return Table(source, cells.column_names, cells.columns, np.arange(len(cells)), place)
+    columns = list(map(Column, cells.column_names, cells.columns))
+    return Table(source, columns, lambda row: f"{unit} {numbers[row]}")
 
 
 def read_frame(frame: Any, named: Sequence[str]) -> Table:
-    if not len(frame):
-        raise ValueError("The frame has no users.")
     if hasattr(frame, "iloc"):
         if any(name is not None and name not in frame for name in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
@@ -81,19 +77,18 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
     about = parquet.read_metadata(content := pa.BufferReader(file.read()))
     groups = map(about.row_group, range(about.num_row_groups))
     parts = [group.column(i) for group in groups for i in range(about.num_columns)]
-    n_values = sum(part.num_values for part in parts)
-    file.check_size(
-        sum(part.total_uncompressed_size for part in parts) + limits.BYTES_PER_VALUE * n_values
-    )
+    sizes = (x.total_uncompressed_size + limits.BYTES_PER_VALUE * x.num_values for x in parts)
+    file.check_size(sum(sizes))
     # One stored string can fill any number of cells, so they are measured while still encoded.
     # Delta encodings cannot be, and are read in small steps.
     deltas = {part.path_in_schema for part in parts if "BYTE_ARRAY" in "".join(part.encodings)}
     encoded = list({part.path_in_schema for part in parts} - deltas)
-    size, reader = 0, parquet.ParquetFile(content, read_dictionary=encoded, pre_buffer=False)
-    for batch in reader.iter_batches(64 if deltas else 8192, use_threads=False):
+    size, step = 0, 64 if deltas else 8192
+    for batch in parquet.ParquetFile(content, read_dictionary=encoded).iter_batches(step):
         file.check_size(size := size + sum(map(_decoded_bytes, batch.columns)))
-        columns = zip(batch.schema.names, map(_decoded, batch.columns), strict=True)
-        yield _as_texts(list(columns), named)
+    for batch in parquet.ParquetFile(content).iter_batches(step):
+        cells = (column.to_pylist() for column in batch.columns)
+        yield _as_texts(zip(batch.schema.names, cells, strict=True), named)
 
 
 def _decoded_bytes(cells: pa.Array) -> int:
@@ -105,28 +100,15 @@ def _decoded_bytes(cells: pa.Array) -> int:
     return _decoded_bytes(cells.values) if cells.type.num_fields else cells.nbytes
 
 
-def _decoded(cells: pa.Array) -> list[object]:
-    if isinstance(cells, pa.ListArray | pa.LargeListArray):
-        if isinstance(cells.values, pa.DictionaryArray):
-            values = cells.values.dictionary_decode()
-            cells = type(cells).from_arrays(cells.offsets, values)
-    elif isinstance(cells, pa.DictionaryArray):
-        cells = cells.dictionary_decode()
-    return cells.to_pylist()
-
-
 def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: bool) -> Table:
     """Read an object a line, or one array of objects. Numbers stay as they were written."""
     decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
     numbers, unit = list[int](), "item" if is_array else "line"
-
-    text = io.TextIOWrapper(io.BytesIO(content), "utf-8")
     longest = limits.MOST_CHARACTERS_PER_USER + 2**20  # with room for the other fields
 
     def parse(piece: str, line: int) -> Any:
         if len(piece) == longest and not is_array:
-            most = f"{limits.MOST_CHARACTERS_PER_USER:,} characters"
-            raise ValueError(f"{file.name}, line {line} passes the limit for one user, {most}.")
+            raise limits.too_long_for_one_user(f"{file.name}, line {line}")
         if len(piece) > 2**20:  # each value becomes an object of Python's
             file.check_size(limits.BYTES_PER_VALUE * piece.count(","))
         try:
@@ -144,6 +126,7 @@ def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: boo
         names = dict.fromkeys(name for _, record in batch for name in record)
         return _as_texts([(n, [r.get(n, _ABSENT) for _, r in batch]) for n in names], named)
 
+    text = io.TextIOWrapper(io.BytesIO(content), "utf-8")
     pieces = enumerate(iter(lambda: text.readline(longest), ""), 1)
     lines = ((number, parse(line, number)) for number, line in pieces if not line.isspace())
     records = enumerate(parse(content.decode(), 1), 1) if is_array else lines

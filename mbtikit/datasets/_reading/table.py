@@ -4,67 +4,90 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from typing import NoReturn, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from mbtikit._core import limits
 from mbtikit._core.input_error import InputError, Option
-from mbtikit._core.ragged import factorize
-from mbtikit._core.users import POST_GLUE
+from mbtikit._core.ragged import factorize, strings
 from mbtikit.datasets._reading.files import File
+from mbtikit.datasets._reading.names import kind_of, type_in
 
 _SAMPLED_ROWS, _SAMPLED_BYTES, _ROWS_PER_BATCH = 50, 2**22, 2000
 _Row = TypeVar("_Row")
 
 
-@dataclass(frozen=True)
-class Table:
-    """Every cell is text. In a list, `POST_GLUE` precedes each item; what is not text is null.
+@dataclass(eq=False)
+class Column:
+    """Every cell is text. In a list, `POST_GLUE` precedes each item; what is not text is null."""
 
-    `names` is empty without a header. `rows` are those still in use, which spares a copy of the
-    columns. `place` finds a row's line, and may be slow. `left_out` counts by reason.
-    """
+    name: str | int  # its position, if the table has no header
+    cells: pa.ChunkedArray
+
+    def __str__(self) -> str:
+        return f"{self.name!r:.60}"
+
+    @cached_property
+    def kind(self) -> str | None:
+        return kind_of(self.name) if isinstance(self.name, str) else None
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first cells that are not blank."""
+        cells = self.cells[:_SAMPLED_ROWS].drop_null()
+        starts = (str(cell.as_buffer()[:_SAMPLED_BYTES], "utf-8", "ignore") for cell in cells)
+        return list(filter(None, map(str.strip, starts)))
+
+    @cached_property
+    def holds_types(self) -> bool:
+        if self.kind in ("posts", "author"):
+            return False
+        return 2 * sum(type_in(cell) is not None for cell in self.sample) >= len(self.sample) > 0
+
+    def mostly(self, test: Callable[[str], object]) -> bool:
+        return 2 * sum(map(bool, map(test, self.sample))) > len(self.sample)
+
+    def where(self, test: Callable[..., pa.ChunkedArray], *args: object) -> np.ndarray:
+        return test(self.cells, *args).fill_null(False).to_numpy()
+
+    def distinct(self) -> tuple[np.ndarray, list[str]]:
+        """Return each row's index among the distinct, trimmed cells, and those."""
+        codes, cells = factorize(self.cells.fill_null("").combine_chunks())
+        # é has two spellings that look the same.
+        texts = [unicodedata.normalize("NFC", x.strip()) for x in cells.to_numpy(False).tolist()]
+        merged, cells = factorize(strings(texts))
+        return merged[codes], cells.to_numpy(False).tolist()
+
+
+@dataclass
+class Table:
+    """`place` takes a row's first position to its line, and may be slow."""
 
     source: str
-    names: list[str]
-    columns: list[pa.ChunkedArray]
-    rows: np.ndarray
+    columns: list[Column]
     place: Callable[[int], str]
-    left_out: dict[str, int] = field(default_factory=dict)
     is_writing: bool = False
+    is_grid: bool = False  # as typed into a spreadsheet, so that not every row need be a user's
+    left_out: dict[str, int] = field(default_factory=dict)
 
-    def name(self, column: int) -> str | int:
-        return self.names[column][:60] if self.names else column
+    def __post_init__(self) -> None:
+        if not self.columns or not len(self.columns[0].cells):
+            raise ValueError(f"{self.source} has no users.")
+        self.has_header = isinstance(self.columns[0].name, str)
+        self.rows = np.arange(len(self.columns[0].cells))
 
-    def sample(self, column: int) -> list[str]:
-        """Return the first cells that are not blank."""
-        cells = (self.columns[column][row] for row in self.rows[:_SAMPLED_ROWS].tolist())
-        starts = (cell.as_buffer()[:_SAMPLED_BYTES] for cell in cells if cell.is_valid)
-        return list(filter(None, (str(start, "utf-8", "ignore").strip() for start in starts)))
-
-    def where(self, column: int, test: Callable[..., pa.ChunkedArray], *args: object) -> np.ndarray:
-        return test(self.columns[column], *args).fill_null(False).to_numpy()[self.rows]
-
-    def distinct(self, column: int) -> tuple[np.ndarray, list[str]]:
-        """Return each row's index among the column's distinct, trimmed values, and those."""
-        cells = pc.utf8_trim_whitespace(self.columns[column].fill_null("")).combine_chunks()
-        codes, values = factorize(cells if len(self.rows) == len(cells) else cells.take(self.rows))
-        texts = values.to_numpy(zero_copy_only=False).tolist()
-        if (composed := [unicodedata.normalize("NFC", text) for text in texts]) == texts:
-            return codes, texts
-        merged, values = factorize(text_array(composed))  # é has two spellings that look the same
-        return merged[codes], values.to_pylist()
-
-    def without(self, dropped: np.ndarray, reason: str) -> Table:
+    def leave_out(self, dropped: np.ndarray, reason: str) -> None:
         if dropped.all():
             raise ValueError(f"{self.source} has no users, only {reason}.")
-        counted = {reason: int(dropped.sum())} if dropped.any() else {}
-        return replace(self, rows=self.rows[~dropped], left_out=self.left_out | counted)
+        if dropped.any():
+            self.left_out[reason], self.rows = int(dropped.sum()), self.rows[~dropped]
+            for column in self.columns:
+                column.cells = column.cells.filter(~dropped)
 
     def refuse(self, row: int, problem: str, cure: str = "", *options: Option) -> NoReturn:
         place = self.place(int(self.rows[row]))
@@ -74,19 +97,12 @@ class Table:
         if bad.any():
             self.refuse(int(bad.argmax()), problem, cure, *options)
 
-    def require_text(self, column: int, *, or_lists: bool = False) -> None:
-        name = self.name(column)
-        problem = f"{name!r} is missing, or is not text. For a field in it, write '{name}.field'."
-        self.refuse_any(self.where(column, pc.is_null), problem)
-        if not or_lists:
-            self.refuse_any(self.where(column, pc.starts_with, POST_GLUE), f"{name!r} is a list.")
-
 
 def text_array(cells: Sequence[str | None]) -> pa.Array:
     try:
         return pa.array(cells, pa.large_string())
     except UnicodeEncodeError:  # join the halves of an emoji, and replace a lone half
-        units = (c.encode("utf-16", "surrogatepass") if isinstance(c, str) else None for c in cells)
+        units = (None if cell is None else cell.encode("utf-16", "surrogatepass") for cell in cells)
         return text_array([unit.decode("utf-16", "replace") if unit else None for unit in units])
 
 
