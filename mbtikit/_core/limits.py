@@ -4,6 +4,7 @@ from __future__ import annotations
 
 MOST_POSTS_PER_USER = 1_000_000
 MOST_CHARACTERS_PER_USER = 100_000_000
+MOST_COLUMNS = 16_384  # as in a spreadsheet
 MOST_BYTES_PER_FILE = 4 * 2**30
 # Text compresses about fourfold, so a file that grows far more is caught long before the limit.
 _MOST_GROWTH, _BYTES_ALWAYS_ALLOWED = 200, 256 * 2**20

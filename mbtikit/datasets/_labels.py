@@ -27,7 +27,7 @@ _is_number = re.compile(r"[-+−]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
 _is_dressed_number = re.compile(r"[-($€£]*[1-9][\d\s.,']*[-)%]?|\(?0[.,]\d+[-)%]").fullmatch
 _may_be_thousands = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}").fullmatch
 _is_range = re.compile(r"\d+ ?[-–] ?\d+|\d+\+").fullmatch
-_is_missing = re.compile(r"(?i)|nan|#?n/a|null").fullmatch
+_is_missing = re.compile(r"(?i)|nan?|#?n/a|null|\?").fullmatch
 
 
 def read_target(
@@ -77,9 +77,9 @@ def _types(table: Table, columns: list[Column], one_means: str | None) -> np.nda
     if len(columns) > 1:
         pairs = zip(columns, TRAITS, strict=True)
         return reduce(np.char.add, (_letters(table, *pair, one_means) for pair in pairs))
-    table.refuse_any(columns[0].where(pc.equal, ""), "the type is empty.")
     cure = "Correct it, or pass {} for other labels, or {} for none."
     options = "label_column", ("type_column", None)
+    table.refuse_any(columns[0].where(pc.equal, ""), "the type is empty.", cure, *options)
     return _read(table, columns[0], type_in, "one of the 16 types", cure, *options)
 
 
@@ -101,11 +101,9 @@ def _letters(table: Table, column: Column, trait: str, one_means: str | None) ->
 def _classes_or_numbers(table: Table, column: Column) -> np.ndarray:
     """Return each row's label: numbers if the column holds numbers, else text."""
     codes, cells = column.distinct()
-    table.refuse_any(np.array([bool(_is_missing(x)) for x in cells])[codes], f"{column} is empty.")
-    is_long = np.array([len(cell) > _LONGEST_LABEL for cell in cells])
-    table.refuse_any(is_long[codes], f"{column} is too long for a label.")
-    numeric = [cell for cell in cells if _is_number(cell) or _is_dressed_number(cell)]
-    if 2 * len(numeric) <= len(cells) or any(map(_is_range, cells)):
+    _read(table, column, _as_label, "a label: it is empty, stands for none, or is too long")
+    is_numeric = np.array([bool(_is_number(cell) or _is_dressed_number(cell)) for cell in cells])
+    if is_numeric[codes].mean() <= 0.5 or any(map(_is_range, cells)):
         require_one_spelling(table, column, codes, cells, "Write it one way.")
         return np.array(cells)[codes]
     _read(table, column, lambda x: x if _is_number(x) else None, "a number such as -1234.5")
@@ -120,6 +118,10 @@ def _classes_or_numbers(table: Table, column: Column) -> np.ndarray:
                 problem = f"{with_mark[0]!r} may have decimals or thousands. Write it as in 1234.5."
                 table.refuse_any(codes == cells.index(with_mark[0]), problem)
     return numbers.astype(float if marked.any() or abs(numbers).max() > 2**53 else np.int64)[codes]
+
+
+def _as_label(cell: str) -> str | None:
+    return None if _is_missing(cell) or len(cell) > _LONGEST_LABEL else cell
 
 
 def _read(

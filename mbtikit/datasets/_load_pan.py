@@ -148,7 +148,7 @@ def _documents(path: Path) -> list[str]:
         root = ElementTree.fromstring(
             path.read_bytes(), ElementTree.XMLParser(target=_NoEntities())
         )
-    except ElementTree.ParseError as error:
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise ValueError(f"{path} is not a PAN author file: {error}.") from None
     if root.tag != "author":
         raise ValueError(f"{path} is not a PAN author file: its root is <{root.tag}>.")
@@ -160,4 +160,6 @@ def _documents(path: Path) -> list[str]:
             if element.tag == "conversation" or root.get("type") in ("blog", "socialmedia"):
                 text = html.unescape(_TAG.sub("", _LINE_BREAK.sub("\n", text)))
             posts.append(text.strip())
+    if not posts and "".join(root.itertext()).strip():
+        raise ValueError(f"{path} is not a PAN author file: its text is in no <document>.")
     return list(filter(None, posts))

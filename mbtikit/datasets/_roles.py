@@ -47,7 +47,7 @@ def find_labels(table: Table, options: Options) -> list[Column]:
         return _traits(given) or given
     typed = [c for c in table.columns if c.holds_types]
     # A column named as a type but holding none is kept, so that its first cell gets the error.
-    named = [c for c in _of_kind(table.columns, "type") if c.sample or any(c.distinct()[1])]
+    named = [c for c in _of_kind(table.columns, "type") if c.sample]
     found = [c for c in typed if c in named] or _traits(table.columns) or named
     if len(found) == 1 or _traits(found):
         return found
@@ -145,7 +145,7 @@ def _unclear(table: Table, question: str, *options: Option) -> NoReturn:
     cure = "Pass " + " or ".join("{}" for _ in options)
     found = f"the columns {[str(column.name)[:30] for column in table.columns[:30]]}"
     if not table.has_header:
-        found = f"no known header, and starts {[str(c.cells[0])[:30] for c in table.columns[:30]]}"
+        found = f"no known header, and starts {[c.start_of(0)[:30] for c in table.columns[:30]]}"
         cure, options = cure + " and {}", (*options, "header")
     raise InputError(f"{table.source} has {found}. It is unclear {question}.", f"{cure}.", *options)
 

@@ -33,7 +33,7 @@ def users_of(table: Table, options: Options) -> Reading:
         _labels.require_text(table, column, or_lists=True)
     if author:
         table.leave_out(_in_all([author], _is_deleted), "rows of deleted authors")
-    if table.is_grid and not any(column.cells[-1].as_buffer().size for column in posts):
+    if table.is_grid and not any(column.start_of(-1) for column in posts):
         is_total = table.columns[0].where(pc.match_substring_regex, _TOTAL)
         table.leave_out(is_total & (table.rows == table.rows[-1]), "totals")
     positions = table.rows  # a user keeps its number when others are left out

@@ -51,7 +51,14 @@ def test_a_broken_truth_file_is_refused(tmp_path, truth, message):
 
 
 @pytest.mark.parametrize(
-    "xml", ["<author><document>", '<!DOCTYPE author [<!ENTITY a "b">]><author>&a;</author>', "<a/>"]
+    "xml",
+    [
+        "<author><document>",
+        '<!DOCTYPE author [<!ENTITY a "b">]><author>&a;</author>',
+        "<a/>",
+        "<author><tweet>a</tweet></author>",
+        '<?xml version="1.0" encoding="unknown"?><author/>',
+    ],
 )
 def test_broken_xml_and_entities_are_refused(tmp_path, xml):
     (tmp_path / "a1.xml").write_text(xml)

@@ -91,12 +91,44 @@ def test_a_doubtful_file_is_refused_with_the_cause(name, message):
         ("user,type,posts\n1,INFP,a|||b\n1,INFP,c|||d\n", "line 3.*id_column='user'"),
         ("author,subreddit,body\nann,INTJ,a\n", "type_column=None"),
         ("type,post,second_post\nINFP,a,It rained again.\n", "posts_column="),
+        ("INFP,7,it rained again\nESTJ,8,the plan is ready\n", "id_column="),
         ("INFP,so,it rained again\nESTJ,well,the plan is ready\n", "unquoted separators"),
     ],
 )
 def test_two_readings_are_refused(load, content, message):
     with pytest.raises(ValueError, match=message):
         load(content)
+
+
+def test_blank_or_deleted_rows_at_the_top_hide_nothing(load):
+    lists = "b,ESTJ,\"['x', 'y']\"\n"
+    for cell in ("", "[removed]"):
+        users = load("author,type,text\n" + f"a,INFP,{cell}\n" * 60 + lists)
+        assert users.data[-1] == ["x", "y"]
+
+
+@pytest.mark.parametrize("title", ["", "Export\n"])
+@pytest.mark.parametrize("content", [";text\n0;a\n1;b\n", "text;;\na;;\nb;;\n;;\n"])
+def test_unnamed_columns_beside_the_posts_are_not_text(load, title, content):
+    users = load(title + content, header=2 if title else "auto")
+    assert users.data == [["a"], ["b"]]
+
+
+def test_a_post_does_not_choose_the_separator(load):
+    content = "user;text\na;Comment, post, user\nb;x\n"
+    assert load(content).data[1] == ["x"]
+    assert load("a|||b; c\nd|||e; f\n", posts_column=0).data == [["a", "b; c"], ["d", "e; f"]]
+
+
+@pytest.mark.parametrize("title", ["Export\n\n\n", "Export\r\r", '"Ex\r\nport",\r\n,\r\n'])
+def test_title_rows_cost_no_user(load, title):
+    assert load(f"{title}type,posts\nINFP,a\nESTJ,b\n").data == [["a"], ["b"]]
+
+
+@pytest.mark.parametrize("start", [b"%PDF-1.4", b"\xd0\xcf\x11\xe0", b"{\\rtf1"])
+def test_documents_are_not_text(load, start):
+    with pytest.raises(ValueError, match=r"not text\. Save it as"):
+        load(start, "diary.doc")
 
 
 def test_repeats_that_cannot_be_authors_are_accepted(load):
@@ -144,7 +176,9 @@ def test_any_labels():
         ("007 010", ["007", "010"]),
         ("18-24 25", ["18-24", "25"]),
         ("1,234 2", "line 2.*decimals or thousands"),
-        ("1 2 ?", r"line 4: '\?'.*not a number"),
+        ("1 0 1 x y", "line 5: 'x'.*not a number"),
+        ("f NA m", "line 3: 'NA'.*stands for none"),
+        ("f ? m", "line 3.*stands for none"),
         ("1 NaN", "line 3.*empty"),
         ("f m F", "line 4: 'F'.*was 'f'"),
         ("31 1.200", "line 3.*decimals or thousands"),
@@ -219,8 +253,7 @@ def test_the_summary_shows_no_posts():
 
 @pytest.mark.parametrize("quote", ["", '5" nail'])
 def test_blocks_and_batches_change_nothing(load, monkeypatch, quote):
-    monkeypatch.setattr(delimited, "_BYTES_PER_BLOCK", 2000)
-    monkeypatch.setattr(delimited, "_MANY_QUOTES", 10)
+    monkeypatch.setattr(delimited, "_BLOCK_SIZES", (10, 2000))
     monkeypatch.setattr(delimited, "_BYTES_PER_SCAN", 77)
     monkeypatch.setattr(_posts, "_BYTES_PER_BATCH", 3000)
     X, y = make_users(40, n_posts=3, random_state=0)
@@ -264,6 +297,11 @@ def test_repeated_cells_and_empty_rows_count_towards_the_limit(load, monkeypatch
     }.items():
         with pytest.raises(ValueError, match="the limit for a file of its size"):
             load(content, name)
+
+
+def test_too_many_columns_are_refused(load):
+    with pytest.raises(ValueError, match="20,001 columns"):
+        load("a," * 20_000 + "posts\n")
 
 
 def test_blank_lines_take_little_memory(load):

@@ -7,10 +7,12 @@ import io
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from mbtikit._core import limits
@@ -20,19 +22,23 @@ from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.table import Column, Table, gather
 
-_HEAD_BYTES, _BYTES_PER_SCAN, _BYTES_PER_BLOCK = 2**20, 2**19, 2**22
-_MANY_QUOTES = 1000  # so many, each in its proper place, were put there by a program
+_HEAD_BYTES, _BYTES_PER_SCAN = 2**20, 2**19
+_BLOCK_SIZES = (2**22, 2**27)  # small blocks are faster, but a row must fit in one
+_MANY_QUOTES = 500  # so many pairs, each in its proper place, were put there by a program
 _QUOTED = re.compile(rb'"[^"]*+"')
 
 
 def find_separator(file: File, head: bytes, options: Options) -> tuple[str, bool]:
     """Return what stands between cells, and whether the text is surely a table."""
-    signs = {}
-    for mark in options.separator or ",\t;|":
-        header, signs[mark] = grid.find_header(_rows(file, head, mark, options), options)
-        if header and signs[mark] + (mark == "\t" and len(header[1]) > 1) > 1:
+    scores, first_line = {}, head.partition(b"\n")[0]
+    marks = options.separator or ",\t;|"
+    for mark in sorted(marks, key=lambda mark: mark.encode() not in first_line):
+        header, n_signs = grid.find_header(_rows(file, head, mark, options), options)
+        width = len(header[1]) if header else 0
+        if header and n_signs + (mark == "\t" and width > 1) > 1:
             return mark, True
-    separator = max(signs, key=signs.__getitem__)
+        scores[mark] = n_signs, width
+    separator = max(marks, key=scores.__getitem__)
     rows = islice(_rows(file, head, separator, options), grid.HEADER_ROWS)
     are_typed = [grid.is_typed(cells) for _, cells in rows if "".join(cells).strip()]
     return separator, sum(are_typed) > max(len(are_typed) / 2, 1)
@@ -49,42 +55,40 @@ def read_delimited(file: File, content: bytes, separator: str, options: Options)
         return (row for row in rows if row[0] >= start)
 
     def place(row: int) -> str:
-        return (
-            f"line {next(islice(rows_of(file.utf8(options.encoding)), row + n_headers, None))[0]}"
-        )
+        rows = rows_of(file.utf8(options.encoding))  # read again, as the table outlives `content`
+        return f"line {next(islice(rows, row + n_headers, None))[0]}"
 
-    cells = _parse_regular(file, content, start, len(names), separator, options)
-    if cells is None:
-        rows = rows_of(content)
-        rows = _unswallowed(file, content, rows, separator) if options.quoted == "auto" else rows
-        cells = grid.gather_rows(file, rows, len(names), separator)
+    regular = _parse_regular(file, content, start, len(names), separator, options)
+    cells = regular or grid.gather_rows(file, rows_of(content), len(names), separator)
     columns = list(map(Column, names, cells[n_headers:].columns))
     # In a lone column, "" is a user with no text.
-    return Table(file.name, columns, place, is_grid=len(first) > 1)
+    table = Table(file.name, columns, place, is_grid=len(first) > 1)
+    if options.quoted == "auto" and b'"' in content:
+        quoted = [match[0] for match in islice(_QUOTED.finditer(content), _MANY_QUOTES)]
+        if not regular or len(quoted) < _MANY_QUOTES:
+            _check_no_rows_swallowed(table, separator, quoted)
+    return table
 
 
 def _parse_regular(
     file: File, content: bytes, start: int, width: int, separator: str, options: Options
 ) -> pa.Table | None:
-    """Return None if a row is uneven or longer than a block, or if the quotes are in doubt."""
-    if not separator.isascii():
-        return None
+    """Return None if the rows are uneven, or a quote is out of place."""
     types = dict.fromkeys(map(str, range(width)), pa.large_string())
-    reading = pyarrow.csv.ReadOptions(
-        use_threads=False, block_size=_BYTES_PER_BLOCK, skip_rows=start - 1, column_names=[*types]
-    )
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=separator, quote_char='"' if options.quoted else False, newlines_in_values=True
-    )
+    reading = pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start - 1, column_names=[*types])
     converting = pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types)
+    parsing = pyarrow.csv.ParseOptions(newlines_in_values=True)
+    parsing.quote_char = '"' if options.quoted else False
     with ThreadPoolExecutor(1) as pool:
         are_sound = pool.submit(_are_quotes_sound, content, separator)
-        try:
-            blocks = pyarrow.csv.open_csv(pa.BufferReader(content), reading, parsing, converting)
-            cells = gather(file, map(pa.table, blocks))
-        except pa.ArrowInvalid:
-            return None
-    return cells if not options.quoted or are_sound.result() else None
+        for size in _BLOCK_SIZES if separator.isascii() else ():
+            reading.block_size, parsing.delimiter = size, separator
+            with suppress(pa.ArrowInvalid):
+                data = pa.BufferReader(content)
+                blocks = pyarrow.csv.open_csv(data, reading, parsing, converting)
+                cells = gather(file, map(pa.table, blocks))
+                return cells if not options.quoted or are_sound.result() else None
+    return None
 
 
 def _are_quotes_sound(content: bytes, separator: str) -> bool:
@@ -97,9 +101,7 @@ def _are_quotes_sound(content: bytes, separator: str) -> bool:
         if not is_edge[data.take(outside, mode="clip")].all():
             return False
         count += len(quotes)
-    spans = (match[0] for match in _QUOTED.finditer(content))
-    may_be_stray = 0 < count < _MANY_QUOTES and any(b"\n" in span for span in spans)
-    return count % 2 == 0 and not may_be_stray
+    return count % 2 == 0
 
 
 def _rows(
@@ -130,24 +132,22 @@ def _rows(
             yield line, cells
 
 
-def _unswallowed(
-    file: File, content: bytes, rows: Iterator[grid.Row], separator: str
-) -> Iterator[grid.Row]:
+def _check_no_rows_swallowed(table: Table, separator: str, quoted: list[bytes]) -> None:
     """Two stray quotes in an unquoted file make one cell of all the rows between them."""
-    spans = (match[0] for match in _QUOTED.finditer(content))
-    is_quoted = any(separator.encode() in span and b"\n" not in span for span in spans)
+    is_quoted = any(separator.encode() in text and b"\n" not in text for text in quoted)
 
-    def is_like_a_row(line: str, width: int) -> bool:
+    def is_like_a_row(line: str) -> bool:
         cells = line.split(separator)
         n_tight = sum(not cell.startswith(" ") for cell in cells[1:])
         if is_quoted and separator != "\t":  # where quotes protect commas, "INFP, so" is prose
             return grid.is_typed(cells) and n_tight > 0
-        return grid.is_typed(cells) or n_tight >= max(width - 1, 1)
+        return grid.is_typed(cells) or n_tight >= max(len(table.columns) - 1, 1)
 
-    for number, cells in rows:
-        lines = list(filter(None, separator.join(cells).split("\n")))
-        if len(lines) > 1 and all(is_like_a_row(line, len(cells)) for line in lines):
-            problem = f"{file.name}, line {number}: a quote spans what look like other users' rows."
+    has_lines = [column.where(pc.match_substring, "\n") for column in table.columns]
+    for row in np.flatnonzero(np.any(has_lines, axis=0)).tolist():
+        joined = separator.join(column.start_of(row) for column in table.columns)
+        lines = list(filter(None, re.split(r"\r?\n", joined)))[: grid.HEADER_ROWS]
+        if len(lines) > 1 and all(map(is_like_a_row, lines)):
+            problem = "a quote spans what look like other users' rows."
             cure = "Pass {} if they are, or {} if they are one user's text."
-            raise InputError(problem, cure, ("quoted", False), ("quoted", True))
-        yield number, cells
+            table.refuse(row, problem, cure, ("quoted", False), ("quoted", True))

@@ -68,6 +68,8 @@ def _read_text(file: File, options: Options) -> Table | bytes:
     is_json = file.suffix not in (".csv", ".tsv") and re.match(r'(\[\s*)?\{\s*"', start)
     if is_json or file.suffix in (".jsonl", ".ndjson", ".json"):
         return read_json(file, content, options.named, is_array=start.startswith("["))
+    if isinstance(options.header, int):
+        head = b"".join(content[:_HEAD_BYTES].splitlines(keepends=True)[options.header - 1 :])
     separator, is_table = find_separator(file, head, options)
     is_asked = options.separator or options.header != "auto" or options.posts_column != "auto"
     if file.suffix in _WRITING and not is_asked and (not is_table or file.suffix == ".md"):

@@ -61,6 +61,8 @@ def find_start(file: File, rows: Iterable[Row], options: Options) -> tuple[Row, 
     if not (first := header or next(filled, None)):
         raise ValueError(f"{file.name} is empty.")
     width = max(place for place, cell in enumerate(first[1], 1) if cell.strip())
+    if width > limits.MOST_COLUMNS:
+        raise ValueError(f"{file.name} has {width:,} columns, of at most {limits.MOST_COLUMNS:,}.")
     return first, [cell.strip() if header else place for place, cell in enumerate(first[1][:width])]
 
 

@@ -124,6 +124,7 @@ def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: boo
                 raise ValueError(f"{file.name}, {unit} {number} is not a user. {_FORMS}")
             numbers.append(number)
         names = dict.fromkeys(name for _, record in batch for name in record)
+        file.check_size(limits.BYTES_PER_VALUE * len(names) * len(batch))
         return _as_texts([(n, [r.get(n, _ABSENT) for _, r in batch]) for n in names], named)
 
     text = io.TextIOWrapper(io.BytesIO(content), "utf-8")

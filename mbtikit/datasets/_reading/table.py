@@ -11,6 +11,7 @@ from typing import NoReturn, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mbtikit._core import limits
 from mbtikit._core.input_error import InputError, Option
@@ -39,15 +40,17 @@ class Column:
     @cached_property
     def sample(self) -> list[str]:
         """The first cells that are not blank."""
-        cells = self.cells[:_SAMPLED_ROWS].drop_null()
-        starts = (str(cell.as_buffer()[:_SAMPLED_BYTES], "utf-8", "ignore") for cell in cells)
-        return list(filter(None, map(str.strip, starts)))
+        rows = np.flatnonzero(pc.binary_length(self.cells).fill_null(0))[:_SAMPLED_ROWS]
+        return list(filter(None, (self.start_of(row).strip() for row in rows.tolist())))
 
     @cached_property
     def holds_types(self) -> bool:
         if self.kind in ("posts", "author"):
             return False
         return 2 * sum(type_in(cell) is not None for cell in self.sample) >= len(self.sample) > 0
+
+    def start_of(self, row: int) -> str:
+        return str(self.cells[row].as_buffer()[:_SAMPLED_BYTES], "utf-8", "ignore")
 
     def mostly(self, test: Callable[[str], object]) -> bool:
         return 2 * sum(map(bool, map(test, self.sample))) > len(self.sample)
@@ -88,6 +91,7 @@ class Table:
             self.left_out[reason], self.rows = int(dropped.sum()), self.rows[~dropped]
             for column in self.columns:
                 column.cells = column.cells.filter(~dropped)
+                vars(column).pop("sample", None)
 
     def refuse(self, row: int, problem: str, cure: str = "", *options: Option) -> NoReturn:
         place = self.place(int(self.rows[row]))
