@@ -162,7 +162,9 @@ def main():
     args = parser.parse_args()
     hf.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as folder:
-        default = TransformerMDClassifier(model_name=args.model, device=args.device, verbose=0)
+        default = TransformerMDClassifier(
+            model_name=args.model, word_features=False, device=args.device, verbose=0
+        )
         if args.base_size:
             name = random_base_model(args.base_size, args.model, folder)
             default.set_params(model_name=name, fusion_layers=3)

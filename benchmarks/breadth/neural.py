@@ -39,8 +39,8 @@ def neural(inputs):
                 with torch.autocast("cpu", enabled=is_bfloat16):
                     forward(batch.input_ids, batch.attention_mask.bool())
 
-    def fitted(cls):
-        model = cls(verbose=0, device="cpu")
+    def fitted(cls, **params):
+        model = cls(verbose=0, device="cpu", **params)
         model = (
             model
             if cls is mbtikit.PostEncoder
@@ -50,7 +50,8 @@ def neural(inputs):
         cyrillic, y = inputs.shapes(30)["Cyrillic"]
         return model.fit([a[:2] + b[:1] for a, b in zip(inputs.X, cyrillic, strict=False)], y)
 
-    fused = twin(md := fitted(mbtikit.TransformerMDClassifier), stock)
+    md = fitted(mbtikit.TransformerMDClassifier, word_features=False)
+    fused = twin(md, stock)
     pairs = [
         (md, lambda ids, real: fused(ids[None], real[None])),
         (fitted(mbtikit.PostEncoder), stock),

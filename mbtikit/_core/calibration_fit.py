@@ -24,6 +24,7 @@ Cutoffs = Literal["best", "even", "own"]
 
 _FEWEST_AUTHORS = 8
 _FEWEST_AUTHORS_PER_CLASS = 3
+_FEWEST_TRIALS_TO_COUNT = 200
 # A correlation of this many standard errors is taken to be half luck.
 _DOUBTFUL_ERRORS = 2.0
 # Folds of fewer authors sway each other so much that luck is at least twice as strong.
@@ -46,6 +47,8 @@ class _Lengths(NamedTuple):
     spreads: np.ndarray
     #: The correlation with the same users' whole scores: the share of their skill that is left.
     fidelity: np.ndarray
+    #: For each length, the (trials, outputs) standard scores.
+    standard: list[np.ndarray]
 
 
 def fit_calibration(
@@ -72,7 +75,7 @@ def fit_calibration(
         slopes = np.full((1, 1), float(target.kind != "scores"))
         return Calibration(usual, np.zeros((1, 1)), slopes, ceilings, offset, prior, exclusive)
     lengths = _measure_lengths(trials, scores, rows.weights, exclusive)
-    standard = (scores.values[is_whole] - lengths.means[-1]) / lengths.spreads[-1]
+    standard = lengths.standard[-1]
     # No run of right answers makes the next one surer than its length allows.
     tested_ceiling = np.log(1 + tested.n_authors)
     if target.kind == "scores":
@@ -95,6 +98,15 @@ def best_cutoff(scores: np.ndarray, positive: np.ndarray, rows: Rows) -> float:
     mean, spread = _moments(scores, rows.weights)
     separation = _Separation.of((scores - mean) / spread, positive, rows)
     return float(mean + spread * separation.best_threshold()) if separation else 0.0
+
+
+def skill(trials: Trials, scores: Scores, target: Target, rows: Rows) -> float:
+    """Return the mean correlation of whole users' held-out scores with ``target.columns()``."""
+    tested = np.flatnonzero((trials.lengths == 0) & (scores.evidence > 0))
+    if not len(tested):
+        return 0.0
+    truth, weights = target.columns()[trials.rows[tested]], rows.weights[trials.rows[tested]]
+    return float(_correlation(scores.values[tested], truth, weights).mean())
 
 
 def log_loss(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
@@ -125,6 +137,7 @@ def _measure_lengths(
     whole = np.zeros((len(weights), scores.values.shape[1]))
     whole[trials.whole_rows] = scores.values[trials.lengths == 0]
     measured: list[tuple[np.ndarray, ...]] = []
+    standard = []
     for length in range(len(TEXT_SHARES)):
         chosen = trials.lengths == length
         values, rows = scores.values[chosen], trials.rows[chosen]
@@ -138,7 +151,9 @@ def _measure_lengths(
         if exclusive:
             spread[:], fidelity[:] = np.sqrt(np.mean(spread**2)), fidelity.mean()
         measured.append((evidence, mean, spread, fidelity))
-    return _Lengths(*map(np.array, zip(*measured[::-1], strict=True)))
+        standard.append((values - mean) / spread)
+    evidence, means, spreads, fidelities = map(np.array, zip(*measured[::-1], strict=True))
+    return _Lengths(evidence, means, spreads, fidelities, standard[::-1])
 
 
 def _regression_slopes(
@@ -197,6 +212,11 @@ def _fit_traits(
             midpoints = (0.5 - whole.share) * by_length.gap
             thresholds[:, trait] = whole.best_threshold() if cutoffs == "best" else midpoints
             slopes[:, trait] = by_length.gap / by_length.spread**2
+    # Short text has lopsided scores, so where there are enough of them, the shares are counted.
+    below = np.mean(standard <= thresholds[-1], axis=0)
+    for length, short in enumerate(lengths.standard[:-1]):
+        if cutoffs == "best" and len(short) >= _FEWEST_TRIALS_TO_COUNT:
+            thresholds[length] = list(map(np.quantile, short.T, below))
     return thresholds, slopes, np.array(list(map(bool, separations)))
 
 

@@ -1,4 +1,4 @@
-"""Logistic regression on dense vectors, and the search for its strength."""
+"""A linear model's weights; logistic regression, and the search for its strength."""
 
 from __future__ import annotations
 

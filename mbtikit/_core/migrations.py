@@ -44,6 +44,8 @@ def _from_format_1(cls: type, old: State) -> State:
         state["_keeps_typography"] = True
     if is_fitted and state.get("precision") == "auto" and state["device"] in ("auto", "cpu"):
         state["precision"] = "float32"  # what "auto" meant on a CPU
+    if "word_features" in state:
+        state["word_features"] = False
     if "weights_" in old:
         _upgrade_network(state)
     if is_fitted:
@@ -58,6 +60,8 @@ def _upgrade_network(state: State) -> None:
     if "backbone_" in state:
         backbone = state["backbone_"] = dict(state["backbone_"])
         backbone["family"] = "xlnet" if backbone.pop("relative") else "bert"
+    if "history_" in state:
+        state["first_heads_"] = {}
     if "fingerprint_" in state:
         own = {name: state[name] for name in ("max_length", "pooling")}
         state["reading_"] = own | {"prompt": "", "pools_prompt": True, "lowercase": False}
@@ -67,6 +71,7 @@ def _upgrade_network(state: State) -> None:
     }
     if fusion := dict(state.pop("_fusion", {})):
         state["kept_links_"] = fusion.pop("kept_links", 1.0)
+        state["words_"], state["word_share_"] = None, 0.0
         state["fusion_layers"] = fusion.pop("layers")
         state |= fusion
 

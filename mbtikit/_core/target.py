@@ -144,6 +144,12 @@ class Target:
     def take(self, rows: np.ndarray) -> Target:
         return replace(self, codes=self.codes[rows])
 
+    def extended(self, matrix: np.ndarray) -> Target:
+        """Add users, given as positions among the answers. The result spells no labels."""
+        profiles = np.vstack([self.profiles, matrix])
+        codes = np.r_[self.codes, len(self.profiles) : len(profiles)]
+        return replace(self, profiles=profiles, codes=codes)
+
     def without_users(self) -> Target:
         """Return what a fitted model keeps: each class that occurs, once, and no one's scores."""
         if self.kind == "scores":

@@ -1,16 +1,16 @@
-"""The scikit-learn side of every neural estimator."""
+"""The parameters and the `fit` of every neural estimator."""
 
 # Annotations stay unpostponed: a subclass in another file could not resolve those of its fields.
 
 import os
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from mbtikit._core import rules
 from mbtikit._core.calibration import Calibration, Scores
@@ -18,55 +18,46 @@ from mbtikit._core.calibration_fit import fit_calibration
 from mbtikit._core.class_weights import ClassWeight, prior_log_odds
 from mbtikit._core.classifier import TraitClassifier
 from mbtikit._core.estimator import RandomState, fit_method, random_generator
-from mbtikit._core.ragged import owners_of
+from mbtikit._core.records import packed
 from mbtikit._core.rows import Rows, training_set
 from mbtikit._core.target import Target
-from mbtikit._core.trials import Trials
 from mbtikit._core.users import Users, UsersLike, check_users
-from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._heads import Head, heads_of
+from mbtikit.neural._material import HeldOut, Material
+from mbtikit.neural._network_model import (
+    DEVICE,
+    FOLDER,
+    PRECISION,
+    NetworkModel,
+    Precision,
+    advice_on_gpu_memory,
+    distinct_tokens,
+    vectors_of,
+)
+from mbtikit.neural._probe import Probe
 from mbtikit.text._masking import Mask
-from mbtikit.text._model import TextModel
 from mbtikit.text._scripts import scripts_in
 
 if TYPE_CHECKING:
-    from mbtikit.neural._torch.devices import Hardware
-    from mbtikit.neural._torch.networks.base import Network
     from mbtikit.neural._torch.training.checkpoint import Checkpoint
     from mbtikit.neural._torch.training.trainer import Trainer
-    from mbtikit.neural._torch.weights import Arrays
 
-DEVICE = rules.Rule(
-    "'auto', 'cpu', 'mps', 'cuda' or a numbered GPU such as 'cuda:1'",
-    lambda value: isinstance(value, str) and bool(re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value)),
+Arrays = dict[str, np.ndarray]
+# These give the weights their shapes and their meaning, so a warm start cannot change them.
+_ARCHITECTURE = (
+    *("model_name", "fusion_layers", "pooling", "shared_position", "segment_embedding"),
+    *("embedding_size", "hidden_size", "n_layers", "post_vector", "max_words", "multiclass"),
 )
-FOLDER = rules.instance_of("a folder", str, os.PathLike) | rules.NONE
-Precision = Literal["auto", "float32", "bfloat16"]
-PRECISION = rules.one_of(*get_args(Precision))
-
-
-@contextmanager
-def advice_on_gpu_memory() -> Iterator[None]:
-    import torch
-
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise MemoryError(
-            "The GPU ran out of memory. Stop other programs that use it; or lower sampled_posts, "
-            "max_posts or max_length; or freeze more layers; or use device='cpu'."
-        ) from error
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NeuralClassifier(TraitClassifier, TextModel):
+class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
     """A head for each trait, trained jointly, if y is types or a table; else one head.
 
     A subclass supplies the starting weights, the tokens and the network. It is a dataclass too,
     so that it lists only the parameters that it adds or gives other defaults.
     """
 
-    _bytes_per_chunk = 1_000_000
     _rules = {
         "max_posts": rules.integer(1) | rules.NONE,
         "max_length": rules.integer(3),
@@ -81,6 +72,7 @@ class NeuralClassifier(TraitClassifier, TextModel):
         "head_init": rules.one_of("probe", "random"),
         "class_weight": rules.CLASS_WEIGHT,
         "validation_fraction": rules.FRACTION | rules.NONE,
+        "warm_start": rules.BOOLEAN,
         "checkpoint_dir": FOLDER,
         "device": DEVICE,
         "precision": PRECISION,
@@ -101,6 +93,7 @@ class NeuralClassifier(TraitClassifier, TextModel):
     head_init: Literal["probe", "random"] = "probe"
     class_weight: ClassWeight = "auto"
     validation_fraction: float | None = 0.1
+    warm_start: bool = False
     mask: Mask = "types"
     types: Sequence[str] | None = None
     checkpoint_dir: str | os.PathLike[str] | None = None
@@ -109,15 +102,13 @@ class NeuralClassifier(TraitClassifier, TextModel):
     random_state: RandomState = 0
     verbose: int = 1
 
-    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> "Arrays":
+    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
         """Store, as plain data, what `_corpus` and `_network` need; return the first weights."""
         raise NotImplementedError
 
-    def _corpus(self, users: Users) -> Corpus:
-        raise NotImplementedError
-
-    def _network(self, arrays: "Arrays") -> "Network":
-        raise NotImplementedError
+    def _resume(self) -> Arrays:
+        """Return the weights from which a warm start goes on."""
+        return {name: array.copy() for name, array in (self.weights_ | self.first_heads_).items()}
 
     def _training_copies(
         self, users: Users, rows: Rows, rng: np.random.Generator
@@ -125,12 +116,15 @@ class NeuralClassifier(TraitClassifier, TextModel):
         """Return what to train on in place of the training `users`, and the user behind each."""
         return users, np.arange(len(users))
 
-    def _hardware(self, *, required: bool = False) -> "Hardware":
-        from mbtikit.neural._torch.devices import Hardware
+    def _fit_beside(self, material: Material) -> None:
+        """Fit whatever the model holds beside its network."""
 
-        return Hardware.choose(self.device, self.precision, required=required)
+    def _calibrated_on(self, held_out: HeldOut, material: Material) -> HeldOut:
+        """Turn the network's held-out scores into those of the whole model."""
+        return held_out
 
     @fit_method
+    @with_callbacks
     @advice_on_gpu_memory()
     def fit(
         self,
@@ -138,52 +132,128 @@ class NeuralClassifier(TraitClassifier, TextModel):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        *,
+        X_val: UsersLike | None = None,
+        y_val: ArrayLike | None = None,
     ) -> Self:
         """Train on users X with labels y.
 
         Rows with the same value in `groups`, and identical users, stay on one side of the
-        validation split.
+        validation split. `X_val` and `y_val` take the place of that split: those users choose the
+        epoch and may set the cut-offs, but no weight is fitted to them.
         """
-        from mbtikit.neural._torch.training.trainer import Plan, Trainer
-
-        if self.max_epochs == 0 and self.head_init != "probe":
-            raise ValueError("max_epochs=0 trains nothing unless head_init='probe'.")
+        if self.max_epochs == 0 and (self.head_init != "probe" or self._is_warm()):
+            raise ValueError("max_epochs=0 trains nothing, except a new fit's head_init='probe'.")
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together.")
         self._hardware(required=True)
         users, target, rows = training_set(
             check_users(X), self._read_target(y), sample_weight, groups
         )
+        if self._is_warm():
+            self._require_same_outputs(target)
         users, target = self.read(users), self._keep_target(target)
-        rows = rows if self.per_trait_ else rows.relabel(target.codes)
-        rng = random_generator(self.random_state)
-        train, validation = rows.hold_out(self.validation_fraction or 0, rng)
-        copies, sources = self._training_copies(users.take(train), rows.take(train), rng)
-        order = np.concatenate([train[sources], validation])
-        heads = heads_of(target.take(order), rows.take(order), self.class_weight)
-        network = self._network(self._start(users.take(train), heads, rng))
-        corpus = self._corpus(copies.followed_by(users.take(validation)))
-        split = np.arange(len(sources)), np.arange(len(sources), len(order))
-        # A grid of NumPy numbers would put objects in a checkpoint that it cannot safely load.
-        plan = Plan(**{f.name: np.asarray(getattr(self, f.name)).item() for f in fields(Plan)})
-        trainer = Trainer(network, corpus, heads, split, plan, rng)
-        trainer.run(self._checkpoint(trainer))
-        self.weights_ = network.arrays()
-        self.history_ = trainer.history
-        self.best_epoch_ = trainer.best_epoch
-        self.scripts_ = scripts_in(users)
-        self.calibration_ = self._calibration(users, target, rows, validation)
+        known = self.scripts_ if self._is_warm() else None
+        self.scripts_ = sorted({*scripts_in(users), *(known or ())})
+        rows, rng = (
+            rows if self.per_trait_ else rows.relabel(target.codes),
+            random_generator(self.random_state),
+        )
+        fraction = self.validation_fraction if X_val is None else None
+        material = Material.split(users, target, rows, fraction or 0, self._training_copies, rng)
+        if X_val is not None and y_val is not None:
+            material = material.validated_on(self.read(X_val), y_val, self.target_)
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        self._train(material, rng, {"estimator": self, "X": X, "y": y, "metadata": weights})
         return self
 
-    def _calibration(
-        self, users: Users, target: Target, rows: Rows, validation: np.ndarray
-    ) -> Calibration:
+    def _is_warm(self) -> bool:
+        return self.warm_start and hasattr(self, "weights_")
+
+    def _start_fit(self) -> None:
+        for name in _ARCHITECTURE if self._is_warm() else ():
+            if name in self.settings_ and packed(getattr(self, name)) != self.settings_[name]:
+                raise ValueError(
+                    f"A warm start cannot change {name}, which was {self.settings_[name]!r}. Set "
+                    "it back, or set warm_start=False."
+                )
+        super()._start_fit()
+
+    def _require_same_outputs(self, target: Target) -> None:
+        before, now = (
+            [
+                (name, answers.tolist())
+                for name, answers in zip(each.names, each.answers, strict=True)
+            ]
+            for each in (t if self.per_trait_ else t.as_one_label() for t in (self.target_, target))
+        )
+        if before != now:
+            raise ValueError(f"A warm start needs the earlier fit's labels, {before}; got {now}.")
+
+    def _train(self, material: Material, rng: np.random.Generator, task: dict[str, Any]) -> None:
+        """Train the network and calibrate the model. The callbacks are told of `task`."""
+        from mbtikit.neural._torch.training.trainer import Plan, Trainer
+
+        context = self._init_callback_context(max_subtasks=self.max_epochs)
+        context.call_on_fit_task_begin(**task)
+        heads, is_warm = (
+            heads_of(material.target, material.rows, self.class_weight),
+            self._is_warm(),
+        )
+        earlier: list[dict[str, Any]] = self.history_ if is_warm else []
+        arrays = (
+            self._resume()
+            if is_warm
+            else self._start(material.users.take(material.train), heads, rng)
+        )
+        network, corpus = self._network(arrays), self._corpus(material.users)
+        _, target, rows = material.learnable()
         prior = prior_log_odds(self.class_weight, target, rows.weights)
-        if self.class_weight != "auto":
-            return Calibration.fixed(prior)
-        trials, excerpts = Trials.of(users, validation)
-        scores = Scores(np.empty((0, len(prior))), np.empty(0))
-        if len(validation):
-            scores = self._scores(users.take(trials.whole_rows).followed_by(excerpts))
-        return fit_calibration(trials, scores, target, rows, prior)
+        self.calibration_ = Calibration.fixed(prior)
+        self._fit_beside(material)
+        # A grid of NumPy numbers would put objects in a checkpoint that it cannot safely load.
+        plan = Plan(**{f.name: np.asarray(getattr(self, f.name)).item() for f in fields(Plan)})
+        trainer = Trainer(network, corpus, heads, (material.train, material.validation), plan, rng)
+        probe = None
+        if self.head_init == "probe" and not is_warm:
+            probe = Probe(material, prior, len(heads), rng)
+            cut = vectors_of(network, self._corpus(probe.excerpts))
+            trainer.probe = lambda vectors: probe.fit(Scores(vectors, distinct_tokens(corpus)), cut)
+
+        def keep_history() -> None:
+            done = earlier[-1]["epoch"] if earlier else 0
+            self.history_: list[dict[str, Any]] = earlier + [
+                r | {"epoch": done + r["epoch"]} for r in trainer.history
+            ]
+            self.best_epoch_ = done + trainer.best_epoch
+
+        def supervise(run_epoch: Callable[[], None]) -> bool:
+            epoch = context.subcontext("epoch").call_on_fit_task_begin(**task)
+            run_epoch()
+            keep_history()
+            return epoch.call_on_fit_task_end(
+                **task, reconstruction_attributes=lambda: {"weights_": deepcopy(network.arrays())}
+            )
+
+        trainer.supervisor = supervise
+        trainer.run(self._checkpoint(trainer))
+        keep_history()
+        self.weights_ = network.arrays()
+        self._calibrate(material, None if trainer.best_epoch else probe, prior)
+        context.call_on_fit_task_end(**task, reconstruction_attributes={})
+
+    def _calibrate(self, material: Material, probe: Probe | None, prior: np.ndarray) -> None:
+        """A kept probe learns its heads and cut-offs from all users, and else validation does."""
+        self.first_heads_ = probe.first if probe else {}
+        self.weights_ |= probe.final if probe else {}
+        if self.class_weight == "auto":
+            held_out = (
+                probe.held_out if probe else material.validate(self._network_scores, len(prior))
+            )
+            trials, _, scores, _ = self._calibrated_on(held_out, material)
+            self.calibration_ = fit_calibration(
+                trials, scores, material.target, material.rows, prior
+            )
 
     def _checkpoint(self, trainer: "Trainer") -> "Checkpoint | None":
         from mbtikit.neural._torch.training.checkpoint import Checkpoint
@@ -196,23 +266,8 @@ class NeuralClassifier(TraitClassifier, TextModel):
         settings = {k: v for k, v in self.get_params().items() if k not in harmless}
         return Checkpoint(self.checkpoint_dir, trainer.fingerprint(repr(settings)))
 
-    def _fitted_network(self) -> "Network":
-        """Return the network to predict with, which is built once for each device."""
-        self._check_params()
-        if (hardware := self._hardware()) not in self._prepared:
-            self._prepared[hardware] = self._as_fitted()._network(self.weights_)
-        return self._prepared[hardware]
-
-    @advice_on_gpu_memory()
-    def _scores(self, users: Users) -> Scores:
-        corpus = self._corpus(users)
-        logits = self._fitted_network().user_logits(corpus, np.arange(len(users)))
-        values = np.diff(logits)[..., 0] if logits.shape[2] == 2 else logits[:, 0]
-        return Scores(values, _distinct_tokens(corpus))
-
-
-def _distinct_tokens(corpus: Corpus) -> np.ndarray:
-    """Count each user's different tokens, so that all unknown words count as one."""
-    owners = owners_of(np.diff(corpus.window_offsets[corpus.user_offsets]))
-    n_ids = int(corpus.token_ids.max()) + 1
-    return np.bincount(np.unique(owners * n_ids + corpus.token_ids) // n_ids)
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "weights_" in state:
+            state.pop("_skl_callbacks", None)  # a saved model holds no one's code
+        return state

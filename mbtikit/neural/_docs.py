@@ -31,13 +31,15 @@ schedule : {{"linear", "constant"}}, default={schedule!r}
 dropout : float, default={dropout!r}
     Dropout on the trained layers' outputs.
 head_init : {{"probe", "random"}}, default={head_init!r}
-    "probe" starts the heads from logistic regressions on the untrained network. That model is
-    epoch 0, and is kept if no later epoch is as good.
+    "probe" starts the heads from ridge regressions on the untrained network. That model is
+    epoch 0. If no later epoch beats it beyond noise, it is fitted on all users and kept.
 class_weight : {{"auto", "balanced"}}, dict, list or None, default={class_weight!r}
     As in scikit-learn, for each trait, with letters or classes as keys. "auto" is "balanced",
-    and also learns the cut-offs and the probabilities' scale on the validation users.
+    and also learns the cut-offs and the probabilities' scale on held-out users.
 validation_fraction : float or None, default={validation_fraction!r}
     Share of the users held out to choose the epoch. With under 15 of them, the last is kept.
+warm_start : bool, default={warm_start!r}
+    Have `fit` train the fitted weights for up to `max_epochs` more, on any users.
 mask : {{"types", "jargon"}}, list of str or None, default={mask!r}
     What to remove first; see `TypeMasker`.
 types : sequence of str, default={types!r}

@@ -18,8 +18,8 @@ from mbtikit._core.progress import progress_bar
 from mbtikit._core.ragged import factorize, strings
 from mbtikit._core.users import Users
 from mbtikit.neural._backbone import subword_corpus
-from mbtikit.neural._base import DEVICE, FOLDER, PRECISION, Precision, advice_on_gpu_memory
 from mbtikit.neural._corpus import select_posts, subword_tokenizer
+from mbtikit.neural._network_model import DEVICE, FOLDER, PRECISION, Precision, advice_on_gpu_memory
 from mbtikit.neural._pretrained import DEFAULT_MODEL, MODEL_NAME
 from mbtikit.neural._sentence_settings import sentence_settings
 from mbtikit.neural._vector_store import cached_vectors

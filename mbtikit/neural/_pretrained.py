@@ -47,12 +47,18 @@ class PretrainedClassifier(NeuralClassifier):
         from mbtikit.neural._torch.backbones.loading import load_backbone
 
         self.backbone_, arrays = load_backbone(self.model_name, for_fusion=for_fusion)
-        layers, frozen = self.backbone_["layers"], self.frozen_layers
-        self.frozen_layers_ = (
-            max(layers - trained_by_default, 0) if isinstance(frozen, str) else frozen
-        )
-        require_at_most("frozen_layers", self.frozen_layers_, layers)
+        self.frozen_layers_ = max(self.backbone_["layers"] - trained_by_default, 0)
+        self._freeze_as_asked()
         return arrays
+
+    def _resume(self) -> "Arrays":
+        self._freeze_as_asked()
+        return super()._resume()
+
+    def _freeze_as_asked(self) -> None:
+        if self.frozen_layers != "auto":
+            require_at_most("frozen_layers", self.frozen_layers, self.backbone_["layers"])
+            self.frozen_layers_ = self.frozen_layers
 
     def _corpus(self, users: Users) -> Corpus:
         return subword_corpus(self._posts(users), self.backbone_, self.max_length, self.truncate)

@@ -11,14 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 from tokenizers import Tokenizer
 
 from mbtikit._core import rules
+from mbtikit._core.calibration import Scores
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import strings
 from mbtikit._core.users import Users, UsersLike, check_users
+from mbtikit.classical._mbti import MBTIClassifier
 from mbtikit.neural._backbone import require_at_most
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
+from mbtikit.neural._material import HeldOut, Material
 from mbtikit.neural._pretrained import PretrainedClassifier
+from mbtikit.neural._word_features import USUAL_WORD_SHARE, best_mix, fit_words, mixed
 
 if TYPE_CHECKING:
     from mbtikit.neural._torch.backbones.fusion import Fusion
@@ -35,7 +39,8 @@ class TransformerMDClassifier(PretrainedClassifier):
 
     The lower layers encode each post alone. In the top `fusion_layers`, each post also attends
     to the CLS states of the user's other posts. Dimension attention then pools all tokens into a
-    vector for each trait. Given other labels than types, it has one head.
+    vector for each trait. Given one column of other labels than types, it has one head. By
+    default its log-odds are mixed with `MBTIClassifier`'s, which the paper did not do.
 
     On two CPU cores with bfloat16, a default fit takes about 4 minutes for each 1,000 users of
     50 posts, and a five-fold run four times that.
@@ -45,6 +50,8 @@ class TransformerMDClassifier(PretrainedClassifier):
     model_name : str or path-like, default="sentence-transformers/all-MiniLM-L6-v2"
         A hub name or a folder. Fusion needs an XLNet, BERT, RoBERTa, XLM-R, DistilBERT, MiniLM,
         MPNet or ModernBERT model; with ``fusion_layers=0`` any text model will do.
+    word_features : bool, default=True
+        Mix in `MBTIClassifier`'s linear model of words. False gives the network alone.
     fusion_layers : int, default=2
         Top layers in which posts see each other; 0 turns fusion off.
     pooling : {"dimension_attention", "cls_attention", "cls_mean"}, default="dimension_attention"
@@ -66,6 +73,10 @@ class TransformerMDClassifier(PretrainedClassifier):
     ----------
     <shared attributes>
     <backbone attributes>
+    words_ : MBTIClassifier or None
+        The fitted model of words.
+    word_share_ : float
+        Its share in the mixed log-odds, chosen on held-out users.
     kept_links_ : float
         The share of links in use: 1, unless this model comes from `with_top_links`.
 
@@ -82,14 +93,26 @@ class TransformerMDClassifier(PretrainedClassifier):
     _rules = {
         "fusion_layers": rules.integer(0),
         "pooling": rules.one_of("dimension_attention", "cls_attention", "cls_mean"),
-        **dict.fromkeys(["shared_position", "segment_embedding", "damp_memory"], rules.BOOLEAN),
+        **dict.fromkeys(
+            ["word_features", "shared_position", "segment_embedding", "damp_memory"], rules.BOOLEAN
+        ),
     }
 
+    word_features: bool = True
     fusion_layers: int = 2
     pooling: Literal["dimension_attention", "cls_attention", "cls_mean"] = "dimension_attention"
     shared_position: bool = True
     segment_embedding: bool = True
     damp_memory: bool = True
+    patience: int | None = 1
+
+    def word_gains(self, X: UsersLike) -> np.ndarray:
+        """Return the (users, outputs) factors by which ``words_.coef_`` counts in the log-odds."""
+        whole = self.assess(X).gains * self.calibration_.slopes[-1]
+        if self.words_ is None:
+            return 0 * whole
+        users = self._as_fitted()._posts(self.readable(X))
+        return whole * self.word_share_ * self.words_.assess(users).gains
 
     def token_attention(self, X: UsersLike) -> list[pd.DataFrame]:
         """Return a frame for each user, with a row for each token that the model read.
@@ -162,6 +185,34 @@ class TransformerMDClassifier(PretrainedClassifier):
             | added_arrays(self.backbone_, self._fusion(), self.pooling, len(heads), rng)
             | head_arrays(rng, len(heads), heads[0].n_classes, self.backbone_["width"])
         )
+
+    def _fit_beside(self, material: Material) -> None:
+        self.words_: MBTIClassifier | None = None
+        self.word_share_ = 0.0
+        if self.word_features:
+            template = MBTIClassifier(
+                class_weight=self.class_weight,
+                mask=self.mask,
+                types=self.types,
+                random_state=self.random_state,
+            )
+            users, learnable = self._posts(material.users), np.arange(material.n_learnable)
+            self.words_ = fit_words(template, users, material, learnable)
+            self.word_share_ = USUAL_WORD_SHARE
+
+    def _calibrated_on(self, held_out: HeldOut, material: Material) -> HeldOut:
+        if self.words_ is None:
+            return held_out
+        self.word_share_, scores = best_mix(
+            self.words_, self._posts(material.users), material, held_out
+        )
+        return held_out._replace(scores=scores)
+
+    def _scores(self, users: Users) -> Scores:
+        scores = self._network_scores(users)
+        if self.words_ is None:
+            return scores
+        return mixed(scores, self.words_.assess(self._posts(users)).outputs, self.word_share_)
 
     def _reads_in_order(self) -> bool:
         return bool(self.fusion_layers) and not self.shared_position

@@ -114,6 +114,7 @@ def transformer_md(**overrides: Any) -> TransformerMDClassifier:
     return TransformerMDClassifier(
         **_TABLE_2,
         model_name=_XLNET,
+        word_features=False,
         fusion_layers=3,
         pooling="dimension_attention",
         damp_memory=False,

@@ -31,11 +31,11 @@ def test_a_user_is_the_cls_state_of_the_joined_posts(backbone, kind, cls):
 
 
 def test_only_training_users_are_copied_in_other_orders(backbone, monkeypatch):
-    trainers = []
-    monkeypatch.setattr(Trainer, "run", lambda trainer, _: trainers.append(trainer))
-    TransformerConcatClassifier(model_name=backbone(), n_orders=5, validation_fraction=0.2).fit(
-        X, Y
-    )
+    trainers, run = [], Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda trainer, _: trainers.append(trainer) or run(trainer))
+    TransformerConcatClassifier(
+        model_name=backbone(), n_orders=5, validation_fraction=0.2, max_epochs=0
+    ).fit(X, Y)
     (trainer,) = trainers
     authors, corpus = trainer.heads[0].rows.groups, trainer.corpus
     assert len(trainer.train) == 5 * (len(X) - len(trainer.validation))

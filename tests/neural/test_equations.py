@@ -31,7 +31,12 @@ TOLERANCE = {"atol": 1e-4, "rtol": 1e-4}
 def untrained(folder, **params):
     """Fit nothing, then randomise what would start at zero, so that every term matters."""
     model = TransformerMDClassifier(
-        model_name=folder, max_epochs=0, precision="float32", verbose=0, **params
+        word_features=False,
+        model_name=folder,
+        max_epochs=0,
+        precision="float32",
+        verbose=0,
+        **params,
     ).fit(*make_users(8, n_posts=2, random_state=0))
     rng = np.random.default_rng(0)
     for name, array in model.weights_.items():

@@ -115,9 +115,9 @@ def test_one_head_over_the_types():
 
 
 def test_classes_are_equalised_after_the_split(monkeypatch):
-    trainers = []
-    monkeypatch.setattr(Trainer, "run", lambda trainer, _: trainers.append(trainer))
-    model = LSTMClassifier(equalize=True, validation_fraction=0.25)
+    trainers, run = [], Trainer.run
+    monkeypatch.setattr(Trainer, "run", lambda trainer, _: trainers.append(trainer) or run(trainer))
+    model = LSTMClassifier(equalize=True, validation_fraction=0.25, max_epochs=0)
     model.fit([f"post {n}" for n in range(48)], ["a"] * 40 + ["b"] * 8)
     train, validation = (
         trainers[0].heads[0].rows.take(rows) for rows in (trainers[0].train, trainers[0].validation)

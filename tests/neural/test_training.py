@@ -14,7 +14,14 @@ from mbtikit.neural._torch.training.trainer import Trainer
 
 @pytest.fixture
 def model(backbone):
-    return TransformerMDClassifier(model_name=backbone(), max_epochs=2, device="cpu", verbose=0)
+    return TransformerMDClassifier(
+        model_name=backbone(),
+        word_features=False,
+        patience=3,
+        max_epochs=2,
+        device="cpu",
+        verbose=0,
+    )
 
 
 @pytest.fixture
@@ -26,8 +33,8 @@ def script_scores(monkeypatch, scores):
     """Dictate each epoch's validation score; return the weights that each epoch ended with."""
     record, snapshots = Trainer._record, []
 
-    def scripted(self, epoch, loss):
-        record(self, epoch, loss)
+    def scripted(self, epoch, *others):
+        record(self, epoch, *others)
         self.history[-1]["validation_f1"] = scores[epoch]
         snapshots.append(self.network.arrays()["layer2.expand.weight"].copy())
 
@@ -95,7 +102,7 @@ def test_frozen_layers_run_once_a_post(model, train, monkeypatch):
         return lower(self, batch)
 
     monkeypatch.setattr(TransformerNetwork, "_lower_states", counting)
-    model.set_params(class_weight=None).fit(*train)
+    model.set_params(class_weight=None, head_init="random").fit(*train)
     assert sorted(windows) == list(range(len(model._corpus(model.read(train[0])).lengths)))
 
 

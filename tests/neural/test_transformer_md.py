@@ -18,7 +18,9 @@ FEW = make_users(12, n_posts=2, random_state=0)
 
 
 def quick(folder, **params):
-    return TransformerMDClassifier(model_name=folder, verbose=0, **{"max_epochs": 1, **params})
+    return TransformerMDClassifier(
+        model_name=folder, verbose=0, **{"max_epochs": 1, "word_features": False, **params}
+    )
 
 
 def windows(model, user):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import joblib
@@ -16,14 +19,14 @@ from mbtikit.neural._corpus import Corpus
 from mbtikit.neural._heads import Head
 from mbtikit.neural._torch.networks.base import Network
 from mbtikit.neural._torch.training.checkpoint import Checkpoint
-from mbtikit.neural._torch.weights import Dropout
+from mbtikit.neural._torch.weights import Arrays, Dropout
 
 # The best epoch on fewer validation authors is just the luckiest.
 _FEWEST_AUTHORS_TO_CHOOSE = 15
 _WARM_UP_SHARE = 0.1
 _LARGEST_GRADIENT_NORM = 1.0
-# Keeps rounding noise small in features on which the training users hardly differ.
-_LEAST_VARIANCE = 1e-5
+# Macro-F1 on n users differs by about this over the root of n between two equally good models.
+_F1_NOISE = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,12 +38,17 @@ class Plan:
     learning_rate: float
     schedule: str
     dropout: float
-    head_init: str
     verbose: int
 
 
 class Trainer:
     """Trains `network` in place on the `train` users, and leaves it at its best epoch."""
+
+    #: If set, takes every user's vector from the untrained network and returns the first heads.
+    #: That model is epoch 0.
+    probe: Callable[[np.ndarray], Arrays] | None = None
+    #: If set, runs each epoch by calling its argument, and says whether to stop after it.
+    supervisor: Callable[[Callable[[], None]], bool] | None = None
 
     def __init__(
         self,
@@ -81,33 +89,42 @@ class Trainer:
         return name if self.plan.verbose else None
 
     def run(self, checkpoint: Checkpoint | None = None) -> None:
-        if checkpoint and (state := checkpoint.load()):
-            self._resume(state)
+        state = checkpoint and checkpoint.load()
         with self.network.training_on(self.corpus, bool(self.plan.verbose)):
-            while (epoch := self._next_epoch()) is not None:
-                loss = self._train_epoch(epoch) if epoch else self._fit_probe()
-                self._record(epoch, loss)
-                self._keep_if_best(epoch)
-                if checkpoint:
-                    checkpoint.save(self._state())
+            if self.probe:
+                self._start_from(self.probe)
+            if state:
+                self._resume(state)
+            while self._has_epochs_left():
+                run_epoch = partial(self._run_epoch, checkpoint)
+                if (self.supervisor or operator.call)(run_epoch):
+                    break
         if self._best:
             self._restore(self._best["weights"])
         if checkpoint:
             checkpoint.remove()
 
-    def _next_epoch(self) -> int | None:
-        if not self.history:
-            # A probe is a model already, so it competes as epoch 0.
-            return 0 if self.plan.head_init == "probe" else 1
-        last, patience = self.history[-1]["epoch"], self.plan.patience or np.inf
-        return (
-            last + 1 if last < self.plan.max_epochs and last - self.best_epoch < patience else None
-        )
+    def _last_epoch(self) -> int:
+        return self.history[-1]["epoch"] if self.history else 0
+
+    def _has_epochs_left(self) -> bool:
+        last, patience = self._last_epoch(), self.plan.patience or np.inf
+        return last < self.plan.max_epochs and last - self.best_epoch < patience
+
+    def _run_epoch(self, checkpoint: Checkpoint | None) -> None:
+        epoch = self._last_epoch() + 1
+        self._record(epoch, self._train_epoch(epoch))
+        self._keep_if_best(epoch)
+        if checkpoint:
+            checkpoint.save(self._state())
 
     def _keep_if_best(self, epoch: int) -> None:
-        if self.heads[0].rows.take(self.validation).n_authors < _FEWEST_AUTHORS_TO_CHOOSE:
+        n_authors = self.heads[0].rows.take(self.validation).n_authors
+        if n_authors < _FEWEST_AUTHORS_TO_CHOOSE:
             self.best_epoch = epoch
         elif (score := self.history[-1]["validation_f1"]) >= self._best.get("score", 0):
+            # A probe's heads and cut-offs can learn from all users, so luck must not displace it.
+            score += 0 if epoch else _F1_NOISE / n_authors**0.5
             weights = [weight.detach().clone() for weight in self._trained]
             self._best = {"score": score, "weights": weights}
             self.best_epoch = epoch
@@ -120,13 +137,9 @@ class Trainer:
         seed = repr(self.rng.bit_generator.state)
         return joblib.hash((settings, seed, data, self.network.arrays(), hardware))
 
-    def _changing_weights(self) -> dict[str, torch.Tensor]:
-        weights = self.network.weights.items()
-        return {name: w for name, w in weights if w.requires_grad or name.startswith("standard.")}
-
     def _state(self) -> dict[str, Any]:
         return {
-            "weights": self._changing_weights(),
+            "weights": self._trained,
             "steppers": [part.state_dict() for part in self._steppers],
             "generators": (self.rng.bit_generator.state, self._generator.get_state()),
             "progress": (self.history, self.best_epoch, self._best),
@@ -134,8 +147,7 @@ class Trainer:
 
     @torch.no_grad()
     def _resume(self, state: dict[str, Any]) -> None:
-        for name, weight in self._changing_weights().items():
-            weight.copy_(state["weights"][name])
+        self._restore(state["weights"])
         for part, saved in zip(self._steppers, state["steppers"], strict=True):
             part.load_state_dict(saved)
         self.rng.bit_generator.state = state["generators"][0]
@@ -148,31 +160,27 @@ class Trainer:
             weight.copy_(best)
 
     @torch.no_grad()
-    def _fit_probe(self) -> float:
-        """Start the heads from logistic regressions on the untrained network's vectors."""
-        vectors = self.network.user_vectors(self.corpus, self.train, self._progress("probe"))
+    def _start_from(self, probe: Callable[[np.ndarray], Arrays]) -> None:
+        everyone = np.arange(len(self.corpus))
+        vectors = self.network.user_vectors(self.corpus, everyone, self._progress("probe"))
         _require_finite(vectors, "The untrained network's output")
-        weights = self.network.weights
-        mean = vectors.mean(dim=0)
-        scale = (vectors.var(dim=0, correction=0) + _LEAST_VARIANCE).sqrt()
-        weights["standard.mean"].copy_(mean)
-        weights["standard.scale"].copy_(scale)
-        standard = ((vectors - mean) / scale).expand(-1, len(self.heads), -1).cpu().numpy()
-        for index, head in enumerate(self.heads):
-            weight, bias = head.probe(standard[:, index].astype(np.float64), self.train, self.rng)
-            weights["head.weight"][index].copy_(torch.from_numpy(weight))
-            weights["head.bias"][index].copy_(torch.from_numpy(bias))
+        for name, array in probe(vectors.float().cpu().numpy()).items():
+            self.network.weights[name].copy_(torch.from_numpy(array))
         logits = self.network.logits(vectors).cpu().numpy()
-        return float(np.mean([h.loss(logits[:, i], self.train) for i, h in enumerate(self.heads)]))
+        losses = [h.loss(logits[self.train, i], self.train) for i, h in enumerate(self.heads)]
+        self._record(0, float(np.mean(losses)), logits[self.validation])
+        self._keep_if_best(0)
 
     def _train_epoch(self, epoch: int) -> float:
         order, total = self.rng.permutation(len(self.train)), 0.0
         name = self._progress(f"epoch {epoch}/{self.plan.max_epochs}")
+        f1 = self.history[-1].get("validation_f1") if self.history else None
+        shown = {} if f1 is None else {"validation_f1": f"{f1:.3f}"}
         with progress_bar(name, len(order)) as bar:
             for start in range(0, len(order), self.plan.batch_size):
                 rows = order[start : start + self.plan.batch_size]
                 total += self.step(rows) * len(rows)
-                bar.set_postfix(loss=f"{total / (start + len(rows)):.3f}", refresh=False)
+                bar.set_postfix(loss=f"{total / (start + len(rows)):.3f}", **shown, refresh=False)
                 bar.update(len(rows))
         return total / len(order)
 
@@ -196,14 +204,15 @@ class Trainer:
             scheduler.step()
         return total.item()
 
-    def _record(self, epoch: int, loss: float) -> None:
-        """Add an epoch to the history."""
+    def _record(self, epoch: int, loss: float, logits: np.ndarray | None = None) -> None:
+        """Add an epoch to the history. `logits` are the validation users', if already known."""
         record: dict[str, Any] = {"epoch": epoch, "train_loss": loss}
         self.history.append(record)
         if not len(self.validation):
             return
         users = self.validation
-        logits = self.network.user_logits(self.corpus, users, self._progress("validation"))
+        if logits is None:
+            logits = self.network.user_logits(self.corpus, users, self._progress("validation"))
         _require_finite(torch.from_numpy(logits), "The validation loss")
         by_head = list(zip(self.heads, logits.swapaxes(0, 1), strict=True))
         scores = {f"validation_f1_{head.name}": head.macro_f1(z, users) for head, z in by_head}
