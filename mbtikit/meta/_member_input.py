@@ -51,7 +51,7 @@ def read_for(
     if _is_ours(estimator) and mask is None:
         return check_users(X)
     users = read_users(X, mask, keep_typography=keep_typography)
-    if any(isinstance(part, MasksText) and part._reads_in_order() for part in parts_of(estimator)):
+    if any(isinstance(part, MasksText) and part.reads_in_order() for part in parts_of(estimator)):
         return users
     # Sorted, so that not even n-grams across posts depend on the order of the posts.
     return sorted_blind(users, keep_typography=keep_typography) if mask is None else users.sorted()
@@ -72,4 +72,4 @@ def require_text_to_mask(mask: MemberMask) -> None:
 
 
 def _is_ours(estimator: object) -> bool:
-    return getattr(estimator, "_masks_its_input", False)
+    return getattr(estimator, "masks_its_input", False)

@@ -93,7 +93,7 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     array([['I', 'N', 'T', 'P']], dtype='<U1')
     """
 
-    _masks_its_input = True
+    masks_its_input = True
     _keeps_typography = False
     _rules = {
         "estimator": CLASSIFIER,

@@ -60,7 +60,7 @@ class TransformerConcatClassifier(PretrainedClassifier):
     max_length: int = 512
     sampled_posts: int | None = 1
 
-    def _reads_in_order(self) -> bool:
+    def reads_in_order(self) -> bool:
         return True
 
     def _training_copies(

@@ -59,7 +59,7 @@ class HierarchicalGRUClassifier(PretrainedClassifier):
     learning_rate: float = 1e-3
     head_init: Literal["probe", "random"] = "random"
 
-    def _reads_in_order(self) -> bool:
+    def reads_in_order(self) -> bool:
         return True
 
     def _posts(self, users: Users) -> Users:

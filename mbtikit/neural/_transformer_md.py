@@ -214,11 +214,11 @@ class TransformerMDClassifier(PretrainedClassifier):
             return scores
         return mixed(scores, self.words_.assess(self._posts(users)).outputs, self.word_share_)
 
-    def _reads_in_order(self) -> bool:
+    def reads_in_order(self) -> bool:
         return bool(self.fusion_layers) and not self.shared_position
 
     def _posts(self, users: Users) -> Users:
-        return select_posts(users, self.max_posts, keep_order=self._reads_in_order())
+        return select_posts(users, self.max_posts, keep_order=self.reads_in_order())
 
     def _network(self, arrays: Arrays) -> TransformerNetwork:
         from mbtikit.neural._torch.networks.transformer import TransformerNetwork

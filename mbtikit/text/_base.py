@@ -23,7 +23,7 @@ Container = Literal["default", "pandas", "polars"] | None
 class MasksText(Estimator):
     """An estimator that reads users and masks their posts itself."""
 
-    _masks_its_input = True
+    masks_its_input = True
     _rules = {"mask": MASK}
     # Models saved in format 1 learned from text as it was typed, and must go on reading it so.
     _keeps_typography = False
@@ -33,7 +33,8 @@ class MasksText(Estimator):
         """Return users X as this estimator sees them: checked, in plain typography and masked."""
         return read_users(X, self._as_fitted().mask, keep_typography=self._keeps_typography)
 
-    def _reads_in_order(self) -> bool:
+    def reads_in_order(self) -> bool:
+        """Say whether the order of a user's posts matters to this estimator."""
         return False
 
 
