@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -44,30 +44,33 @@ def post_batches(
     readers = [_cell_reader(table, column, owners, separator, are_users) for column in columns]
     order, bounds = np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners))
 
-    def split(users: slice) -> tuple[pa.Array, list[int]]:
-        starts = bounds[users.start : users.stop + 1]
-        cells, *more = (read(order[starts[0] : starts[-1]]) for read in readers)
+    def cells_of(users: slice) -> pa.Array:
+        cells, *more = (read(order[bounds[users.start] : bounds[users.stop]]) for read in readers)
         cells = pc.binary_join_element_wise(cells, *more, text(POST_GLUE)) if more else cells
         if users.stop == users.start + 1:  # perhaps huge, and so measured before splitting
             n_posts = pc.count_substring(cells, POST_SEPARATOR).to_numpy().sum(keepdims=True)
             check(n_posts, users.start, limits.MOST_POSTS_PER_USER, "posts")
         if b"\r" in bytes_of(cells)[0].tobytes():
             cells = pc.replace_substring(pc.replace_substring(cells, "\r\n", "\n"), "\r", "\n")
-        posts, offsets = flatten(pc.split_pattern(cells, POST_SEPARATOR))
+        return cells
+
+    def posts_of(users: slice, pieces: pa.Array) -> list[list[str]]:
+        starts = bounds[users.start : users.stop + 1]
+        posts, offsets = flatten(pieces)
         posts = pc.utf8_trim_whitespace(posts)
         is_filled = pc.binary_length(posts).to_numpy() > 0
         offsets = offsets_of(is_filled)[offsets[starts - starts[0]]]
         check(np.diff(offsets), users.start, limits.MOST_POSTS_PER_USER, "posts")
-        return posts if is_filled.all() else posts.filter(is_filled), offsets.tolist()
+        posts = posts if is_filled.all() else posts.filter(is_filled)
+        return pa.LargeListArray.from_arrays(offsets, posts).to_pylist()
 
     runs = runs_within(n_bytes + limits.BYTES_PER_ROW, _BYTES_PER_BATCH)
-    with ThreadPoolExecutor(2) as pool:  # Arrow splits the next batches while Python takes in one
+    with ThreadPoolExecutor(1) as pool:
+        # Arrow splits the next batch meanwhile. A job of several calls would wait for the GIL.
         while some := list(islice(runs, _BATCHES_PER_YIELD)):
-            users = []
-            for posts, offsets in pool.map(split, some):
-                texts = posts.to_numpy(zero_copy_only=False).tolist()
-                users += [texts[start:stop] for start, stop in pairwise(offsets)]
-            yield users
+            jobs = (pool.submit(pc.split_pattern, cells_of(run), POST_SEPARATOR) for run in some)
+            ahead = zip(some, pairwise(chain(jobs, [None])), strict=True)
+            yield [posts for run, (job, _) in ahead if job for posts in posts_of(run, job.result())]
 
 
 def _cell_reader(

@@ -22,7 +22,7 @@ from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.table import Column, Table, gather
 
-_HEAD_BYTES, _BYTES_PER_SCAN = 2**20, 2**19
+_HEAD_BYTES = _BYTES_PER_SCAN = 2**20
 _BLOCK_SIZES = (2**22, 2**27)  # small blocks are faster, but a row must fit in one
 _MANY_QUOTES = 500  # so many pairs, each in its proper place, were put there by a program
 _QUOTED = re.compile(rb'"[^"]*+"')
@@ -74,17 +74,18 @@ def _parse_regular(
     file: File, content: bytes, start: int, width: int, separator: str, options: Options
 ) -> pa.Table | None:
     """Return None if the rows are uneven, or a quote is out of place."""
+    if not separator.isascii():
+        return None
     types = dict.fromkeys(map(str, range(width)), pa.large_string())
     reading = pyarrow.csv.ReadOptions(use_threads=False, skip_rows=start - 1, column_names=[*types])
     converting = pyarrow.csv.ConvertOptions(check_utf8=False, column_types=types)
-    parsing = pyarrow.csv.ParseOptions(newlines_in_values=True)
+    parsing = pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True)
     parsing.quote_char = '"' if options.quoted else False
     with ThreadPoolExecutor(1) as pool:
         are_sound = pool.submit(_are_quotes_sound, content, separator)
-        for size in _BLOCK_SIZES if separator.isascii() else ():
-            reading.block_size, parsing.delimiter = size, separator
+        for size in _BLOCK_SIZES:
+            reading.block_size, data = size, pa.BufferReader(content)
             with suppress(pa.ArrowInvalid):
-                data = pa.BufferReader(content)
                 blocks = pyarrow.csv.open_csv(data, reading, parsing, converting)
                 cells = gather(file, map(pa.table, blocks))
                 return cells if not options.quoted or are_sound.result() else None
