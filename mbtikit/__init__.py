@@ -7,3 +7,5 @@ __version__ = "0.1.0"
 # `__init__.pyi` lists the public names. Each loads on first use, so that `mbtikit --help` need
 # not wait for scikit-learn.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# People tell skops to trust every name in `__all__`, and a file must never get to call these two.
+__all__ = [name for name in __all__ if name not in ("load", "save")]

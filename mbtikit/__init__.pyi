@@ -5,6 +5,8 @@ from . import metrics as metrics
 from . import recipes as recipes
 from ._core.mbti import TRAITS as TRAITS
 from ._core.mbti import TYPES as TYPES
+from ._core.saving import load as load
+from ._core.saving import save as save
 from .classical._mbti import MBTIClassifier as MBTIClassifier
 from .classical._naive_bayes import NaiveBayesClassifier as NaiveBayesClassifier
 from .classical._sgd import BagOfWordsSGDClassifier as BagOfWordsSGDClassifier

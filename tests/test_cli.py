@@ -18,10 +18,12 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
-from mbtikit import MBTIClassifier, TraitRegressor
+from mbtikit import MBTIClassifier, TraitRegressor, load
 from mbtikit.cli import main
-from mbtikit.cli._arguments import MODELS
+from mbtikit.cli._answers import with_doubts
+from mbtikit.cli._arguments import MODELS, parse
 from mbtikit.datasets import make_users
+from mbtikit.inspection import explain
 from tests.datasets.test_load_users import LAYOUTS
 from tests.estimators import CLASSIFIERS
 
@@ -97,7 +99,10 @@ def test_evaluate_and_audit(run):
         ("audit users.csv -o out.csv --format json", "not written"),
         ("audit users.csv --separator ab", "--separator takes one character"),
         ("predict absent users.csv", "mbtikit fit"),
-        ("predict users.csv users.csv", "not a skops file"),
+        ("predict --model users.csv users.csv", "not a skops file"),
+        ("fit users.csv -o english", "ready model's name"),
+        ("explain users.csv -o out.csv", "Name it .html"),
+        ("explain users.csv --model absent", "mbtikit fit"),
     ],
 )
 def test_an_error_is_one_line(run, line, message):
@@ -155,6 +160,53 @@ def test_own_writing_folders_and_standard_input(run, monkeypatch):
     assert ids_of(run("predict m - --format json")) == IDS
     assert ids_of(run("predict m users.csv --one-user --format json")) == ["0"]
     assert "is an input" in run("predict m people -o people/bo.txt", status=1)
+
+
+def test_explain_says_what_the_library_does(run):
+    run("fit users.csv -o m")
+    Path("diary.txt").write_text("\n\n".join(X[0]))
+    assert run("explain diary.txt --model m") == f"{explain(load('m'), X[0])}\n"
+    shown = run("explain users.csv --model m")
+    assert (shown.count("Best guess"), "== =1+1 ==" in shown, "\x1b" in shown) == (60, True, False)
+
+
+def test_a_page_holds_names_and_posts_as_text(run):
+    run("fit users.csv -o m")
+    Path("<i>.txt").write_text("logic <script>proof</script> café")
+    assert run("explain <i>.txt --model m -o page.html") == ""
+    page = Path("page.html").read_text("utf-8")
+    assert page.startswith("<!DOCTYPE html>")
+    assert all(part in page for part in ("Thinking (T)", "&lt;i&gt;", "&lt;/script&gt; café"))
+    assert "<script" not in page
+
+
+def test_the_table_names_the_undecided_traits():
+    shares = {"p_E": [0.52, 0.5], "p_S": [0.3, 0.5], "p_T": [0.9, 0.5], "p_J": [0.47, 0.5]}
+    table = with_doubts(pd.DataFrame({"type": ["ENTP", None], **shares}))
+    assert table.undecided.tolist() == ["E/I J/P", ""]
+
+
+@pytest.mark.parametrize(
+    ("line", "model", "inputs"),
+    [
+        ("a.csv", "english", ["a.csv"]),
+        ("--text hi", "english", []),
+        ("a.txt b.txt", "english", ["a.txt", "b.txt"]),
+        ("- --text hi", "english", ["-"]),
+        ("m a.csv", "m", ["a.csv"]),
+        ("m.skops --text hi", "m.skops", []),
+        ("a b --model m", "m", ["a", "b"]),
+    ],
+)
+def test_predict_tells_a_model_from_an_input(line, model, inputs):
+    args = parse(["predict", *line.split()])
+    assert (args.saved, args.inputs) == (model, inputs)
+
+
+def test_a_model_is_not_read_as_text(capsys):
+    with pytest.raises(SystemExit):
+        parse(["explain", "m.skops", "diary.txt"])
+    assert "--model" in capsys.readouterr().err
 
 
 def test_an_author_in_two_inputs_is_never_two_users(run):

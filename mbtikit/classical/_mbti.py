@@ -1,19 +1,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Literal, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core import rules
+from mbtikit._core.calibration import Scores
 from mbtikit._core.calibration_fit import Cutoffs, fit_calibration
 from mbtikit._core.class_weights import ClassWeight, prior_log_odds
 from mbtikit._core.classifier import TraitClassifier
 from mbtikit._core.estimator import RandomState, fit_method, public
-from mbtikit._core.rows import training_set
-from mbtikit._core.users import UsersLike, check_users
+from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.target import Target
+from mbtikit._core.trials import Trials
+from mbtikit._core.users import Users, UsersLike, check_users
+from mbtikit.classical._prior import (
+    PRIOR,
+    Prior,
+    blend_weights,
+    check_questions,
+    fitted_prior,
+    prior_scores,
+    refuse_seen_users,
+    seen_by,
+)
 from mbtikit.classical._ridge_model import Encoder, RidgeModel
+from mbtikit.meta._questions import unwrap
 from mbtikit.text._masking import Mask
+from mbtikit.text._seen_users import are_among, hashes_of
 
 
 @public
@@ -27,6 +46,10 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
 
     Parameters
     ----------
+    prior : "english", path-like, FrozenEstimator or None, default=None
+        Start from another classifier of the same traits: the ready model, a saved one, or a fitted
+        one. `fit` learns how far to trust it, where the cut-offs lie, and what to add. It refuses
+        users on whom the prior was trained.
     encoder : str, path-like, PostEncoder or None, default=None
         Add a pretrained encoder's features, such as "sentence-transformers/all-MiniLM-L6-v2".
         That takes minutes on a CPU; to cross-validate, pass ``PostEncoder(cache=folder)``.
@@ -60,6 +83,12 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
         How the solver's scores become log-odds, for each amount of text.
     alpha_ : float
         The value of `alpha` that was used.
+    prior_model_ : estimator or None
+        A copy of the prior; None if there is none, or if it earned no trust.
+    prior_coef_ : ndarray of shape (n_traits, 1 or n_classes,)
+        With a prior, the factor by which its log-odds count, beside `coef_`.
+    user_hashes_ : ndarray of shape (n_users, 4)
+        Hashes of each training user's longest posts, for `has_seen`.
 
     Examples
     --------
@@ -70,11 +99,15 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
     array(['INTP'], dtype='<U4')
     """
 
-    _rules = {"class_weight": rules.CLASS_WEIGHT}
+    _rules = {"class_weight": rules.CLASS_WEIGHT, "prior": PRIOR}
+    # These stand for a model that was saved in format 1.
+    prior_model_: BaseEstimator | None = None
+    user_hashes_ = np.zeros((0, 1), np.uint64)
 
     def __init__(
         self,
         *,
+        prior: Prior = None,
         encoder: Encoder = None,
         alpha: float | Literal["auto"] = "auto",
         class_weight: ClassWeight = "auto",
@@ -82,6 +115,7 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
         types: Sequence[str] | None = None,
         random_state: RandomState = 0,
     ) -> None:
+        self.prior = prior
         self.encoder = encoder
         self.alpha = alpha
         self.class_weight = class_weight
@@ -101,12 +135,66 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
 
         Rows with the same value in `groups`, and identical users, stay together in inner folds.
         """
-        users, target, rows = training_set(
-            check_users(X), self._read_target(y), sample_weight, groups
-        )
+        given = check_users(X)
+        users, target, rows = training_set(given, self._read_target(y), sample_weight, groups)
         target = self._keep_target(target)
-        prior = prior_log_odds(self.class_weight, target, rows.weights)
+        base_odds = prior_log_odds(self.class_weight, target, rows.weights)
+        self.prior_model_, self.user_hashes_ = None, hashes_of(users)
+        if self.prior is not None:
+            self.prior_model_ = deepcopy(fitted_prior(self.prior))
+            check_questions(self.prior_model_, target)
+            refuse_seen_users(self.prior_model_, given, "The prior")
         trials, scores = self._fit_ridge(users, target, rows)
+        if self.prior is not None:
+            scores = self._fit_blend(users, target, rows, scores)
         cutoffs: Cutoffs = "best" if self.class_weight == "auto" else "even"
-        self.calibration_ = fit_calibration(trials, scores, target, rows, prior, cutoffs)
+        self.calibration_ = fit_calibration(trials, scores, target, rows, base_odds, cutoffs)
         return self
+
+    def has_seen(self, X: UsersLike) -> np.ndarray:
+        """Say which of users X this model, or its prior, was trained on.
+
+        Masking, and changes of case, punctuation or order, do not hide a user; other posts by the
+        same person do. A model saved by release 0.1.0 knows no one.
+        """
+        check_is_fitted(self)
+        users = check_users(X)
+        seen = are_among(users, self.user_hashes_)
+        return seen | seen_by(self.prior_model_, users)
+
+    @property
+    def prior_coef_(self) -> np.ndarray:
+        """The worth of a unit of the prior's log-odds, for a user who wrote a typical amount."""
+        return self.raw_prior_coef_ * self.calibration_.slopes[-1]
+
+    def _fit_blend(self, users: Users, target: Target, rows: Rows, own: Scores) -> Scores:
+        """Weigh the prior against the trials' `own` scores, and return their blend."""
+        users = self.read(users)
+        trials, excerpts = Trials.of(users, np.arange(len(users)))
+        tested, is_whole = trials.whole_rows, trials.lengths == 0
+        theirs = prior_scores(self.prior_model_, users.take(tested).followed_by(excerpts), target)
+        weights, self.raw_prior_coef_ = blend_weights(
+            own.values[is_whole],
+            theirs.values[is_whole],
+            target.columns()[tested],
+            rows.take(tested),
+        )
+        self.raw_coef_ *= weights[:, None]
+        own = own._replace(values=own.values * weights)
+        if not self.raw_prior_coef_.any():
+            self.prior_model_ = None
+            return own
+        scripts = getattr(unwrap(self.prior_model_)[1], "scripts_", None)
+        self.scripts_ = sorted({*(self.scripts_ or []), *(scripts or [])})
+        return self._blended(own, theirs)
+
+    def _scores(self, users: Users) -> Scores:
+        own = super()._scores(users)
+        if self.prior_model_ is None:
+            return own
+        target = self.target_ if self.per_trait_ else self.target_.as_one_label()
+        return self._blended(own, prior_scores(self.prior_model_, users, target))
+
+    def _blended(self, own: Scores, theirs: Scores) -> Scores:
+        values = own.values + self.raw_prior_coef_ * theirs.values
+        return Scores(values, own.evidence + theirs.evidence)

@@ -10,22 +10,23 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 
 from mbtikit._core.classifier import Predictor, class_scores
-from mbtikit._core.mbti import normalize_type
+from mbtikit._core.mbti import TRAITS, normalize_type
 from mbtikit._core.users import UsersLike
-from mbtikit.inspection._questions import through, unwrap
+from mbtikit.inspection._doubt import has_enough_text, is_undecided
 from mbtikit.meta._member_input import text_for
+from mbtikit.meta._questions import through, unwrap
 from mbtikit.text._model import TextModel
 
 
 def answers_of(model: BaseEstimator, users: list[list[str]]) -> pd.DataFrame:
-    """Return answers, which are None for users without readable text, and any probabilities."""
+    """Return answers, which are None for users with too little text, and any probabilities."""
     X, (steps, last) = text_for(model, users, "auto"), unwrap(model)
     has_text = np.array(list(map(bool, users)))
     try:
         if isinstance(last, Predictor) and not last.target_.guessed:
             outputs, evidence, _ = last.assess(cast(UsersLike, through(steps, X)))
             answers, probabilities = _spelt(last, outputs)
-            has_text &= evidence > 0
+            has_text &= has_enough_text(last, evidence)
         else:
             answers, probabilities = _named(np.asarray(model.predict(X))), {}
     except (IndexError, KeyError, TypeError, ValueError) as error:
@@ -36,6 +37,21 @@ def answers_of(model: BaseEstimator, users: list[list[str]]) -> pd.DataFrame:
     answers = answers.astype(object)
     answers[~has_text] = None
     return answers.assign(**probabilities)
+
+
+def with_doubts(answers: pd.DataFrame) -> pd.DataFrame:
+    """Add a column, for people to read, of the traits whose probability is near a half."""
+    first = answers.iloc[:, 0]
+    shares = answers.filter(regex="^p_").select_dtypes(float)
+    if shares.empty:
+        return answers
+    is_of_types = shares.columns.tolist() == [f"p_{trait[0]}" for trait in TRAITS]
+    names = np.array(list(map("/".join, TRAITS)) if is_of_types else shares.columns.str[2:])
+    doubts = (
+        is_undecided(np.maximum(shares, 1 - shares).to_numpy()) & first.notna().to_numpy()[:, None]
+    )
+    column = pd.Series([" ".join(names[row]) for row in doubts], name="undecided")
+    return pd.concat([answers, column], axis=1)
 
 
 def _spelt(model: Predictor, outputs: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:

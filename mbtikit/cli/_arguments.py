@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mbtikit import __version__
+from mbtikit._core.model_names import JOBLIB_SUFFIXES, READY_MODEL
 
 MODELS = {
     "mbti": "MBTIClassifier",
@@ -25,6 +26,11 @@ MODELS = {
     "gru": "HierarchicalGRUClassifier",
     "lstm": "LSTMClassifier",
 }
+_MODEL_SUFFIXES = (".skops", *JOBLIB_SUFFIXES)
+DATA_SUFFIXES = (
+    *(".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq"),
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst"),
+)
 
 
 def _value(text: str) -> Any:
@@ -87,31 +93,50 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     if unknown := [word for word in rest if word.startswith("-") and word != "-"]:
         root.error(f"unrecognized arguments: {' '.join(unknown)}")
     args.inputs = [*args.inputs, *rest]
+    if args.command == "predict" and args.saved is None and _starts_with_model(args):
+        args.saved = args.inputs.pop(0)
+    if "saved" in args and args.saved is None:
+        args.saved = READY_MODEL
+        if models := [name for name in args.inputs if Path(name).suffix.lower() in _MODEL_SUFFIXES]:
+            root.error(f"{models[0]} is a model; give it as --model, and a FILE or --text to read")
     if not args.inputs and not args.text:
         root.error("give a FILE, a folder, - for standard input, or --text")
     return args
+
+
+def _starts_with_model(args: Namespace) -> bool:
+    """Say whether this is `predict MODEL FILE`, and not the ready model on several inputs."""
+    if not args.inputs or not (args.inputs[1:] or args.text):
+        return False
+    first = Path(args.inputs[0]).expanduser()
+    return not (args.inputs[0] == "-" or first.is_dir() or first.suffix.lower() in DATA_SUFFIXES)
 
 
 def _parser() -> ArgumentParser:
     root = _Parser(prog="mbtikit", description="Predict MBTI types from people's posts.")
     root.add_argument("--version", action="version", version=__version__)
     commands = root.add_subparsers(dest="command", required=True)
-    evaluate, audit, fit, predict = everyone = [
+    explain, evaluate, audit, fit, predict = everyone = [
         commands.add_parser(name, help=summary, description=summary)
         for name, summary in {
+            "explain": "Guess the type of someone's writing, and show how sure that is, and why.",
             "evaluate": "Cross-validate methods on labelled users, beside the majority baseline.",
             "audit": "Look for leaked labels, skew and duplicate users.",
             "fit": "Train a model and save it.",
             "predict": "Give each user a type and four probabilities, or the model's other labels.",
         }.items()
     ]
-    predict.add_argument(
-        "saved",
-        type=Path,
-        metavar="MODEL",
-        help="a skops file, of which only mbtikit's own types are loaded, or one named .joblib or "
-        ".pkl. Loading a joblib file runs code: open only your own.",
-    )
+    predict.usage = "%(prog)s [MODEL] FILE [FILE ...] [options]"
+    for command in (explain, predict):
+        command.add_argument(
+            "--model",
+            dest="saved",
+            metavar="MODEL",
+            help=f"default: {READY_MODEL}, the ready model. Else a skops file, of which only "
+            "mbtikit's own types are loaded, or one named .joblib or .pkl. Loading a joblib file "
+            "runs code: open only your own.",
+        )
+    explain.add_argument("-o", "--output", type=Path, help="write a .html page or a .txt file")
     for command in everyone:
         _add_inputs(command)
     usual = "default: mbti, or regressor for scores"

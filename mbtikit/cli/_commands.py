@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -10,15 +11,22 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import Bunch
 
 import mbtikit
+from mbtikit._core.model_names import READY_MODEL
+from mbtikit._core.printing import printable
 from mbtikit._core.scoring import are_scores
 from mbtikit._core.target import Target
 from mbtikit.classical._base import ClassicalClassifier
-from mbtikit.cli._answers import answers_of
+from mbtikit.cli import _ready_model
+from mbtikit.cli._answers import answers_of, with_doubts
 from mbtikit.cli._arguments import MODELS
 from mbtikit.cli._inputs import read_inputs
 from mbtikit.cli._messages import say
 from mbtikit.cli._model_files import load_model, save_model
 from mbtikit.cli._output import check_output, chosen_format, emit, rendered
+from mbtikit.datasets._result import Reading
+from mbtikit.inspection._doubt import WORTH
+from mbtikit.inspection._report import as_page, as_text
+from mbtikit.meta._member_input import text_for
 
 # More whole numbers than this in one column may as well be scores as classes.
 _MOST_NUMBERED_CLASSES = 16
@@ -63,16 +71,44 @@ def fit(args: Namespace) -> None:
 
 
 def predict(args: Namespace) -> None:
-    check_output(args)
-    model, users = load_model(args.saved), read_inputs(args, labelled=False)
+    model, users = _model_and_users(args)
     table = pd.concat([answers_of(model, batch) for batch in users.batches], ignore_index=True)
     if (blank := table.iloc[:, 0].isna()).any():
         whom = (
             f"{blank.sum():,} of {len(blank):,} users, such as {users.ids[blank.argmax()][:40]!r},"
         )
-        say(f"{whom} have no text that this model can read, and get no answer.", "warning")
+        say(f"{whom} have too little text that this model can read, and get no answer.", "warning")
+    if chosen_format(args) == "table":
+        table = with_doubts(table)
     table.insert(0, "id", users.ids, allow_duplicates=True)
     emit(rendered(table, chosen_format(args)), args)
+    if args.saved == READY_MODEL:
+        say(_ready_model.WORTH)
+
+
+def explain(args: Namespace) -> None:
+    model, users = _model_and_users(args)
+    worth = _ready_model.WORTH if args.saved == READY_MODEL else WORTH
+    reports = [
+        mbtikit.inspection.explain(model, user).report(worth)
+        for batch in users.batches
+        for user in text_for(model, batch, "auto")
+    ]
+    named = zip(users.ids, reports, strict=True)
+    if chosen_format(args) == "html":
+        emit(as_page(named), args)
+    elif len(reports) == 1:
+        emit(f"{as_text(reports[0])}\n", args)
+    else:
+        emit("\n".join(f"== {printable(name)} ==\n{as_text(each)}\n" for name, each in named), args)
+
+
+def _model_and_users(args: Namespace) -> tuple[BaseEstimator, Reading]:
+    check_output(args)
+    model, users = load_model(args.saved), read_inputs(args, labelled=False)
+    if args.saved == READY_MODEL:
+        users = replace(users, batches=_ready_model.english_only(model, users.batches))
+    return model, users
 
 
 def _usual(y: ArrayLike) -> str:

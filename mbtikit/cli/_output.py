@@ -12,11 +12,13 @@ from typing import Any
 import pandas as pd
 
 from mbtikit._core.files import write_atomically
+from mbtikit._core.model_names import READY_MODEL
 from mbtikit._core.printing import printable
+from mbtikit.cli._arguments import DATA_SUFFIXES
 
 _FORMATS = {".csv": "csv", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _ANY_FORMAT = ("", ".txt", ".out", ".log")
-_NOT_MODELS = (*_FORMATS, ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zst")
+_PAGE_SUFFIXES = (".html", ".htm")
 # What would steer a terminal, or turn the direction of the text around it.
 _CONTROLS = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
 
@@ -27,8 +29,13 @@ def check_output(args: Namespace) -> None:
         return
     suffix = path.suffix.lower()
     if args.command == "fit":
-        if suffix in _NOT_MODELS:
+        if suffix in DATA_SUFFIXES:
             raise ValueError(f"{path}: a model is not written as {suffix}. Name it .skops.")
+        if str(path) == READY_MODEL:
+            raise ValueError(f"{path} is the ready model's name. Call yours {path}.skops.")
+    elif args.command == "explain":
+        if suffix not in (*_ANY_FORMAT, *_PAGE_SUFFIXES):
+            raise ValueError(f"{path}: reasons are not written as {suffix}. Name it .html or .txt.")
     elif suffix not in _ANY_FORMAT and _FORMATS.get(suffix) != chosen_format(args):
         raise ValueError(
             f"{path}: this result is not written as {suffix}. Name it .csv, .json, .jsonl or .txt, "
@@ -46,7 +53,10 @@ def check_output(args: Namespace) -> None:
 
 
 def chosen_format(args: Namespace) -> str:
-    return args.format or _FORMATS.get(args.output.suffix.lower() if args.output else "", "table")
+    suffix = args.output.suffix.lower() if args.output else ""
+    if args.command == "explain":
+        return "html" if suffix in _PAGE_SUFFIXES else "text"
+    return args.format or _FORMATS.get(suffix, "table")
 
 
 def rendered(table: pd.DataFrame, form: str) -> str:

@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from numbers import Integral
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -17,14 +20,17 @@ from mbtikit._core.estimator import RandomState, random_generator
 from mbtikit._core.mbti import TYPES_HINT
 from mbtikit._core.progress import progress_bar
 from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.saving import load
 from mbtikit._core.scoring import Answers
 from mbtikit._core.target import Target
 from mbtikit._core.text_or_numbers import is_numeric, take_rows
 from mbtikit._core.users import UsersLike, check_users
+from mbtikit.classical._mbti import MBTIClassifier
+from mbtikit.classical._prior import refuse_seen_users
 from mbtikit.meta._member_fitting import CLASSIFIER, REGRESSOR, fit_member
 from mbtikit.meta._member_input import MEMBER_MASK, MemberMask, require_text_to_mask, text_for
 from mbtikit.meta._multitrait import MultiTraitWrapper
-from mbtikit.meta._nesting import parts_of
+from mbtikit.meta._nesting import candidates_of, parts_of
 
 Split = tuple[np.ndarray, np.ndarray]
 _BASELINES = {False: "majority", True: "mean"}
@@ -56,7 +62,8 @@ def compare(
     Parameters
     ----------
     estimators : dict of str to estimator
-        Classifiers, or else regressors, by name. They are cloned.
+        Classifiers, or else regressors, by name. They are cloned. Users on whom a prior or a
+        `FrozenEstimator` among them was trained are refused.
     X : sequence of users, or a numeric matrix
         The users.
     y : array-like of shape (n_users,) or (n_users, n_traits)
@@ -107,6 +114,9 @@ def compare(
     target = Target.read_scores(y) if regress else _read_labels(estimators.values(), y, types)
     if has_text := not is_numeric(X):
         X = check_users(X)
+        for name, estimator in estimators.items():
+            for model in _already_fitted(estimator):
+                refuse_seen_users(model, X, f"The prior or frozen model in {name!r}")
     else:
         require_text_to_mask(mask)
     rows = training_set(X, target, None, groups)[2]
@@ -158,6 +168,18 @@ def _are_regressors(estimators: Mapping[str, BaseEstimator]) -> bool:
     for name, estimator in estimators.items():
         (REGRESSOR if regress else CLASSIFIER).check(f"estimators[{name!r}]", estimator)
     return regress
+
+
+def _already_fitted(estimator: BaseEstimator) -> Iterator[BaseEstimator]:
+    """Yield the models inside that cloning does not reset: frozen ones, and priors."""
+    for part in parts_of(estimator):
+        if isinstance(part, FrozenEstimator):
+            yield part
+            continue
+        listed = (values for name, values in candidates_of(part) if name.split("__")[-1] == "prior")
+        for prior in chain([part.prior] if isinstance(part, MBTIClassifier) else [], *listed):
+            if isinstance(prior, str | os.PathLike):
+                yield load(prior)
 
 
 def _read_labels(

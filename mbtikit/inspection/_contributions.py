@@ -10,13 +10,19 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from mbtikit._core.users import POST_GLUE, Users, check_users
 from mbtikit.inspection._linear_forms import Block, LinearForm, dense
-from mbtikit.inspection._questions import through
+from mbtikit.inspection._linear_parts import LinearPart
+from mbtikit.meta._questions import through
 from mbtikit.text._counting.tokens import Tokens
 from mbtikit.text._parts import WHOLE_POST, Parts, bare, shares_of
 
 
-def word_contributions(forms: dict[str, LinearForm | None], posts: list[str]) -> pd.DataFrame:
-    """Return each `post` and `word`, and its part in the score of each named form."""
+def word_contributions(parts: list[LinearPart], posts: list[str]) -> pd.DataFrame:
+    """Return each `post` and `word`, and its share in each side's score through all the parts."""
+    shares = pd.concat([_by_word(part.forms, posts) * part.gains for part in parts])
+    return shares.groupby(["post", "word"]).sum().reset_index()
+
+
+def _by_word(forms: dict[str, LinearForm | None], posts: list[str]) -> pd.DataFrame:
     parts_by_extractor: dict[int, Parts] = {}
     columns = {}
     for name, form in forms.items():
@@ -28,7 +34,7 @@ def word_contributions(forms: dict[str, LinearForm | None], posts: list[str]) ->
         columns[name] = _contributions(
             form, [parts_by_extractor[id(b.extractor)] for b in form.blocks]
         )
-    return pd.DataFrame(columns, columns=list(forms), dtype=float).fillna(0.0).reset_index()
+    return pd.DataFrame(columns, columns=list(forms), dtype=float).fillna(0.0)
 
 
 def _contributions(form: LinearForm, parts: list[Parts]) -> pd.Series:

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from mbtikit._core.extras import require
-from mbtikit.inspection._questions import through, unwrap
+from mbtikit.meta._questions import through, unwrap
 
 #: matplotlib's axes, or an array of them; matplotlib itself is optional.
 Axes = Any

@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator
 
 from mbtikit._core.users import POST_GLUE, check_users
 from mbtikit.inspection._contributions import word_contributions
+from mbtikit.inspection._doubt import has_enough_text
 from mbtikit.inspection._explanation import Explanation
-from mbtikit.inspection._linear_forms import linear_forms
-from mbtikit.inspection._questions import has_output_per_side, sides_of, target_of, through, unwrap
-from mbtikit.inspection._side_scores import first_sides, side_scores
-from mbtikit.meta._member_scores import MemberReader
+from mbtikit.inspection._linear_parts import linear_parts
+from mbtikit.meta._questions import sides_of, target_of, through, unwrap
+from mbtikit.meta._side_scores import assess_sides, first_sides, side_scores
 
 # Leaving each post out of all the others would take time quadratic in the posts.
 _MOST_POSTS_PER_GROUP = 64
@@ -25,6 +25,8 @@ def explain(model: BaseEstimator, user: str | Sequence[str]) -> Explanation:
     A linear model's score is shared out exactly. For any other model, a post's contribution is
     how much the score falls when that post is left out, which costs a prediction for each post.
     Over 64 posts are dealt into groups for that, and each group counts for its share of them.
+    A model with a linear part, such as Transformer-MD with its word features, gets both: that
+    part's words exactly, and the posts by leaving them out of the whole.
 
     Parameters
     ----------
@@ -44,11 +46,12 @@ def explain(model: BaseEstimator, user: str | Sequence[str]) -> Explanation:
     """
     posts = check_users([user]).posts.to_pylist() or [""]
     steps, predictor = unwrap(model)
-    sides, X = sides_of(target_of(predictor)), through(steps, [POST_GLUE.join(posts)])
-    names, scores, words = list(sides), side_scores(predictor, X)[0], None
-    if forms := has_output_per_side(predictor) and linear_forms(model):
-        words = word_contributions(dict(zip(names, forms, strict=True)), posts)
-        words[names] *= MemberReader(X).assess(predictor).gains[0]
+    given = [POST_GLUE.join(posts)]
+    sides, X = sides_of(target_of(predictor)), through(steps, given)
+    names, ((scores,), evidence, _) = list(sides), assess_sides(predictor, X)
+    parts, is_linear = linear_parts(model, given)
+    words = word_contributions(parts, posts) if parts else None
+    if words is not None and is_linear:
         by_post = words.groupby("post")[names].sum().reindex(range(len(posts)), fill_value=0.0)
     else:
         by_post = pd.DataFrame(_left_out(model, posts), columns=names)
@@ -58,7 +61,7 @@ def explain(model: BaseEstimator, user: str | Sequence[str]) -> Explanation:
         "letter": [pair[not side] for pair, side in zip(sides.values(), first, strict=True)],
         "probability": expit(np.where(first, scores, -scores)) if has_probabilities else np.nan,
         "score": scores,
-        "baseline": scores - by_post.sum() if forms else np.nan,
+        "baseline": scores - by_post.sum() if is_linear else np.nan,
     }
     by_post.insert(0, "text", posts)
     return Explanation(
@@ -69,6 +72,7 @@ def explain(model: BaseEstimator, user: str | Sequence[str]) -> Explanation:
         if hasattr(predictor, "token_attention")
         else None,
         sides=sides,
+        has_enough_text=any(posts) and bool(has_enough_text(predictor, evidence)[0]),
     )
 
 

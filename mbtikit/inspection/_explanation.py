@@ -1,9 +1,7 @@
-"""The result of `explain`, and how it shows in a terminal and a notebook."""
+"""The result of `explain`, and what it has to say, whether in a terminal or on a page."""
 
 from __future__ import annotations
 
-import html
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,14 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mbtikit._core.printing import printable
+from mbtikit._core.mbti import TRAITS
+from mbtikit.inspection._doubt import TOO_LITTLE_TEXT, WORTH, sureness, type_with_doubts
+from mbtikit.inspection._report import Push, Report, Section, as_html, as_text
 
-_SHOWN_WORDS, _SHOWN_POSTS, _POST_WIDTH = 6, 2, 76
-_WORD = re.compile(r"\w+(?:['’]\w+)*|\S")
-# Blue and orange, which the colour-blind can tell apart.
-_COLOURS = {True: "0,114,178", False: "230,159,0"}
-_EXACT = "Exact contributions, which add up to each score with its baseline."
-_LEFT_OUT = "Each post's contribution is the change in the score when it is left out."
+_SHOWN_WORDS, _SHOWN_POSTS = 5, 2
+_LETTER_NAMES = {
+    "E": "Extraversion",
+    "I": "Introversion",
+    "S": "Sensing",
+    "N": "Intuition",
+    "T": "Thinking",
+    "F": "Feeling",
+    "J": "Judging",
+    "P": "Perceiving",
+}
+_EXACT = "Each number is an exact part of the model's score."
+_LEFT_OUT = "A post's number is how far the score moves when it is left out."
+_BOTH = f"A word's number is an exact part of the score. {_LEFT_OUT}"
 _ATTENTION = "attention (where the model looked, not what swayed it)"
 
 
@@ -38,11 +46,14 @@ class Explanation:
     posts : DataFrame
         Each non-blank post's `text`, and its contribution to each trait.
     words : DataFrame or None
-        For a linear model, each `post` and `word` (or phrase), and its contribution to each trait.
+        For a model that is linear, wholly or in part, each `post` and `word` (or phrase), and its
+        contribution to each trait.
     attention : DataFrame or None
         For Transformer-MD, its `token_attention`.
     sides : dict
         Each trait's positive and negative answer.
+    has_enough_text : bool
+        If False, the model could read too little, and no answer is shown.
     """
 
     traits: pd.DataFrame
@@ -50,82 +61,78 @@ class Explanation:
     words: pd.DataFrame | None
     attention: pd.DataFrame | None
     sides: dict[str, tuple[Any, Any]]
+    has_enough_text: bool = True
 
-    def _heading(self, trait: str) -> str:
-        row = self.traits.loc[trait]
-        odds = "" if np.isnan(row.probability) else f"probability {row.probability:.2f}, "
-        return f"{trait}: {row.letter} ({odds}score {row.score:+.2f})"
+    @property
+    def type(self) -> str | None:
+        """The four letters; None with too little text, or for a model of anything but types."""
+        return "".join(self.traits.letter) if self.has_enough_text and self._is_of_types else None
 
-    def _pushes(self, trait: str) -> Iterator[tuple[Any, str, pd.Series]]:
-        """Yield each answer, the words that favour it, and the posts that do."""
+    @property
+    def _is_of_types(self) -> bool:
+        return self.sides == {trait: tuple(trait) for trait in TRAITS}
+
+    def report(self, worth: str = WORTH) -> Report:
+        """Return what is shown: the answer, reasons for and against it, and its `worth`."""
+        if not self.has_enough_text:
+            advice = "Give a few paragraphs or more, in the language that the model was trained on."
+            return Report(f"{TOO_LITTLE_TEXT}.", [], [advice])
+        letters, probabilities = self.traits.letter.tolist(), self.traits.probability.to_numpy()
+        spelt = type_with_doubts(letters, probabilities) if self._is_of_types else ""
+        is_exact = self.traits.baseline.notna().all()
+        method = _EXACT if is_exact else _LEFT_OUT if self.words is None else _BOTH
+        # Of rival classes, the chosen one comes first.
+        order = sorted(self.sides, key=lambda name: self.traits.letter[name] == f"not {name}")
+        sections = list(map(self._section, order))
+        return Report(spelt and f"Best guess: {spelt}", sections, [method, worth])
+
+    def __repr__(self) -> str:
+        return as_text(self.report())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.report())
+
+    def _section(self, trait: str) -> Section:
+        letter, probability, score, _ = self.traits.loc[trait]
+        if np.isnan(probability):
+            probability, sure = None, f"score {score:+.3g}"
+        else:
+            sure = sureness(probability)
+        if not self._is_of_types:
+            title = f"{trait}: {letter}"
+        elif sure == "undecided":
+            title = " or ".join(map(_LETTER_NAMES.__getitem__, trait))
+        else:
+            title = f"{_LETTER_NAMES[letter]} ({letter})"
+        pushes = sorted(self._pushes(trait), key=lambda push: push.answer != letter)
+        return Section(title, probability, sure, pushes, self._attended(trait))
+
+    def _pushes(self, trait: str) -> Iterator[Push]:
+        totals = pd.Series() if self.words is None else self.words.groupby("word")[trait].sum()
         for answer, sign in zip(self.sides[trait], (1, -1), strict=True):
-            words = ""
-            if self.words is not None:
-                totals = _strongest(self.words.groupby("word")[trait].sum(), sign, _SHOWN_WORDS)
-                words = ", ".join(f"{word} {value:+.2f}" for word, value in totals.items())
-            yield answer, words, _strongest(self.posts[trait], sign, _SHOWN_POSTS)
+            posts = [
+                (self.posts.text[post], value, self._shades(post, trait, sign))
+                for post, value in _strongest(sign * self.posts[trait], _SHOWN_POSTS).items()
+            ]
+            yield Push(answer, _strongest(sign * totals, _SHOWN_WORDS).to_dict(), posts)
+
+    def _shades(self, post: int, trait: str, sign: int) -> dict[str, float]:
+        """Return how hard each word of a post pushes in the direction of `sign`, 1 being most."""
+        shades: dict[str, float] = {}
+        if self.words is None:
+            return shades
+        largest = self.words[trait].abs().max() or 1
+        for phrase, value in self.words.loc[self.words.post == post, ["word", trait]].to_numpy():
+            for word in (words := phrase.lower().split()):
+                shades[word] = shades.get(word, 0) + sign * value / len(words) / largest
+        return shades
 
     def _attended(self, trait: str) -> str:
         if self.attention is None or trait not in self.attention:
             return ""
-        totals = _strongest(self.attention.groupby("token")[trait].max(), 1, _SHOWN_WORDS)
+        totals = _strongest(self.attention.groupby("token")[trait].max(), _SHOWN_WORDS)
         return f"{_ATTENTION}: {', '.join(totals.index)}"
 
-    def __repr__(self) -> str:
-        lines = [_LEFT_OUT if self.words is None else _EXACT]
-        for trait in self.sides:
-            lines += ["", printable(self._heading(trait))]
-            for answer, words, posts in self._pushes(trait):
-                lines.append("  " + printable(f"towards {answer}: {words}"))
-                lines += [
-                    f"    {value:+.2f}  {printable(self.posts.text[post], _POST_WIDTH)}"
-                    for post, value in posts.items()
-                ]
-            lines += [f"  {printable(attended)}"] if (attended := self._attended(trait)) else []
-        return "\n".join(lines)
 
-    def _repr_html_(self) -> str:
-        parts = [_tag("p", _LEFT_OUT if self.words is None else _EXACT)]
-        for trait in self.sides:
-            parts.append(_tag("h4", self._heading(trait)))
-            for positive, (answer, words, posts) in zip(_COLOURS, self._pushes(trait), strict=True):
-                parts.append(
-                    f"<p>{_marked(f'towards {answer}', positive, 1)} {html.escape(words)}</p>"
-                )
-                items = (
-                    f"<li><b>{value:+.2f}</b> {self._highlighted(post, trait)}</li>"
-                    for post, value in posts.items()
-                )
-                parts.append(f"<ul>{''.join(items)}</ul>")
-            parts += [_tag("p", attended)] if (attended := self._attended(trait)) else []
-        # The classes keep a notebook from typesetting a user's dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-    def _highlighted(self, post: int, trait: str) -> str:
-        text = self.posts.text[post]
-        if self.words is None:
-            return html.escape(text)
-        values: dict[str, float] = {}
-        for phrase, value in self.words.loc[self.words.post == post, ["word", trait]].to_numpy():
-            for word in (words := phrase.lower().split()):
-                values[word] = values.get(word, 0) + value / len(words)
-        largest, parts, position = self.words[trait].abs().max() or 1, [], 0
-        for match in _WORD.finditer(text):
-            if value := values.get(match[0].lower()):
-                parts.append(html.escape(text[position : match.start()]))
-                parts.append(_marked(match[0], value > 0, abs(value) / largest))
-                position = match.end()
-        return "".join(parts) + html.escape(text[position:])
-
-
-def _strongest(values: pd.Series, sign: int, most: int) -> pd.Series:
-    return sign * (sign * values)[sign * values > 0].nlargest(most)
-
-
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>{html.escape(text)}</{name}>"
-
-
-def _marked(text: str, positive: bool, strength: float) -> str:
-    colour = f"rgba({_COLOURS[positive]},{0.6 * min(strength, 1):.2f})"
-    return f'<span style="background:{colour}">{html.escape(text)}</span>'
+def _strongest(values: pd.Series, most: int) -> pd.Series:
+    return values[values > 0].astype(float).nlargest(most)

@@ -18,8 +18,8 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
 
 from mbtikit._core.classifier import class_scores
-from mbtikit.inspection._questions import through, unwrap
 from mbtikit.meta._nesting import transformers_of
+from mbtikit.meta._questions import through, unwrap
 from mbtikit.text._base import FeatureExtractor, TextRewriter
 
 # Each of these multiplies a feature by some factor, so that it stays one term's.
@@ -44,7 +44,7 @@ class LinearForm:
     coef: np.ndarray
 
 
-class _Reading(NamedTuple):
+class Reading(NamedTuple):
     """The step in which one of our models masks the text and drops what it cannot read."""
 
     model: BaseEstimator
@@ -57,12 +57,20 @@ def linear_forms(
     model: BaseEstimator, before: list[Any] | None = None
 ) -> list[LinearForm | None] | None:
     """Return each output's form (None for a constant), or None unless all are linear in text."""
+    has_prior = getattr(unwrap(model)[1], "prior_model_", None) is not None
+    return None if has_prior else own_forms(model, before)
+
+
+def own_forms(
+    model: BaseEstimator, before: list[Any] | None = None
+) -> list[LinearForm | None] | None:
+    """Return `linear_forms`, leaving out what any prior adds."""
     steps, predictor = unwrap(model)
     steps = [*(before or []), *steps]
     if isinstance(predictor, TunedThresholdClassifierCV | FixedThresholdClassifier):
         return linear_forms(predictor.estimator_, steps)
     if hasattr(predictor, "readable") and getattr(predictor, "reads_text_", True):
-        steps.append(_Reading(predictor))
+        steps.append(Reading(predictor))
     if hasattr(predictor, "estimators_") and hasattr(predictor, "target_"):
         constant = predictor.target_.constant_answers()
         by_trait = [
@@ -110,7 +118,7 @@ def _form(steps: list[Any], coef: np.ndarray) -> LinearForm | None:
         steps, scalers = steps[:-1], [steps[-1], *scalers]
     blocks, start, coef = [], 0, coef.astype(np.float64)
     for (*rewriters, extractor), weight in _branches(steps) if steps else []:
-        rewrites = all(isinstance(step, TextRewriter | _Reading) for step in rewriters)
+        rewrites = all(isinstance(step, TextRewriter | Reading) for step in rewriters)
         if not (rewrites and isinstance(extractor, Extractor)) or (weight != 1 and scalers):
             return None
         columns = slice(start, start := start + _width(extractor))

@@ -14,7 +14,13 @@ from mbtikit._core.mbti import TRAITS
 from mbtikit._core.printing import printable
 from mbtikit._core.users import check_users
 from mbtikit.inspection._display import BLUE, GREY, ORANGE, Axes, Display, final_step
-from mbtikit.inspection._questions import sides_of, target_of
+from mbtikit.inspection._doubt import (
+    TOO_LITTLE_TEXT,
+    has_enough_text,
+    is_undecided,
+    type_with_doubts,
+)
+from mbtikit.meta._questions import sides_of, target_of
 
 _MBTI_SIDES = {trait: (trait[0], trait[1]) for trait in TRAITS}
 
@@ -30,6 +36,8 @@ class TraitDisplay(Display):
         Each trait's name and its two answers. None is E or I, S or N, T or F, and J or P.
     means : array-like of shape (n_traits,), default=None
         For scores, the training users' means.
+    has_enough_text : bool, default=True
+        If False, the title says so, and names no type.
     """
 
     def __init__(
@@ -37,10 +45,12 @@ class TraitDisplay(Display):
         probabilities: ArrayLike,
         sides: dict[str, tuple[object, object]] | None = None,
         means: ArrayLike | None = None,
+        has_enough_text: bool = True,
     ) -> None:
         self.probabilities = np.asarray(probabilities)
         self.sides = sides or _MBTI_SIDES
         self.means = means
+        self.has_enough_text = has_enough_text
 
     @classmethod
     def from_estimator(
@@ -49,10 +59,11 @@ class TraitDisplay(Display):
         """Plot a fitted model's answer for one user's posts."""
         method = "assess" if is_regressor(model) else "predict_trait_proba"
         predictor, X = final_step(model, check_users([user]).as_strings(), method)
-        sides = sides_of(target_of(predictor))
+        sides, found = sides_of(target_of(predictor)), predictor.assess(X)
+        enough = bool(has_enough_text(predictor, found.evidence)[0])
         if is_regressor(model):
-            return cls(predictor.assess(X).outputs[0], sides, predictor.calibration_.prior).plot(ax)
-        return cls(predictor.predict_trait_proba(X)[0], sides).plot(ax)
+            return cls(found.outputs[0], sides, predictor.calibration_.prior, enough).plot(ax)
+        return cls(predictor.predict_trait_proba(X)[0], sides, None, enough).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 6.4, 1.0 + 0.4 * len(self.sides)
@@ -62,7 +73,12 @@ class TraitDisplay(Display):
         ax.set_ylim(len(rows) - 0.5, -0.5)
         if self.means is None:
             self._draw_probabilities(ax, rows)
-            return
+        else:
+            self._draw_scores(ax, rows)
+        if not self.has_enough_text:
+            ax.set_title(TOO_LITTLE_TEXT)
+
+    def _draw_scores(self, ax: Axes, rows: np.ndarray) -> None:
         above = self.probabilities - np.asarray(self.means)
         ax.barh(rows, above, color=np.where(above > 0, BLUE, ORANGE))
         scores = zip(self.sides, self.probabilities, strict=True)
@@ -79,14 +95,15 @@ class TraitDisplay(Display):
         for row, (name, (plus, minus)), share in zip(rows, self.sides.items(), first, strict=True):
             left = f"{plus} {share:.0%}" if is_mbti else f"{name}: {plus} {share:.0%}"
             for x, text, align, wins in [
-                (-0.02, left, "right", share > 0.5),
-                (1.02, f"{1 - share:.0%} {minus}", "left", share <= 0.5),
+                (-0.02, left, "right", not is_undecided(share)),
+                (1.02, f"{1 - share:.0%} {minus}", "left", not is_undecided(1 - share)),
             ]:
                 style = {"va": "center", "weight": "bold" if wins else None, "parse_math": False}
                 ax.text(x, row, printable(text), ha=align, **style)
         ax.axvline(0.5, color="white", linestyle=":")
         if is_mbti:
-            ax.set_title("".join(t[int(p <= 0.5)] for t, p in zip(TRAITS, first, strict=True)))
+            letters = [trait[int(p <= 0.5)] for trait, p in zip(TRAITS, first, strict=True)]
+            ax.set_title(type_with_doubts(letters, np.maximum(first, 1 - first)))
         ax.set_xlim(0, 1)
         ax.set_axis_off()
 

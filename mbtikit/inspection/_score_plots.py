@@ -16,7 +16,7 @@ from mbtikit._core.scoring import Answers, are_scores, paired_scores
 from mbtikit._core.target import Target
 from mbtikit._core.users import UsersLike
 from mbtikit.inspection._display import BLUE, GREY, Axes, Display, final_step
-from mbtikit.inspection._questions import unwrap
+from mbtikit.meta._questions import unwrap
 
 
 class TraitConfusionDisplay(Display):
@@ -197,6 +197,7 @@ class ComparisonDisplay(Display):
             axes.plot(table[name], rows, "o", color=BLUE, markersize=4)
             axes.set(xlabel=label, ylim=(len(rows) - 0.5, -0.5))
             axes.set_yticks(rows, [""] * len(rows))
+            axes.locator_params(axis="x", nbins=5)
             axes.grid(axis="y", alpha=0.3)
         ax[0].set_yticks(rows, [printable(str(name)) for name in table.index], parse_math=False)
         ax[1].axvline(0, color=GREY, linestyle=":")

@@ -1,12 +1,15 @@
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
 from mbtikit._core import rules
 from mbtikit.inspection._linear_forms import LinearForm, linear_forms, relative_to_mean
-from mbtikit.inspection._questions import has_output_per_side, sides_of, target_of, unwrap
+from mbtikit.inspection._linear_parts import linear_parts
+from mbtikit.meta._questions import has_output_per_side, sides_of, target_of, unwrap
 
 
 def top_terms(model: BaseEstimator, n: int = 10) -> pd.DataFrame:
@@ -36,14 +39,8 @@ def top_terms(model: BaseEstimator, n: int = 10) -> pd.DataFrame:
     """
     rules.integer(1).check("n", n)
     predictor = unwrap(model)[1]
-    target, forms = target_of(predictor), linear_forms(model) or []
-    questions: list[tuple[str, tuple[object, ...]]] = list(sides_of(target).items())
-    if forms and not has_output_per_side(predictor):
-        forms = list(relative_to_mean(list(filter(None, forms))))
-        questions = [("label", (label,)) for label in target.classes[target.present].tolist()]
     rows = []
-    for (trait, answers), form in zip(questions, forms, strict=False):
-        weights = _weights(form) if form else pd.Series(dtype=float)
+    for trait, answers, weights in _weights_by_question(model):
         for answer, sign in zip(answers, (1, -1), strict=False):
             values = sign * weights.to_numpy()
             best = np.argpartition(-values, n)[:n] if n < len(values) else np.arange(len(values))
@@ -55,6 +52,20 @@ def top_terms(model: BaseEstimator, n: int = 10) -> pd.DataFrame:
             "linear model of words; explain works with any model."
         )
     return pd.DataFrame(rows, columns=["trait", "letter", "term", "weight"])
+
+
+def _weights_by_question(model: BaseEstimator) -> Iterator[tuple[str, Sequence[object], pd.Series]]:
+    """Yield each question, the answers that positive and negative weights favour, and those."""
+    predictor = unwrap(model)[1]
+    target, (parts, is_linear) = target_of(predictor), linear_parts(model)
+    if is_linear:
+        for name, answers in sides_of(target).items():
+            each = [_weights(form) * p.gains[name] for p in parts if (form := p.forms[name])]
+            yield name, answers, _summed(each or [pd.Series(dtype=float)])
+    elif not has_output_per_side(predictor) and (forms := linear_forms(model)):
+        labels = target.classes[target.present].tolist()
+        for label, form in zip(labels, relative_to_mean(list(filter(None, forms))), strict=False):
+            yield "label", [label], _weights(form)
 
 
 def _weights(form: LinearForm) -> pd.Series:
@@ -71,5 +82,9 @@ def _weights(form: LinearForm) -> pd.Series:
         else pd.Series(coef[columns], extractor.get_feature_names_out())
         for _, extractor, columns in words or form.blocks
     ]
+    return _summed(blocks)
+
+
+def _summed(blocks: list[pd.Series]) -> pd.Series:
     blocks = [block for block in blocks if len(block)] or blocks[:1]
     return blocks[0] if len(blocks) == 1 else pd.concat(blocks).groupby(level=0, sort=False).sum()

@@ -1,3 +1,4 @@
+import re
 from html.parser import HTMLParser
 
 import numpy as np
@@ -20,6 +21,7 @@ import mbtikit
 from mbtikit import TRAITS, MBTIClassifier, PostEncoder, PostVectorizer, TfidfSVMClassifier
 from mbtikit import MultiTraitWrapper as Wrapper
 from mbtikit._core.calibration import Scores
+from mbtikit.datasets import make_users
 from mbtikit.inspection import explain, top_terms
 from tests.estimators import build
 
@@ -107,7 +109,7 @@ def test_an_encoder_is_shared_out_by_post(users, backbone):
 def test_other_models_leave_each_post_out(case, users, backbone):
     model = make_pipeline(mbtikit.TypeMasker(), build(case, backbone)).fit(*users[:2])
     found = explain(model, USER)
-    assert found.words is None
+    assert (found.words is None) != case.startswith("Transformer")
     assert found.posts.TF.idxmax() == 2
     assert ("attention (where" in str(found)) == case.startswith("Transformer")
     if case.startswith("Transformer"):
@@ -115,6 +117,11 @@ def test_other_models_leave_each_post_out(case, users, backbone):
         np.testing.assert_allclose(
             found.posts.loc[2, TRAIT_COLUMNS].to_numpy(float), whole - without, atol=1e-3
         )
+        of_words = explain(model[-1].words_, USER).words[TRAIT_COLUMNS]
+        share = model[-1].word_gains([USER]) / model[-1].words_.assess([USER]).gains
+        np.testing.assert_allclose(found.words[TRAIT_COLUMNS], of_words * share, atol=1e-6)
+        assert "logic +" in str(found)
+        assert "left out" in " ".join(str(found).split())
         with pytest.raises(ValueError, match="linear model"):
             top_terms(model)
     else:
@@ -153,8 +160,36 @@ def test_a_user_without_text(user, users):
     for model in (MBTIClassifier(), Wrapper(TfidfSVMClassifier())):
         found = explain(model.fit(*users[:2]), user)
         np.testing.assert_array_equal(found.traits.score, found.traits.baseline)
-        assert "towards E" in str(found)
-        assert "towards E" in found._repr_html_()
+        assert found.type is None
+        for shown in (str(found), found._repr_html_()):
+            assert "Too little readable text" in shown
+            assert "towards" not in shown
+
+
+def test_a_word_is_too_little_for_a_model_of_long_texts():
+    X, y = make_users(40, n_posts=40, signal=0.3, random_state=0)
+    model = MBTIClassifier().fit(X, y)
+    assert model.assess(["logic"]).evidence[0] > 0
+    assert (explain(model, "logic").type, explain(model, X[0]).type) == (None, y[0])
+
+
+def test_the_type_and_the_reasons_for_it_come_first(users):
+    found = explain(MBTIClassifier().fit(*users[:2]), "quiet library, abstract theory, hug, wander")
+    for shown in (str(found), found._repr_html_()):
+        assert "Best guess: INFP" in shown
+        assert shown.index("Introversion") < shown.index("towards I") < shown.index("towards E")
+    assert re.search("towards F: hug [+]", str(found))
+
+
+def test_a_near_even_letter_is_undecided_and_no_weight_is_shown_as_zero(users):
+    found = explain(MBTIClassifier().fit(*users[:2]), USER)
+    found.traits["probability"] = [0.8, 0.6, 0.95, 0.52]
+    found.words[TRAIT_COLUMNS] /= 1000
+    found.posts[TRAIT_COLUMNS] /= 1000
+    for shown in (str(found), found._repr_html_()):
+        assert f"{found.type} (undecided: J/P)" in shown
+        assert "Judging or Perceiving" in shown
+        assert min(map(float, re.findall(r"\+\d[\d.e-]+", shown))) > 0
 
 
 def test_a_trait_with_one_letter(users):
@@ -172,7 +207,7 @@ def test_text_stays_text(users):
     tags, text, parser = set(), [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), text.append
     parser.feed(found._repr_html_())
-    assert tags == {"div", "p", "h4", "ul", "li", "b", "span"}
+    assert tags == {"div", "p", "h3", "h4", "ul", "li", "b", "span"}
     assert nasty in "".join(text)
     assert "\x1b" not in str(found)
 

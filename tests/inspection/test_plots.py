@@ -32,6 +32,9 @@ def test_a_users_traits(model, users):
     widths = [bar.get_width() for bar in display.ax_.patches[:4]]
     np.testing.assert_allclose(widths, model[-1].predict_trait_proba([user])[0])
     assert display.ax_.get_title() == "".join(model[-1].predict_traits([user])[0])
+    near_even = inspection.TraitDisplay([0.2, 0.48, 0.9, 0.7]).plot()
+    assert near_even.ax_.get_title() == "INTJ (undecided: S/N)"
+    assert "Too little" in inspection.TraitDisplay.from_estimator(model, "").ax_.get_title()
 
 
 def test_confusion():

@@ -7,21 +7,31 @@ import warnings
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from mbtikit._core.calibration import Assessment
 from mbtikit._core.classifier import CERTAIN, NoEvidenceWarning
-from mbtikit.inspection._questions import has_output_per_side, target_of
 from mbtikit.meta._member_scores import MemberReader, log_odds
+from mbtikit.meta._questions import has_output_per_side, target_of
 
 
 def side_scores(predictor: BaseEstimator, X: object) -> np.ndarray:
     """Return (users, sides) scores, positive for the first side, or a regressor's outputs."""
-    target = target_of(predictor)
+    if has_output_per_side(predictor):
+        return assess_sides(predictor, X).outputs
+    with warnings.catch_warnings(action="ignore", category=NoEvidenceWarning):
+        return _from_rival_classes(predictor, X)
+
+
+def assess_sides(predictor: BaseEstimator, X: object) -> Assessment:
+    """Return the `side_scores`, and the evidence behind them; 1 if the model does not say."""
     if not has_output_per_side(predictor):
-        with warnings.catch_warnings(action="ignore", category=NoEvidenceWarning):
-            return _from_rival_classes(predictor, X)
-    scores = MemberReader(X).assess(predictor).outputs
+        scores = side_scores(predictor, X)
+        says = hasattr(predictor, "assess")
+        evidence = predictor.assess(X).evidence if says else np.ones(len(scores))
+        return Assessment(scores, evidence, np.ones_like(scores))
+    target, found = target_of(predictor), MemberReader(X).assess(predictor)
     for trait, position in target.constant_answers().items() if target.has_traits else ():
-        scores[:, trait] = CERTAIN if position else -CERTAIN
-    return scores
+        found.outputs[:, trait] = CERTAIN if position else -CERTAIN
+    return found
 
 
 def first_sides(predictor: BaseEstimator, X: object, scores: np.ndarray) -> np.ndarray:

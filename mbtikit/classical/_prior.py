@@ -1,0 +1,126 @@
+"""Start from another model: what it says of our questions, and how far to trust that."""
+
+from __future__ import annotations
+
+import os
+from typing import TypeAlias
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.frozen import FrozenEstimator
+
+from mbtikit._core import rules
+from mbtikit._core.calibration import Scores
+from mbtikit._core.rows import Rows
+from mbtikit._core.saving import load
+from mbtikit._core.target import Target
+from mbtikit._core.users import Users
+from mbtikit.meta._member_input import text_for
+from mbtikit.meta._nesting import steps_and_last
+from mbtikit.meta._questions import sides_of, target_of, through, unwrap
+from mbtikit.meta._side_scores import assess_sides
+
+Prior: TypeAlias = str | os.PathLike[str] | FrozenEstimator | None
+PRIOR = rules.NONE | rules.instance_of(
+    "'english', a saved model's path, or a fitted model in a FrozenEstimator",
+    str,
+    os.PathLike,
+    FrozenEstimator,
+)
+
+# A trait's correlations move towards the mean of all traits', as if by this many more authors.
+_AUTHORS_OF_POOLING = 300
+# The site's own words usually correlate with the labels up to this much, and reach half of its
+# square with this many authors.
+_MOST_USUAL_SKILL, _AUTHORS_FOR_HALF = 0.4, 300
+# That belief weighs as much as this many answers, so that luck does not rule the words in or out.
+_ANSWERS_OF_BELIEF = 300
+_LEAST_CORRELATION, _MOST_OVERLAP = 0.02, 0.9
+_FEWEST_AUTHORS = 8
+_SMALLEST_SPREAD = 1e-6
+
+
+def fitted_prior(prior: str | os.PathLike[str] | FrozenEstimator) -> BaseEstimator:
+    return prior.estimator if isinstance(prior, FrozenEstimator) else load(prior)
+
+
+def check_questions(model: BaseEstimator, target: Target) -> None:
+    """Refuse a prior that does not answer what `target` asks."""
+    if not (isinstance(model, BaseEstimator) and is_classifier(model)):
+        raise ValueError(f"prior must be a classifier; got a {type(model).__name__}.")
+    theirs, ours = sides_of(target_of(unwrap(model)[1])), sides_of(target)
+    if not ours.items() <= theirs.items():
+        raise ValueError(
+            f"The prior predicts {str(theirs)[:200]}, but y asks for {str(ours)[:200]}. Give a "
+            "prior that was trained on the same traits and labels."
+        )
+
+
+def seen_by(model: BaseEstimator | None, users: Users) -> np.ndarray:
+    """Say which users a fitted model was trained on, as far as it can tell."""
+    predictor = steps_and_last(model)[1]
+    for part in (predictor, getattr(predictor, "words_", None)):
+        if part is not None and hasattr(part, "has_seen"):
+            return part.has_seen(users)
+    return np.zeros(len(users), bool)
+
+
+def refuse_seen_users(model: BaseEstimator, users: Users, name: str) -> None:
+    if len(rows := np.flatnonzero(seen_by(model, users))):
+        raise ValueError(
+            f"{name} was trained on {len(rows):,} of these {len(users):,} users (the first is row "
+            f"{rows[0]}), so it has seen their labels, and any score would be a leak. Do without "
+            "it, or leave out the users for whom its has_seen(X) is True."
+        )
+
+
+def prior_scores(model: BaseEstimator, users: Users, target: Target) -> Scores:
+    """Return the prior's scores for ``target.columns()``; without evidence, they are 0."""
+    steps, predictor = unwrap(model)
+    outputs, evidence, _ = assess_sides(predictor, through(steps, text_for(model, users, "auto")))
+    evidence = evidence * (np.diff(users.offsets) > 0)
+    columns = list(map(list(sides_of(target_of(predictor))).index, sides_of(target)))
+    return Scores(outputs[:, columns] * (evidence > 0)[:, None], evidence)
+
+
+def blend_weights(
+    own: np.ndarray, prior: np.ndarray, truth: np.ndarray, rows: Rows
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each output's weight for the held-out `own` scores, and for the prior's.
+
+    This is a regression of the (users, outputs) truth on the two, with no negative weight, from
+    correlations that are steadied for so few users.
+    """
+    n_authors, n_outputs = rows.n_authors, truth.shape[1]
+    if n_authors < _FEWEST_AUTHORS:
+        return np.ones(n_outputs), np.ones(n_outputs)
+    (own, own_spread), (prior, prior_spread), (truth, _) = (
+        _standardized(values, rows.weights) for values in (own, prior, truth)
+    )
+
+    def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        each = np.average(first * second, 0, rows.weights)
+        return _mean(each, n_authors, each.mean(), _AUTHORS_OF_POOLING)
+
+    usual = _MOST_USUAL_SKILL * np.sqrt(n_authors / (n_authors + _AUTHORS_FOR_HALF))
+    own_skill = _mean(correlation(own, truth), n_authors * n_outputs, usual, _ANSWERS_OF_BELIEF)
+    own_skill = np.maximum(own_skill, _LEAST_CORRELATION)
+    prior_skill = correlation(prior, truth)
+    overlap = np.clip(correlation(own, prior), 0, _MOST_OVERLAP)
+    own_weight = np.maximum(own_skill - overlap * prior_skill, 0) / own_spread
+    prior_weight = np.maximum(prior_skill - overlap * own_skill, 0) / prior_spread
+    # The calibration sets the scale, unless a trait is too rare to test; then this one stands.
+    scale = max(own_weight.max(), prior_weight.max(), _SMALLEST_SPREAD)
+    return own_weight / scale, prior_weight / scale
+
+
+def _mean(first: np.ndarray, weight: float, second: float, other_weight: float) -> np.ndarray:
+    return (weight * first + other_weight * second) / (weight + other_weight)
+
+
+def _standardized(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the values with mean 0 and spread 1, and their spread; if they have none, infinity."""
+    centred = values - np.average(values, 0, weights)
+    spread = np.sqrt(np.average(centred**2, 0, weights))
+    spread[spread < _SMALLEST_SPREAD] = np.inf
+    return centred / spread, spread
