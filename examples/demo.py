@@ -1,18 +1,25 @@
-"""Cross-validate the SVM, fit Transformer-MD, and predict one user: python demo.py [FILE]."""
+"""Explain a diary with the ready model, then train two others: python demo.py [FILE]."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import KFold, cross_validate
 
 from mbtikit import TRAITS, MultiTraitWrapper, TfidfSVMClassifier, TransformerMDClassifier
+from mbtikit.cli import main
 from mbtikit.datasets import load_users, make_users
 from mbtikit.metrics import trait_f1_score, trait_scorers
 
 # Few enough users for Transformer-MD to finish in minutes on two CPU cores.
 MOST_TRAINING_USERS, MOST_TEST_USERS = 150, 80
 
+print("$ mbtikit explain examples/diary.txt", flush=True)
+if status := main(["explain", str(Path(__file__).with_name("diary.txt"))]):
+    sys.exit(status)
+
+print("\nNow training models of our own.")
 if len(sys.argv) > 1:
     X, y = load_users(sys.argv[1], return_X_y=True)
     print(f"{len(X)} users from {sys.argv[1]}.")

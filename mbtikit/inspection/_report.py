@@ -80,6 +80,8 @@ def as_text(report: Report) -> str:
         summary.append(f"  {printable(section.title):<{_TITLE_WIDTH}} {bar}{section.verdict}")
         reasons.append([])
         for place, push in enumerate(section.pushes):
+            if not (push.words or push.posts):
+                continue
             reasons[-1] += _wrapped(f"towards {push.answer}: {_listed(push.words)}", "    ")
             if place == 0 or not push.words:
                 reasons[-1] += [
@@ -102,6 +104,8 @@ def as_html(report: Report) -> str:
                 f'<div style="background:#ddd;width:20em"><div style="{filled}"></div></div>'
             )
         for is_for, push in zip(_COLOURS, section.pushes, strict=True):
+            if not (push.words or push.posts):
+                continue
             label = _marked(f"towards {push.answer}:", is_for, 0.7)
             items = (
                 f"<li><b>{_number(weight)}</b> {_highlighted(text, shades, is_for)}</li>"
