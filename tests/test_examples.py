@@ -21,7 +21,7 @@ def file(tmp_path):
 def run_example(name, *arguments):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "argv", [name, *map(str, arguments)])
-        return runpy.run_path(Path(__file__).parents[1] / "examples" / f"{name}.py")
+        return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))
 
 
 @pytest.mark.parametrize(
