@@ -119,9 +119,11 @@ class PostNormalizer(TextRewriter):
             posts = pc.replace_substring_regex(users.posts, _WRITTEN_DATE, r"\1 _date_ ")
             users = Users(posts, users.offsets)
         tokens = Tokens.between_spaces(users)
+        # No step but the lemmatiser changes a plain word.
+        intact = tokens.plain_words() & (not self.lemmatize)
         if keep_clauses or not self.split_punctuation:
-            return tokens.split_each(self._normalize)
-        return tokens.split_each(lambda text: self._normalize(spaced_out(text)))
+            return tokens.split_each(self._normalize, intact)
+        return tokens.split_each(lambda text: self._normalize(spaced_out(text)), intact)
 
     def _normalize(self, text: str) -> list[str]:
         if not text.isalpha() or text[0] in "xX":

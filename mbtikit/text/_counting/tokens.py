@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mbtikit._core.ragged import bytes_of, factorize, flatten, from_bytes, join, owners_of, strings
+from mbtikit._core.ragged import bytes_of, factorize, flatten, from_bytes, join, offsets_of, owners_of, ranges, strings
 from mbtikit._core.users import Users
 
 
@@ -38,18 +38,31 @@ class Tokens:
         ids, vocabulary = factorize(words)
         return cls(vocabulary, ids, offsets, users.offsets)
 
-    def split_each(self, split: Callable[[str], Sequence[str]]) -> Tokens:
-        """Replace every token with the zero or more tokens that `split` makes of it."""
+    def split_each(self, split: Callable[[str], Sequence[str]], intact: np.ndarray) -> Tokens:
+        """Replace every token with the zero or more tokens that `split` makes of it.
+
+        `intact` marks the words of the vocabulary that `split` would leave as they are.
+        """
+        others = np.flatnonzero(~intact)
         parts: list[str] = []
         ends = [0]
         # Keeping a list for each word would set the garbage collector off again and again.
-        for word_parts in map(split, self.vocabulary.to_pylist()):
+        for word_parts in map(split, self.vocabulary.take(others).to_pylist()):
             parts += word_parts
             ends.append(len(parts))
-        part_ids, vocabulary = factorize(strings(parts))
-        by_token = pa.LargeListArray.from_arrays(np.array(ends), part_ids).take(self.ids)
+        starts, sizes, bounds = np.arange(len(intact)), np.ones(len(intact), int), np.array(ends)
+        starts[others], sizes[others] = len(intact) + bounds[:-1], np.diff(bounds)
+        words = pa.concat_arrays([self.vocabulary, strings(parts)]).take(ranges(starts, sizes))
+        part_ids, vocabulary = factorize(words)
+        by_token = pa.LargeListArray.from_arrays(offsets_of(sizes), part_ids).take(self.ids)
         post_offsets = by_token.offsets.to_numpy()[self.post_offsets]
         return Tokens(vocabulary, by_token.values.to_numpy(), post_offsets, self.user_offsets)
+
+    def plain_words(self) -> np.ndarray:
+        """Mark the vocabulary's words of two or more lower-case ASCII letters and nothing else."""
+        utf8, offsets = bytes_of(self.vocabulary)
+        others = offsets_of(utf8 - np.uint8(ord("a")) >= 26)[offsets]
+        return (np.diff(others) == 0) & (np.diff(offsets) > 1)
 
     def respell(self, spellings: pa.Array) -> Tokens:
         """Replace the vocabulary; tokens that are now spelt alike become one."""

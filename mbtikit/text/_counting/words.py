@@ -74,7 +74,8 @@ def find_words(users: Users, pattern: str | None, lowercase: bool, *, keep_claus
         users = translate_ascii(users, _PUNCTUATION_TO_SPACE)
     find = _finder(pattern, keep_clauses)
     split = (lambda text: find(text.lower())) if lowercase else find
-    return Tokens.between_spaces(users).split_each(split)
+    tokens = Tokens.between_spaces(users)
+    return tokens.split_each(split, tokens.plain_words() & (pattern in (None, DEFAULT_PATTERN)))
 
 
 def _finder(pattern: str | None, keep_clauses: bool) -> Callable[[str], list[str]]:
