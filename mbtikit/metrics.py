@@ -12,9 +12,9 @@ from sklearn.metrics import make_scorer
 
 from mbtikit._core import bootstrap
 from mbtikit._core.estimator import RandomState
-from mbtikit._core.mbti import TRAITS, types_hint
+from mbtikit._core.mbti import TRAITS, TYPES, types_hint
 from mbtikit._core.scoring import Answers, are_scores, paired_scores
-from mbtikit.meta._nesting import steps_and_last
+from mbtikit.meta._nesting import guesses_types, stated_types, steps_and_last
 
 __all__ = ["trait_f1_score", "trait_f1_scorer", "trait_report", "trait_scorers"]
 
@@ -158,7 +158,13 @@ class _TraitScorer(BaseEstimator):
         sample_weight: ArrayLike | None = None,
     ) -> float:
         predicted, target = model.predict(X), getattr(steps_and_last(model)[1], "target_", None)
-        return self.score(Answers.like(target, y, predicted), sample_weight=sample_weight)
+        if target is None and np.asarray(getattr(model, "classes_", None), object).ndim == 1:
+            # A vote or a calibrator has only its members to say what its labels stand for.
+            guessed = guesses_types(model) and list(model.classes_) == list(range(len(TYPES)))
+            answers = Answers.read(y, predicted, TYPES if guessed and stated_types(model) is None else stated_types(model))
+        else:
+            answers = Answers.like(target, y, predicted)
+        return self.score(answers, sample_weight=sample_weight)
 
     def score(self, X: Answers, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         return float(X.macro_f1(sample_weight).mean())

@@ -8,7 +8,9 @@ import pytest
 from scipy.special import expit
 from sklearn.base import clone, is_regressor
 
-from mbtikit import MBTIClassifier, MultiTraitWrapper, NaiveBayesClassifier, TfidfSVMClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from mbtikit import PostVectorizer, MBTIClassifier, MultiTraitWrapper, NaiveBayesClassifier, TfidfSVMClassifier
 from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import make_users
 from tests.estimators import PREDICTORS, build, labels_for
@@ -120,8 +122,9 @@ def test_cutting_users_short_keeps_each_letters_share(model):
 @both_linear
 def test_oversampling_adds_no_confidence(model):
     X, y = make_users(300, n_posts=4, signal=0, random_state=0)
-    X = [[*posts, f"name{user} rare{user}"] for user, posts in enumerate(X)]
-    model = clone(model).fit([posts[::-1] for posts in X[:200]] + X[:200] * 2, np.tile(y[:200], 3))
+    X = [[*posts, f"name{user}'s rare{user}"] for user, posts in enumerate(X)]
+    curly = [[post.replace("'", "’") for post in posts[::-1]] for posts in X[:200]]
+    model = clone(model).fit(curly + X[:200] * 2, np.tile(y[:200], 3))
     assert np.abs(model.predict_trait_proba(X[200:]) - 0.5).mean() < 0.06
 
 
@@ -136,3 +139,18 @@ def test_a_script_that_many_training_users_write_is_read():
     model = TfidfSVMClassifier().fit(X, ["busy", "calm"] * 20)
     assert model.predict(["커피", "산책"]).tolist() == ["busy", "calm"]
     assert model.assess(["coffee 3"]).evidence == 0
+
+
+def test_labels_that_alternate_do_not_bias_short_users():
+    X, y = make_users(2400, n_posts=12, signal=0.03, random_state=0)
+    by_letter = [[u for u, code in zip(X, y, strict=True) if code[2] == c][:700] for c in "TF"]
+    pairs = [user for pair in zip(*by_letter, strict=True) for user in pair]
+    model = MBTIClassifier().fit(pairs[:800], ["T", "F"] * 400)
+    assert np.mean(model.predict([u[:2] for u in pairs[800:]]) == "T") == pytest.approx(0.5, abs=0.08)
+
+
+def test_the_wrapper_after_a_vectorizer_knows_an_empty_row(users):
+    model = make_pipeline(PostVectorizer(), MultiTraitWrapper(LogisticRegression())).fit(*users[:2])
+    with pytest.warns(UserWarning, match="2 of 2 users"):
+        shares = model.predict_proba(["", "안녕"]) @ poles_of(model.classes_)
+    np.testing.assert_allclose(shares[1], poles_of(users[1]).mean(axis=0), atol=0.01)

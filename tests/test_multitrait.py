@@ -17,7 +17,9 @@ from sklearn.model_selection import (
 )
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.compose import make_column_transformer
+from mbtikit.evaluation import compare
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -278,3 +280,27 @@ def test_refuses_a_regressor_and_labels_that_are_not_types(table):
         MultiTraitWrapper(LinearRegression()).fit(*table)
     with pytest.raises(ValueError, match="MBTI types"):
         MultiTraitWrapper(LinearSVC()).fit(table[0], ["cat", "dog"] * 120)
+
+
+def test_a_frame_for_a_column_transformer_has_its_text_masked():
+    rng = np.random.default_rng(0)
+    y = rng.choice(TYPES, 200)
+    frame = pd.DataFrame(
+        {
+            "posts": [[f"I am {code}", f"day {row}"] for row, code in enumerate(y)],
+            "age": 20 + 30 * poles_of(y)[:, 3],
+            "land": rng.choice(["ES", "KR", None], 200),
+        },
+        index=np.arange(200)[::-1],
+    )
+    columns = make_column_transformer(
+        (TfidfVectorizer(), "posts"), (StandardScaler(), ["age"]), (OneHotEncoder(), ["land"])
+    )
+    member, before = make_pipeline(columns, LogisticRegression()), frame.copy()
+    model = MultiTraitWrapper(member).fit(frame[:150], y[:150], np.arange(150) % 9)
+    right = (model.predict_traits(frame[150:]) == letters_of(poles_of(y[150:]))).mean(axis=0)
+    assert right[3] == 1 > 0.7 > right[:3].max()
+    assert frame.equals(before)
+    models = {"wrapped": model, "plain": member, "leaky": clone(model).set_params(mask=None)}
+    table = compare(models, frame, y, cv=2)
+    assert table.EI["leaky"] > 0.9 > 0.65 > table.EI[["wrapped", "plain"]].max()

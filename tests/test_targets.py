@@ -7,7 +7,8 @@ from sklearn.base import clone
 from sklearn.metrics import f1_score, r2_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 
-from mbtikit import MBTIClassifier, MultiTraitWrapper, TfidfSVMClassifier, TraitRegressor
+from sklearn.ensemble import VotingClassifier
+from mbtikit import TYPES, MBTIClassifier, MultiTraitWrapper, TfidfSVMClassifier, TraitRegressor
 from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import make_users
 from mbtikit.evaluation import audit, compare
@@ -69,7 +70,6 @@ def test_class_weight_names_a_tables_classes(model):
     [
         (MBTIClassifier(), [[0, 1], [1, 2], [0, 3], [1, 4]], "'trait1' holds 4.*TraitRegressor"),
         (MBTIClassifier(), [0.5, 1.5, 2.0, 3.0], "continuous.*TraitRegressor"),
-        (MBTIClassifier(), [["a", "y"], ["a", "n"]] * 2, "'trait0' holds 1"),
         (MBTIClassifier(), pd.DataFrame({"a": [0, 1, 0, None], "b": 1}), r"Row 3 of y\['a'\]"),
         (TfidfSVMClassifier(), [[0, 1], [1, 0]] * 2, "1-D.*MultiTraitWrapper"),
         (TraitRegressor(), ["INFP", "ESTJ"] * 2, "numbers.*MBTIClassifier"),
@@ -169,3 +169,27 @@ def test_the_tools_take_scores(users):
     assert audit(X, y).scores["masked"] == pytest.approx(
         cross_val_score(model, X, y).mean(), abs=0.1
     )
+
+
+@pytest.mark.filterwarnings("ignore:Every training user")
+def test_an_answer_that_a_fold_lacks(users):
+    y = table(users[1]).assign(health=["ill"] + ["well"] * 179)
+    model = MBTIClassifier().fit(users[0][1:], y[1:])
+    assert model.classes_[3].tolist() == ["well"]
+    np.testing.assert_allclose(model.predict_proba(users[2])[3], np.ones((80, 1)))
+    assert set(model.predict(users[2])[:, 3]) == {"well"}
+    assert compare({"ours": MBTIClassifier()}, users[0], y, cv=2).logical["ours"] > 0.9
+
+
+def test_a_misnamed_column_is_not_paired_by_position(users):
+    model = MBTIClassifier().fit(users[0], table(users[1]))
+    with pytest.raises(ValueError, match="'Tidy'"):
+        model.score(users[2], table(users[3]).rename(columns={"tidy": "Tidy"}))
+
+
+def test_the_scorer_asks_a_votes_members_what_integers_stand_for(users):
+    ranks = np.arange(180) % 16
+    for member in (MBTIClassifier(types=TYPES), MultiTraitWrapper(TfidfSVMClassifier())):
+        vote = VotingClassifier([("only", member)], voting="soft").fit(users[0], ranks)
+        expected = vote.estimators_[0].score(users[2], ranks[:80])
+        assert trait_f1_scorer(vote, users[2], ranks[:80]) == expected

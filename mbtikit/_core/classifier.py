@@ -74,7 +74,8 @@ class Classifier(ClassifierMixin, Predictor):
                 "in MultiTraitWrapper to fit one for each column."
             )
         self.target_ = target.without_users()
-        self.classes_ = target.answers if target.kind == "table" else target.classes
+        is_table = target.kind == "table"
+        self.classes_ = list(map(np.unique, target.answers)) if is_table else target.classes
         if self.per_trait_:
             target.warn_of_constant_traits()
             return target
@@ -93,7 +94,8 @@ class Classifier(ClassifierMixin, Predictor):
         """Return each user's probability of each of `classes_`; for a table, a list by trait."""
         outputs = self._outputs(X)
         if self.target_.kind == "table":
-            return [expit(np.outer(trait, [-1, 1])) for trait in self._decisive(outputs).T]
+            by_trait = zip(self._decisive(outputs).T, self.classes_, strict=True)
+            return [expit(np.outer(odds, [-1, 1][-len(seen) :])) for odds, seen in by_trait]
         return softmax(self._class_scores(outputs), axis=1)
 
     def score(self, X: UsersLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

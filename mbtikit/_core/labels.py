@@ -51,7 +51,7 @@ def label_columns(y: ArrayLike, name: str = "y") -> Columns:
 
 def side_by_side(columns: list[np.ndarray]) -> np.ndarray:
     """Return the columns as one array, without turning numbers into text."""
-    is_mixed = len({column.dtype.kind for column in columns}) > 1
+    is_mixed = len({column.dtype.kind == "U" for column in columns}) > 1
     return np.column_stack([column.astype(object) if is_mixed else column for column in columns])
 
 

@@ -97,10 +97,15 @@ class Rows:
         splits = [self._split(fold == k) for k in range(n_folds)]
         return [(train, test) for train, test in splits if len(test)]
 
-    def hold_out(self, fraction: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return stratified (train, validation) rows."""
-        rank = self.spread(rng)
-        return self._split(np.floor((rank + 1) * fraction) > np.floor(rank * fraction))
+    def hold_out(
+        self, fraction: float, rng: np.random.Generator, barred: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return stratified (train, validation) rows. Authors of `barred` rows stay in training."""
+        free = np.flatnonzero(~np.isin(self.groups, [] if barred is None else self.groups[barred]))
+        rank, held = self.take(free).spread(rng), np.zeros(len(self), bool)
+        fraction = fraction * (len(self) / max(len(free), 1))
+        held[free] = np.floor((rank + 1) * fraction) > np.floor(rank * fraction)
+        return self._split(held)
 
     def checked_splits(self, cv: BaseCrossValidator) -> list[tuple[np.ndarray, np.ndarray]]:
         """Return a scikit-learn splitter's splits, provided that none divides an author.
@@ -109,9 +114,9 @@ class Rows:
         """
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The (groups parameter|least populated class)")
-            splits = [
-                tuple(map(np.asarray, s)) for s in cv.split(self.labels, self.labels, self.groups)
-            ]
+            found = list(cv.split(self.labels, self.labels, self.groups))
+        everyone = np.arange(len(self))
+        splits = [(everyone[train], everyone[test]) for train, test in found]
         clean = [
             (train[~np.isin(self.groups[train], self.groups[test])], test) for train, test in splits
         ]

@@ -89,7 +89,7 @@ def paired_scores(
 
 def _named(predicted: Columns, names: Sequence[str], truth: Columns) -> Columns:
     """Name a model's predicted columns, in case the true ones come in another order."""
-    is_named = predicted.is_table and names and set(truth.names or ()) == set(names)
+    is_named = predicted.is_table and set(truth.names or ()) & set(names)
     return predicted._replace(names=list(names)) if is_named else predicted
 
 

@@ -47,9 +47,14 @@ class Target:
 
     @classmethod
     def read(
-        cls, y: ArrayLike, types: Sequence[str] | None = None, *, guess: bool = False
+        cls, y: ArrayLike | Target, types: Sequence[str] | None = None, *, guess: bool = False
     ) -> Target:
-        """Read class labels to learn from. With `guess`, exactly 0..15 are the types in order."""
+        """Read class labels to learn from. With `guess`, exactly 0..15 are the types in order.
+
+        A fold of a `Target` passes as it is, and so still knows the classes that it lacks.
+        """
+        if isinstance(y, Target):
+            return y
         target = cls.of_columns(label_columns(y), types)
         n_classes = len(target.classes)
         are_ranks = target.classes.tolist() == list(range(n_classes))
@@ -94,13 +99,14 @@ class Target:
     @classmethod
     def _of_table(cls, columns: Columns) -> Target:
         found = [np.unique(column) for column in columns.values]
-        # A column of one class borrows the other from its neighbours, as in a small fold.
+        # A column of one class, as in a small fold, borrows another from its neighbours if it can.
         pairs = [each for each in found if len(each) == 2]
         answers = [
-            next((p for p in pairs if len(each) == 1 and each.item() in p.tolist()), each)
+            each if len(each) != 1 else next((p for p in pairs if each.item() in p.tolist()), each.repeat(2))
             for each in found
         ]
-        matrix = np.column_stack(list(map(np.searchsorted, answers, columns.values)))
+        by_trait = zip(answers, columns.values, strict=True)
+        matrix = np.column_stack([each.searchsorted(values, "right") - 1 for each, values in by_trait])
         profiles, first, codes = np.unique(matrix, axis=0, return_index=True, return_inverse=True)
         classes = side_by_side([column[first] for column in columns.values])
         names = columns.names or _numbered(len(answers))
@@ -226,7 +232,7 @@ class Target:
                 cure = " For scores, use TraitRegressor." * (answers.dtype.kind in "iuf")
                 raise ValueError(
                     f"Each column of y must hold two classes, but {name!r} holds "
-                    f"{len(answers)}: {answers[:4].tolist()}.{cure * (len(answers) > 2)}"
+                    f"{len(answers)}: {answers[:4].tolist()}.{cure}"
                 )
 
 

@@ -31,8 +31,8 @@ class Trials:
     @classmethod
     def of(cls, users: Users, rows: np.ndarray) -> tuple[Trials, Users]:
         """Try `rows` whole, and then some of them cut short. Return the cut texts too."""
-        rows = _evenly(rows, _MOST_USERS_TRIED)
-        cut = _evenly(rows, _MOST_USERS_CUT)
+        rows = _sample(rows, _MOST_USERS_TRIED)
+        cut = _sample(rows, _MOST_USERS_CUT)
         # An order that follows the text alone, since the posts are a set.
         shuffled = [sorted(posts, key=_scrambled) for posts in users.take(cut)]
         excerpts = [_excerpt(posts, share) for share in TEXT_SHARES[1:] for posts in shuffled]
@@ -74,8 +74,9 @@ class Trials:
         return Scores(values, evidence)
 
 
-def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
-    return rows if len(rows) <= most else rows[np.arange(most) * len(rows) // most]
+def _sample(rows: np.ndarray, most: int) -> np.ndarray:
+    # At random, because every k-th row may be of one class.
+    return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
 
 def _scrambled(post: str) -> int:

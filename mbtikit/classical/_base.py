@@ -24,6 +24,7 @@ from mbtikit.classical._features import (
     masking_at_least,
 )
 from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._masking.reading import read_users
 from mbtikit.text._model import TextModel
 from mbtikit.text._scripts import is_legible
 from mbtikit.text._vectorizer import PostVectorizer
@@ -80,7 +81,7 @@ class ClassicalClassifier(Classifier, TextModel):
         Rows with the same value in `groups`, and identical users, stay together in inner splits.
         """
         shared = X if isinstance(X, TrainingFeatures) else None
-        users = shared.users if shared else check_users(X)
+        users = shared.users if shared else read_users(X, None)
         users, target, rows = training_set(users, self._read_target(y), sample_weight, groups)
         target = self._keep_target(target)
         rows, rng = rows.relabel(target.codes), random_generator(self.random_state)

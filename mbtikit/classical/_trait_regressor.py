@@ -79,7 +79,7 @@ class TraitRegressor(RegressorMixin, RidgeModel):
         Rows with the same value in `groups`, and identical users, stay together in inner folds.
         """
         users, target, rows = training_set(
-            check_users(X), Target.read_scores(y), sample_weight, groups
+            self.read(X), Target.read_scores(y), sample_weight, groups
         )
         self.target_ = target.without_users()
         means = np.average(target.matrix, 0, rows.weights)

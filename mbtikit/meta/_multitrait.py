@@ -1,7 +1,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
+from scipy import sparse
+from mbtikit.meta._frames import is_frame_for
+from mbtikit.meta._member_input import text_for, training_input
 
 import numpy as np
 from joblib.parallel import LokyBackend, get_active_backend
@@ -47,15 +50,17 @@ _TEXT_STEPS = (
 )
 # With fewer stored features than this, four heads are fitted sooner than a worker starts.
 _VALUES_WORTH_A_PROCESS = 10_000_000
+# From a larger share of empty rows, the members learn for themselves what such a row means.
+_MOST_EMPTY_ROWS = 0.05
 
 
 @public
 class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     """Predict a type, or a table of two-class traits, with a clone of a classifier for each trait.
 
-    X is users' text, or a numeric or sparse matrix. The label-free features of an mbtikit
-    estimator, or of the text transformers (ours or scikit-learn's) that start a Pipeline, are
-    extracted once for all traits.
+    X is users' text, a numeric or sparse matrix, or a frame for a `ColumnTransformer`, whose text
+    is masked. The label-free features of an mbtikit estimator, or of the text transformers (ours
+    or scikit-learn's) that start a Pipeline, are extracted once for all traits.
 
     Parameters
     ----------
@@ -93,7 +98,7 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     array([['I', 'N', 'T', 'P']], dtype='<U1')
     """
 
-    masks_its_input = True
+    masks_its_input = guesses_types = True
     _keeps_typography = False
     _rules = {
         "estimator": CLASSIFIER,
@@ -127,17 +132,26 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         Rows with the same value in `groups`, and identical users, stay together in the clones'
         own splits.
         """
-        self.reads_text_ = masks_itself(self.estimator) or not is_numeric(X)
+        is_frame = is_frame_for(self.estimator, X)
+        self.reads_text_ = not is_frame and (masks_itself(self.estimator) or not is_numeric(X))
         if self.reads_text_:
             X = check_users(X)
-        else:
+        elif not is_frame:
             require_text_to_mask(self.mask)
-        X, target, rows = training_set(X, self._read_target(y), sample_weight, groups)
+        X, target, rows = training_input(self.estimator, X, self._read_target(y), sample_weight, groups)
         self._keep_target(target)
         self.scripts_: list[str] | None = None
         self.prior_: np.ndarray | None = None
-        if self.reads_text_:
-            X = self._mind_evidence(self.readable(X), target, rows)
+        if is_frame:
+            X = text_for(self.estimator, X, self.mask)
+        elif self.reads_text_:
+            users = self.readable(X)
+            X = in_form_for(self.estimator, users)
+            # Our own members see to users without text themselves.
+            if not hasattr(self.estimator, "assess"):
+                self.scripts_, self.prior_ = scripts_in(users), self._prior(target, rows)
+        elif sparse.issparse(X) and np.mean(_is_empty(X)) < _MOST_EMPTY_ROWS:
+            self.prior_ = self._prior(target, rows)
         constant = target.constant_answers()
         members = {
             trait: (for_trait(self.estimator, trait, target), rows.relabel(codes))
@@ -159,14 +173,10 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
             )
         return target
 
-    def _mind_evidence(self, users: Users, target: Target, rows: Rows) -> Users | list[str]:
-        """Learn what to answer without text, unless the members see to that themselves."""
-        if not hasattr(self.estimator, "assess"):
-            weights = [getattr(part, "class_weight", None) for part in parts_of(self.estimator)]
-            is_even = any(weight in ("auto", "balanced") for weight in weights)
-            self.prior_ = prior_log_odds("balanced" if is_even else None, target, rows.weights)
-            self.scripts_ = scripts_in(users)
-        return in_form_for(self.estimator, users)
+    def _prior(self, target: Target, rows: Rows) -> np.ndarray:
+        weights = [getattr(part, "class_weight", None) for part in parts_of(self.estimator)]
+        is_even = any(weight in ("auto", "balanced") for weight in weights)
+        return prior_log_odds("balanced" if is_even else None, target, rows.weights)
 
     def _fit_members(
         self, X: UsersLike, members: list[tuple[BaseEstimator, Rows]], weighted: bool
@@ -207,27 +217,27 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         if self.reads_text_:
             parts = map(self._assess_text, user_chunks(X))
             return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
-        if not is_numeric(X):
-            raise ValueError("This wrapper was fitted on a numeric matrix, but X is not one.")
-        return self._ask_members(X)
+        fitted = self._as_fitted()
+        if is_frame_for(fitted.estimator, X):
+            X = text_for(fitted.estimator, X, fitted.mask)
+        elif not is_numeric(X):
+            raise ValueError("This wrapper was fitted on a numeric matrix or a frame, but X is neither.")
+        return self._ask_members(X, _is_empty(X))
 
     def _assess_text(self, users: Users) -> Assessment:
         users = self.readable(users)
-        outputs, evidence, gains = self._ask_members(
-            in_form_for(self._as_fitted().estimator, users)
-        )
-        if self.prior_ is not None:
-            blank = ~is_legible(users, self.scripts_)
-            outputs[blank], evidence[blank], gains[blank] = self.prior_, 0, 0
-        return Assessment(outputs, evidence, gains)
+        X = in_form_for(self._as_fitted().estimator, users)
+        return self._ask_members(X, ~is_legible(users, self.scripts_))
 
-    def _ask_members(self, X: UsersLike) -> Assessment:
+    def _ask_members(self, X: UsersLike, is_blank: np.ndarray) -> Assessment:
         reader, constant = MemberReader(X), self.target_.constant_answers()
         outputs, gains = np.zeros((2, count_rows(X), len(self.estimators_)))
         evidence = np.ones(len(outputs))
         for trait, member in enumerate(self.estimators_):
             if trait not in constant:
                 outputs[:, [trait]], evidence, gains[:, [trait]] = reader.assess(member)
+        if self.prior_ is not None:
+            outputs[is_blank], evidence[is_blank], gains[is_blank] = self.prior_, 0, 0
         return Assessment(outputs, evidence, gains)
 
     def _has_probabilities(self) -> bool:
@@ -250,6 +260,11 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
         return tags
+
+
+def _is_empty(X: Any) -> np.ndarray:
+    """Mark a sparse matrix's empty rows, which a vectorizer gives for text that it cannot read."""
+    return np.diff(X.tocsr().indptr) == 0 if sparse.issparse(X) else np.zeros(count_rows(X), bool)
 
 
 def _starts_processes() -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -55,3 +55,14 @@ def transformers_of(step: Any) -> list[BaseEstimator]:
         return [part for _, inner in step.steps for part in transformers_of(inner)]
     # "passthrough", None and samplers do nothing at prediction time.
     return [step] if hasattr(step, "transform") else []
+
+
+def stated_types(model: BaseEstimator) -> Sequence[str] | None:
+    """Return what integer labels stand for, if any part of the model was told."""
+    given = (getattr(part, "types", None) for part in parts_of(model))
+    return next((types for types in given if types is not None), None)
+
+
+def guesses_types(model: BaseEstimator) -> bool:
+    """Say whether some part of the model takes exactly 0..15 for the types in order."""
+    return any(getattr(part, "guesses_types", False) for part in parts_of(model))

@@ -148,11 +148,11 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
             raise ValueError("X_val and y_val must be given together.")
         self._hardware(required=True)
         users, target, rows = training_set(
-            check_users(X), self._read_target(y), sample_weight, groups
+            self.read(X), self._read_target(y), sample_weight, groups
         )
         if self._is_warm():
             self._require_same_outputs(target)
-        users, target = self.read(users), self._keep_target(target)
+        target = self._keep_target(target)
         known = self.scripts_ if self._is_warm() else None
         self.scripts_ = sorted({*scripts_in(users), *(known or ())})
         rows, rng = (

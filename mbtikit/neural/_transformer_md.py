@@ -193,7 +193,6 @@ class TransformerMDClassifier(PretrainedClassifier):
             template = MBTIClassifier(
                 class_weight=self.class_weight,
                 mask=self.mask,
-                types=self.types,
                 random_state=self.random_state,
             )
             users, learnable = self._posts(material.users), np.arange(material.n_learnable)

@@ -28,7 +28,7 @@ def fit_words(
     template: MBTIClassifier, users: Users, material: Material, chosen: np.ndarray
 ) -> MBTIClassifier:
     """Fit a clone on some rows of `material`, whose text it reads from `users`."""
-    rows, y = material.rows.take(chosen), material.target.take(chosen).y
+    rows, y = material.rows.take(chosen), material.target.take(chosen)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Every training user")  # the network has said so
         return clone(template).fit(users.take(chosen), y, rows.weights, rows.groups)
