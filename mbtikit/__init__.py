@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `__init__.pyi` lists the public names. Each loads on first use, so that `mbtikit --help` need
 # not wait for scikit-learn.

@@ -161,7 +161,11 @@ class _TraitScorer(BaseEstimator):
         if target is None and np.asarray(getattr(model, "classes_", None), object).ndim == 1:
             # A vote or a calibrator has only its members to say what its labels stand for.
             guessed = guesses_types(model) and list(model.classes_) == list(range(len(TYPES)))
-            answers = Answers.read(y, predicted, TYPES if guessed and stated_types(model) is None else stated_types(model))
+            answers = Answers.read(
+                y,
+                predicted,
+                TYPES if guessed and stated_types(model) is None else stated_types(model),
+            )
         else:
             answers = Answers.like(target, y, predicted)
         return self.score(answers, sample_weight=sample_weight)

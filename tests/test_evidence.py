@@ -7,10 +7,16 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.base import clone, is_regressor
-
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from mbtikit import PostVectorizer, MBTIClassifier, MultiTraitWrapper, NaiveBayesClassifier, TfidfSVMClassifier
+
+from mbtikit import (
+    MBTIClassifier,
+    MultiTraitWrapper,
+    NaiveBayesClassifier,
+    PostVectorizer,
+    TfidfSVMClassifier,
+)
 from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import make_users
 from tests.estimators import PREDICTORS, build, labels_for
@@ -146,7 +152,9 @@ def test_labels_that_alternate_do_not_bias_short_users():
     by_letter = [[u for u, code in zip(X, y, strict=True) if code[2] == c][:700] for c in "TF"]
     pairs = [user for pair in zip(*by_letter, strict=True) for user in pair]
     model = MBTIClassifier().fit(pairs[:800], ["T", "F"] * 400)
-    assert np.mean(model.predict([u[:2] for u in pairs[800:]]) == "T") == pytest.approx(0.5, abs=0.08)
+    assert np.mean(model.predict([u[:2] for u in pairs[800:]]) == "T") == pytest.approx(
+        0.5, abs=0.08
+    )
 
 
 def test_the_wrapper_after_a_vectorizer_knows_an_empty_row(users):

@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
@@ -18,13 +19,12 @@ from sklearn.model_selection import (
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.compose import make_column_transformer
-from mbtikit.evaluation import compare
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from mbtikit import TYPES, MultiTraitWrapper, PostVectorizer, TfidfSVMClassifier, TypeMasker
 from mbtikit._core.mbti import letters_of, poles_of
+from mbtikit.evaluation import compare
 
 
 @pytest.fixture(scope="module")

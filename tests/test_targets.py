@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.ensemble import VotingClassifier
 from sklearn.metrics import f1_score, r2_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 
-from sklearn.ensemble import VotingClassifier
 from mbtikit import TYPES, MBTIClassifier, MultiTraitWrapper, TfidfSVMClassifier, TraitRegressor
 from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import make_users

@@ -28,6 +28,7 @@ _RENAMED_IN_FORMAT_2 = {
     "coef_": "raw_coef_",
     "intercept_": "raw_intercept_",
 }
+_NO_HASHES = np.zeros((0, 4), np.uint64)
 _LEARNED_NOTHING = ("PostNormalizer", "TypeMasker")
 
 
@@ -46,6 +47,8 @@ def _from_format_1(cls: type, old: State) -> State:
         state["precision"] = "float32"  # what "auto" meant on a CPU
     if "word_features" in state:
         state["word_features"] = False
+    if is_fitted and "prior" in defaults:
+        state["prior_model_"], state["user_hashes_"] = None, _NO_HASHES
     if "weights_" in old:
         _upgrade_network(state)
     if is_fitted:
@@ -61,7 +64,7 @@ def _upgrade_network(state: State) -> None:
         backbone = state["backbone_"] = dict(state["backbone_"])
         backbone["family"] = "xlnet" if backbone.pop("relative") else "bert"
     if "history_" in state:
-        state["first_heads_"] = {}
+        state["first_heads_"], state["user_hashes_"] = {}, _NO_HASHES
     if "fingerprint_" in state:
         own = {name: state[name] for name in ("max_length", "pooling")}
         state["reading_"] = own | {"prompt": "", "pools_prompt": True, "lowercase": False}

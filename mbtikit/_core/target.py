@@ -102,11 +102,15 @@ class Target:
         # A column of one class, as in a small fold, borrows another from its neighbours if it can.
         pairs = [each for each in found if len(each) == 2]
         answers = [
-            each if len(each) != 1 else next((p for p in pairs if each.item() in p.tolist()), each.repeat(2))
+            each
+            if len(each) != 1
+            else next((p for p in pairs if each.item() in p.tolist()), each.repeat(2))
             for each in found
         ]
         by_trait = zip(answers, columns.values, strict=True)
-        matrix = np.column_stack([each.searchsorted(values, "right") - 1 for each, values in by_trait])
+        matrix = np.column_stack(
+            [each.searchsorted(values, "right") - 1 for each, values in by_trait]
+        )
         profiles, first, codes = np.unique(matrix, axis=0, return_index=True, return_inverse=True)
         classes = side_by_side([column[first] for column in columns.values])
         names = columns.names or _numbered(len(answers))

@@ -15,7 +15,7 @@ from mbtikit._core.class_weights import ClassWeight, TraitWeight, prior_log_odds
 from mbtikit._core.classifier import Classifier
 from mbtikit._core.estimator import RandomState, fit_method, random_generator
 from mbtikit._core.rows import Rows, training_set
-from mbtikit._core.users import Users, UsersLike, check_users
+from mbtikit._core.users import Users, UsersLike
 from mbtikit.classical._features import (
     Features,
     Matrix,
@@ -81,7 +81,7 @@ class ClassicalClassifier(Classifier, TextModel):
         Rows with the same value in `groups`, and identical users, stay together in inner splits.
         """
         shared = X if isinstance(X, TrainingFeatures) else None
-        users = shared.users if shared else read_users(X, None)
+        users = X.users if isinstance(X, TrainingFeatures) else read_users(X, None)
         users, target, rows = training_set(users, self._read_target(y), sample_weight, groups)
         target = self._keep_target(target)
         rows, rng = rows.relabel(target.codes), random_generator(self.random_state)

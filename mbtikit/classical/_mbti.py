@@ -100,9 +100,6 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
     """
 
     _rules = {"class_weight": rules.CLASS_WEIGHT, "prior": PRIOR}
-    # These stand for a model that was saved in format 1.
-    prior_model_: BaseEstimator | None = None
-    user_hashes_ = np.zeros((0, 1), np.uint64)
 
     def __init__(
         self,
@@ -136,10 +133,15 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
         Rows with the same value in `groups`, and identical users, stay together in inner folds.
         """
         given = check_users(X)
-        users, target, rows = training_set(given, self._read_target(y), sample_weight, groups)
+        users, target, rows = training_set(
+            self.read(given), self._read_target(y), sample_weight, groups
+        )
         target = self._keep_target(target)
         base_odds = prior_log_odds(self.class_weight, target, rows.weights)
-        self.prior_model_, self.user_hashes_ = None, hashes_of(users)
+        self.prior_model_: BaseEstimator | None = None
+        # Of the text as given, which `mask` may change beyond recognition.
+        weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(given))
+        self.user_hashes_ = hashes_of(given.take(np.flatnonzero(weights)))
         if self.prior is not None:
             self.prior_model_ = deepcopy(fitted_prior(self.prior))
             check_questions(self.prior_model_, target)
@@ -169,7 +171,6 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
 
     def _fit_blend(self, users: Users, target: Target, rows: Rows, own: Scores) -> Scores:
         """Weigh the prior against the trials' `own` scores, and return their blend."""
-        users = self.read(users)
         trials, excerpts = Trials.of(users, np.arange(len(users)))
         tested, is_whole = trials.whole_rows, trials.lengths == 0
         theirs = prior_scores(self.prior_model_, users.take(tested).followed_by(excerpts), target)

@@ -13,7 +13,7 @@ from mbtikit._core.estimator import RandomState, fit_method, public
 from mbtikit._core.rows import training_set
 from mbtikit._core.scoring import paired_scores
 from mbtikit._core.target import Target
-from mbtikit._core.users import UsersLike, check_users
+from mbtikit._core.users import UsersLike
 from mbtikit.classical._ridge_model import Encoder, RidgeModel
 from mbtikit.text._masking import Mask
 

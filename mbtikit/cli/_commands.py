@@ -26,7 +26,7 @@ from mbtikit.cli._output import check_output, chosen_format, emit, rendered
 from mbtikit.datasets._result import Reading
 from mbtikit.inspection._doubt import WORTH
 from mbtikit.inspection._report import as_page, as_text
-from mbtikit.meta._member_input import text_for
+from mbtikit.meta._member_input import in_form_for, read_for
 
 # More whole numbers than this in one column may as well be scores as classes.
 _MOST_NUMBERED_CLASSES = 16
@@ -37,7 +37,9 @@ def evaluate(args: Namespace) -> None:
     models = {
         name: _model(name, users.target, args) for name in args.model or [_usual(users.target)]
     }
-    table = mbtikit.evaluation.compare(models, users.data, users.target, cv=args.folds)
+    table: pd.DataFrame = mbtikit.evaluation.compare(
+        models, users.data, users.target, cv=args.folds
+    )
     emit(rendered(table.reset_index(), chosen_format(args)), args)
 
 
@@ -92,7 +94,7 @@ def explain(args: Namespace) -> None:
     reports = [
         mbtikit.inspection.explain(model, user).report(worth)
         for batch in users.batches
-        for user in text_for(model, batch, "auto")
+        for user in in_form_for(model, read_for(model, batch, "auto"))
     ]
     named = zip(users.ids, reports, strict=True)
     if chosen_format(args) == "html":

@@ -152,7 +152,7 @@ def audit(
             TraitRegressor(mask=mask) if given.kind == "scores" else TfidfSVMClassifier(mask=mask)
         )
         models = {"model": MultiTraitWrapper(model) if given.has_traits else model}
-        table = compare(
+        table: pd.DataFrame = compare(
             models,
             users,
             y,

@@ -21,25 +21,38 @@ from mbtikit._core.mbti import TYPES_HINT
 from mbtikit._core.progress import progress_bar
 from mbtikit._core.rows import Rows, training_set
 from mbtikit._core.saving import load
-from mbtikit._core.scoring import Answers
 from mbtikit._core.target import Target
 from mbtikit._core.text_or_numbers import is_numeric, take_rows
-from mbtikit._core.users import UsersLike, check_users
+from mbtikit._core.users import Users, UsersLike, check_users
 from mbtikit.classical._mbti import MBTIClassifier
 from mbtikit.classical._prior import refuse_seen_users
+from mbtikit.evaluation._fold_scores import BASELINES, Fold, FoldScores, Run
+from mbtikit.meta._frames import is_frame_for, posts_in
 from mbtikit.meta._member_fitting import CLASSIFIER, REGRESSOR, fit_member
 from mbtikit.meta._member_input import MEMBER_MASK, MemberMask, require_text_to_mask, text_for
-from mbtikit.meta._multitrait import MultiTraitWrapper
-from mbtikit.meta._nesting import candidates_of, parts_of
+from mbtikit.meta._nesting import candidates_of, guesses_types, parts_of, stated_types
+from mbtikit.text._masking.reading import read_users
 
 Split = tuple[np.ndarray, np.ndarray]
-_BASELINES = {False: "majority", True: "mean"}
 
 
-class _Run(NamedTuple):
-    predicted: np.ndarray
-    fit_time: float
-    predict_time: float
+class Comparison(NamedTuple):
+    """What ``compare(..., details=True)`` returns.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The usual table.
+    folds : DataFrame
+        A row for each `model`, `repeat` and `fold`, with its scores and times.
+    predictions : DataFrame
+        A row for each `model`, `repeat` and tested `row` of X, with its `fold` and what was
+        `predicted`; for a table of traits, a column for each.
+    """
+
+    table: pd.DataFrame
+    folds: pd.DataFrame
+    predictions: pd.DataFrame
 
 
 def compare(
@@ -48,6 +61,8 @@ def compare(
     y: ArrayLike,
     *,
     cv: int | BaseCrossValidator | Iterable[Split] = 5,
+    n_repeats: int = 1,
+    details: bool = False,
     groups: ArrayLike | None = None,
     mask: MemberMask = "auto",
     types: Sequence[str] | None = None,
@@ -56,7 +71,7 @@ def compare(
     n_jobs: int | None = None,
     random_state: RandomState = 0,
     verbose: int = 1,
-) -> pd.DataFrame:
+) -> pd.DataFrame | Comparison:
     """Cross-validate models on the same folds, and say which differences are real.
 
     Parameters
@@ -64,16 +79,21 @@ def compare(
     estimators : dict of str to estimator
         Classifiers, or else regressors, by name. They are cloned. Users on whom a prior or a
         `FrozenEstimator` among them was trained are refused.
-    X : sequence of users, or a numeric matrix
+    X : sequence of users, a numeric matrix, or a frame for a `ColumnTransformer`
         The users.
     y : array-like of shape (n_users,) or (n_users, n_traits)
         Their types, other labels or table of two-class traits; for regressors, their scores.
     cv : int, splitter or iterable of (train, test), default=5
         An integer gives shuffled, stratified folds, however rare a type.
+    n_repeats : int, default=1
+        Number of runs, whose predictions are pooled. Each run after the first gives every
+        `random_state` inside the models a new seed, and deals an integer `cv` anew.
+    details : bool, default=False
+        Return a `Comparison`, which adds each fold's scores and the out-of-fold predictions.
     groups : array-like of shape (n_users,), default=None
         Each row's author, such as `audit` finds. An author stays on one side of every split,
-        the models' inner ones included, and is resampled whole. Identical users count as one
-        author; where a splitter divides them, the copies are left out of training.
+        the models' inner ones included, and is resampled whole. Users with the same posts count as
+        one author; where a splitter divides them, the copies are left out of training.
     mask : {"auto", "types", "jargon"}, list of str or None, default="auto"
         As in `MultiTraitWrapper`: a model that is not mbtikit's gets masked strings.
     types : sequence of str, default=None
@@ -85,13 +105,13 @@ def compare(
     n_jobs : int, default=None
         Number of fits to run at once.
     random_state : int, RandomState or None, default=0
-        Seed of the folds and of the bootstrap.
+        Seed of the folds, the repeats and the bootstrap.
     verbose : int, default=1
         Show a progress bar if the work takes over two seconds.
 
     Returns
     -------
-    comparison : DataFrame
+    comparison : DataFrame or Comparison
         A row for each model and for "majority", best first, from the pooled predictions. `f1` is
         the models' `score`, and `difference` its gap to the best row on the same resampled users;
         both have `_low` and `_high`. Then come each trait's macro-F1, the whole label's
@@ -110,64 +130,55 @@ def compare(
     MEMBER_MASK.check("mask", mask)
     rules.RANDOM_STATE.check("random_state", random_state)
     rules.integer(1).check("n_resamples", n_resamples)
+    rules.integer(1).check("n_repeats", n_repeats)
+    rules.BOOLEAN.check("details", details)
     bootstrap.CONFIDENCE.check("confidence", confidence)
     target = Target.read_scores(y) if regress else _read_labels(estimators.values(), y, types)
-    if has_text := not is_numeric(X):
-        X = check_users(X)
-        for name, estimator in estimators.items():
-            for model in _already_fitted(estimator):
-                refuse_seen_users(model, X, f"The prior or frozen model in {name!r}")
-    else:
+    if is_numeric(X):
         require_text_to_mask(mask)
-    rows = training_set(X, target, None, groups)[2]
-    splits = _splits(cv, rows, random_generator(random_state))
+        rows, has_text = training_set(X, target, None, groups)[2], False
+    else:
+        is_frame = any(is_frame_for(estimator, X) for estimator in estimators.values())
+        X = X if is_frame else check_users(X)
+        users = posts_in(X) if is_frame else read_users(X, None)
+        _refuse_seen_users(estimators, users)
+        rows, has_text = training_set(users, target, None, groups)[2], True
+    rng = random_generator(random_state)
+    folds = _folds(cv, n_repeats, rows, rng)
+    seeds = [None, *rng.integers(2**31, size=n_repeats - 1).tolist()]
 
     def jobs() -> Iterator[object]:
-        with progress_bar(
-            "compare" if verbose else None, len(estimators) * len(splits), "fit"
-        ) as bar:
+        n_fits = len(estimators) * len(folds)
+        with progress_bar("compare" if verbose else None, n_fits, "fit") as bar:
             for name, estimator in estimators.items():
                 given = text_for(estimator, X, mask) if has_text else X
-                for split in splits:
-                    yield delayed(_run)(name, estimator, given, target, rows, split)
+                for fold in folds:
+                    model = _reseeded(estimator, seeds[fold.repeat])
+                    yield delayed(_run)(name, model, given, target, rows, fold)
                     bar.update()
 
-    runs = Parallel(n_jobs=n_jobs)(jobs())
-    tested = np.concatenate([test for _, test in splits])
-    predicted = np.concatenate([run.predicted for run in runs])
-    if regress:
-        tallies, others = _score_regressors(target, splits, predicted)
-    else:
-        tallies, others = _score_classifiers(target, tested, predicted)
-    totals = bootstrap.resampled_totals(tallies, rows.groups[tested], n_resamples, random_state)
-    by_trait = bootstrap.r2(totals) if regress else bootstrap.macro_f1(totals)
-    scores, measure = by_trait.mean(axis=2), "r2" if regress else "f1"
-    times = np.reshape([run[1:] for run in runs], (len(estimators), -1, 2)).mean(axis=1)
-    columns = {
-        **bootstrap.with_interval(measure, scores, confidence),
-        **bootstrap.with_interval(
-            "difference", scores - scores[:, [scores[0].argmax()]], confidence
-        ),
-        **(dict(zip(target.names, by_trait[0].T, strict=True)) if len(target.names) > 1 else {}),
-        **others,
-        "fit_time": [*times[:, 0], 0.0],
-        "predict_time": [*times[:, 1], 0.0],
-    }
-    table = pd.DataFrame(columns, pd.Index([*estimators, _BASELINES[regress]], name="model"))
-    return table.sort_values(measure, ascending=False, kind="stable")
+    scores = FoldScores(list(estimators), target, folds, Parallel(n_jobs=n_jobs)(jobs()))
+    table = scores.table(rows.groups, confidence, n_resamples, random_state)
+    return Comparison(table, scores.by_fold(), scores.predictions()) if details else table
 
 
 def _are_regressors(estimators: Mapping[str, BaseEstimator]) -> bool:
     is_dict = isinstance(estimators, Mapping) and len(estimators) > 0
     regress = is_dict and REGRESSOR.accepts(next(iter(estimators.values())))
-    if not is_dict or _BASELINES[regress] in estimators:
+    if not is_dict or BASELINES[regress] in estimators:
         raise ValueError(
             f"estimators must be a dict such as {{'svm': model}}, without the name "
-            f"{_BASELINES[regress]!r}; got {estimators!r}."
+            f"{BASELINES[regress]!r}; got {estimators!r}."
         )
     for name, estimator in estimators.items():
         (REGRESSOR if regress else CLASSIFIER).check(f"estimators[{name!r}]", estimator)
     return regress
+
+
+def _refuse_seen_users(estimators: Mapping[str, BaseEstimator], users: Users) -> None:
+    for name, estimator in estimators.items():
+        for model in _already_fitted(estimator):
+            refuse_seen_users(model, users, f"The prior or frozen model in {name!r}")
 
 
 def _already_fitted(estimator: BaseEstimator) -> Iterator[BaseEstimator]:
@@ -186,10 +197,10 @@ def _read_labels(
     estimators: Iterable[BaseEstimator], y: ArrayLike, types: Sequence[str] | None
 ) -> Target:
     """Read y as the models will, so that the table holds their own `score`."""
-    parts = [parts_of(estimator) for estimator in estimators]
-    given = (getattr(part, "types", None) for each in parts for part in each)
-    types = next((each for each in (types, *given) if each is not None), None)
-    wrapped = [any(isinstance(part, MultiTraitWrapper) for part in each) for each in parts]
+    types = next(
+        (each for each in (types, *map(stated_types, estimators)) if each is not None), None
+    )
+    wrapped = list(map(guesses_types, estimators))
     target = Target.read(y, types, guess=any(wrapped))
     if target.guessed and not all(wrapped):
         raise ValueError(
@@ -200,51 +211,58 @@ def _read_labels(
     return target
 
 
-def _splits(
-    cv: int | BaseCrossValidator | Iterable[Split], rows: Rows, rng: np.random.Generator
-) -> list[Split]:
-    if not isinstance(cv, Integral):
-        return rows.checked_splits(check_cv(cv, rows.labels, classifier=True))
+def _folds(
+    cv: int | BaseCrossValidator | Iterable[Split],
+    n_repeats: int,
+    rows: Rows,
+    rng: np.random.Generator,
+) -> list[Fold]:
+    if isinstance(cv, Integral):
+        repeats = [_dealt(int(cv), rows, rng) for _ in range(n_repeats)]
+    else:
+        repeats = [rows.checked_splits(check_cv(cv, rows.labels, classifier=True))] * n_repeats
+    return [
+        Fold(repeat, number, *split)
+        for repeat, splits in enumerate(repeats)
+        for number, split in enumerate(splits)
+    ]
+
+
+def _dealt(cv: int, rows: Rows, rng: np.random.Generator) -> list[Split]:
     rules.integer(2).check("cv", cv)
-    if rows.n_authors < int(cv):
+    if rows.n_authors < cv:
         raise ValueError(f"cv={cv} needs at least {cv} authors, but there are {rows.n_authors}.")
-    fold = rows.spread(rng) % int(cv)
+    fold = rows.spread(rng) % cv
     return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(cv)]
 
 
+def _reseeded(estimator: BaseEstimator, seed: int | None) -> BaseEstimator:
+    """Return a clone, with `seed` for each `random_state` in it unless that is None."""
+    model = clone(estimator)
+    names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
+    return model if seed is None or not names else model.set_params(**dict.fromkeys(names, seed))
+
+
 def _run(
-    name: str, estimator: BaseEstimator, X: UsersLike, target: Target, rows: Rows, split: Split
-) -> _Run:
-    (train, test), model = split, clone(estimator)
+    name: str, model: BaseEstimator, X: UsersLike, target: Target, rows: Rows, fold: Fold
+) -> Run:
+    train, test = fold.train, fold.test
     try:
         start = time.perf_counter()
-        fit_member(model, take_rows(X, train), rows.take(train), weighted=False, y=target.y[train])
+        y = target.take(train) if _needs_every_class(model, target) else target.y[train]
+        fit_member(model, take_rows(X, train), rows.take(train), weighted=False, y=y)
         fitted = time.perf_counter()
         predicted = np.reshape(model.predict(take_rows(X, test)), target.y[test].shape)
     except Exception as error:
         error.add_note(f"This came from the model named {name!r}.")
         raise
-    return _Run(predicted, fitted - start, time.perf_counter() - fitted)
+    return Run(predicted, fitted - start, time.perf_counter() - fitted)
 
 
-def _score_classifiers(
-    target: Target, tested: np.ndarray, predicted: np.ndarray
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Return (users, models, traits, ...) tallies of the models' predictions, end to end."""
-    n_models = len(predicted) // len(tested)
-    answers = Answers.like(target, target.y[np.tile(tested, n_models)], predicted)
-    # One answer for all the folds: if each chose its own, the mix would seem to have some skill.
-    majority = answers.of_majority().predicted[: len(tested)]
-    by_model = np.stack([*np.split(answers.predicted, n_models), majority], axis=1)
-    answers = answers._replace(truth=answers.truth[: len(tested), None], predicted=by_model)
-    return answers.outcomes(), {"accuracy": (answers.truth == by_model).all(axis=2).mean(axis=0)}
-
-
-def _score_regressors(
-    target: Target, splits: list[Split], predicted: np.ndarray
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    truth = target.matrix[np.concatenate([test for _, test in splits])]
-    means = [np.tile(target.matrix[train].mean(axis=0), (len(test), 1)) for train, test in splits]
-    by_model = np.stack([*predicted.reshape(-1, *truth.shape), np.vstack(means)], axis=1)
-    tallies = bootstrap.moments(truth[:, None], by_model)
-    return tallies, {"r": bootstrap.pearson_r(tallies.sum(axis=0)).mean(axis=1)}
+def _needs_every_class(model: BaseEstimator, target: Target) -> bool:
+    """Say whether one of our models might misread a fold that lacks a rare type or answer."""
+    if isinstance(model, FrozenEstimator) or not hasattr(model, "assess"):
+        return False
+    types = stated_types(model)
+    same_types = types is not None and list(types) == target.types
+    return target.kind == "table" or target.guessed or same_types

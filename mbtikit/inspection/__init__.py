@@ -9,6 +9,7 @@ from mbtikit.inspection._score_plots import (
     TraitConfusionDisplay,
 )
 from mbtikit.inspection._top_terms import top_terms
+from mbtikit.inspection._trait_probabilities import trait_probabilities
 
 __all__ = [
     "ComparisonDisplay",
@@ -20,4 +21,5 @@ __all__ = [
     "TraitDisplay",
     "explain",
     "top_terms",
+    "trait_probabilities",
 ]

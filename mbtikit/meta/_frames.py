@@ -57,5 +57,3 @@ def _joined(cell: Any) -> str | None:
     if is_sequence(cell) and all(isinstance(post, str) for post in cell):
         return POST_GLUE.join(cell)
     return cell if isinstance(cell, str) else None
-
-

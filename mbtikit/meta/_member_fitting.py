@@ -56,7 +56,12 @@ def for_trait(estimator: BaseEstimator, trait: int, target: Target) -> BaseEstim
 
 
 def fit_member(
-    member: BaseEstimator, X: object, rows: Rows, *, weighted: bool, y: ArrayLike | None = None
+    member: BaseEstimator,
+    X: object,
+    rows: Rows,
+    *,
+    weighted: bool,
+    y: ArrayLike | Target | None = None,
 ) -> BaseEstimator:
     """Fit on `y`, or else on the rows' integer labels, keeping each author on one side."""
     y = rows.labels if y is None else y

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any, Literal
+from typing import Literal
 
 from numpy.typing import ArrayLike
-from mbtikit._core.rows import Rows, training_set
-from mbtikit._core.target import Target
-import pandas as pd
-from sklearn.compose import ColumnTransformer
-from mbtikit._core.text_or_numbers import count_rows, is_numeric
-from mbtikit._core.users import POST_GLUE, POST_SEPARATOR, is_frame, is_sequence
-
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from mbtikit._core import rules
-from mbtikit._core.users import Users, UsersLike, check_users
+from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.target import Target
+from mbtikit._core.text_or_numbers import is_numeric
+from mbtikit._core.users import (
+    Users,
+    UsersLike,
+    check_users,
+)
 from mbtikit.meta._frames import is_frame_for, posts_in, with_text_read
 from mbtikit.meta._nesting import candidates_of, parts_of
 from mbtikit.text._base import MasksText
@@ -82,7 +81,9 @@ def training_input(
 ) -> tuple[UsersLike, Target, Rows]:
     """Do `training_set` on users, on a frame that holds their posts, or on a numeric matrix."""
     if not is_frame_for(estimator, X):
-        return training_set(X if is_numeric(X) else read_users(X, None), target, sample_weight, groups)
+        return training_set(
+            X if is_numeric(X) else read_users(X, None), target, sample_weight, groups
+        )
     rows = training_set(posts_in(X), target, sample_weight, groups)[2]
     X, target, _ = training_set(X, target, sample_weight, groups)
     return X, target, rows

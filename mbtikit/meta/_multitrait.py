@@ -2,13 +2,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, Self
-from scipy import sparse
-from mbtikit.meta._frames import is_frame_for
-from mbtikit.meta._member_input import text_for, training_input
 
 import numpy as np
 from joblib.parallel import LokyBackend, get_active_backend
 from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.dummy import DummyClassifier
@@ -24,10 +22,11 @@ from mbtikit._core.class_weights import prior_log_odds
 from mbtikit._core.classifier import TraitClassifier
 from mbtikit._core.estimator import fit_method, public
 from mbtikit._core.mbti import types_hint
-from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.rows import Rows
 from mbtikit._core.target import Target
 from mbtikit._core.text_or_numbers import count_rows, is_numeric
 from mbtikit._core.users import Users, UsersLike, check_users, user_chunks
+from mbtikit.meta._frames import is_frame_for
 from mbtikit.meta._member_fitting import CLASSIFIER, fit_member, for_trait
 from mbtikit.meta._member_input import (
     MEMBER_MASK,
@@ -36,6 +35,8 @@ from mbtikit.meta._member_input import (
     masks_itself,
     read_for,
     require_text_to_mask,
+    text_for,
+    training_input,
 )
 from mbtikit.meta._member_scores import MemberReader
 from mbtikit.meta._nesting import parts_of
@@ -138,7 +139,9 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
             X = check_users(X)
         elif not is_frame:
             require_text_to_mask(self.mask)
-        X, target, rows = training_input(self.estimator, X, self._read_target(y), sample_weight, groups)
+        X, target, rows = training_input(
+            self.estimator, X, self._read_target(y), sample_weight, groups
+        )
         self._keep_target(target)
         self.scripts_: list[str] | None = None
         self.prior_: np.ndarray | None = None
@@ -221,7 +224,9 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         if is_frame_for(fitted.estimator, X):
             X = text_for(fitted.estimator, X, fitted.mask)
         elif not is_numeric(X):
-            raise ValueError("This wrapper was fitted on a numeric matrix or a frame, but X is neither.")
+            raise ValueError(
+                "This wrapper was fitted on a numeric matrix or a frame, but X is neither."
+            )
         return self._ask_members(X, _is_empty(X))
 
     def _assess_text(self, users: Users) -> Assessment:

@@ -21,7 +21,7 @@ from mbtikit._core.estimator import RandomState, fit_method, random_generator
 from mbtikit._core.records import packed
 from mbtikit._core.rows import Rows, training_set
 from mbtikit._core.target import Target
-from mbtikit._core.users import Users, UsersLike, check_users
+from mbtikit._core.users import Users, UsersLike
 from mbtikit.neural._heads import Head, heads_of
 from mbtikit.neural._material import HeldOut, Material
 from mbtikit.neural._network_model import (
@@ -37,6 +37,7 @@ from mbtikit.neural._network_model import (
 from mbtikit.neural._probe import Probe
 from mbtikit.text._masking import Mask
 from mbtikit.text._scripts import scripts_in
+from mbtikit.text._seen_users import are_among, hashes_of
 
 if TYPE_CHECKING:
     from mbtikit.neural._torch.training.checkpoint import Checkpoint
@@ -160,12 +161,35 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
             random_generator(self.random_state),
         )
         fraction = self.validation_fraction if X_val is None else None
-        material = Material.split(users, target, rows, fraction or 0, self._training_copies, rng)
+        learned = self._has_learned(users, len(users)) if self._is_warm() else None
+        material = Material.split(
+            users, target, rows, fraction or 0, self._training_copies, rng, learned
+        )
         if X_val is not None and y_val is not None:
-            material = material.validated_on(self.read(X_val), y_val, self.target_)
+            material = material.validated_on(
+                self._unlearned(X_val, len(users)), y_val, self.target_
+            )
+        self._remember(material.users.take(material.train))
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         self._train(material, rng, {"estimator": self, "X": X, "y": y, "metadata": weights})
         return self
+
+    def _has_learned(self, users: Users, n_training_users: int) -> np.ndarray:
+        """Say from which users the parts that a warm start keeps have learned."""
+        return are_among(users, self.user_hashes_)
+
+    def _unlearned(self, X_val: UsersLike, n_training_users: int) -> Users:
+        users = self.read(X_val)
+        if self._is_warm() and (n_learned := self._has_learned(users, n_training_users).sum()):
+            raise ValueError(
+                f"An earlier fit learned from {n_learned} users of X_val, so they cannot validate "
+                "this one. Leave them out, or set warm_start=False."
+            )
+        return users
+
+    def _remember(self, users: Users) -> None:
+        earlier: list[np.ndarray] = [self.user_hashes_] if self._is_warm() else []
+        self.user_hashes_: np.ndarray = np.unique(np.vstack([*earlier, hashes_of(users)]), axis=0)
 
     def _is_warm(self) -> bool:
         return self.warm_start and hasattr(self, "weights_")

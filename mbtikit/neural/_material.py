@@ -52,8 +52,10 @@ class Material:
         fraction: float,
         copier: Copier,
         rng: np.random.Generator,
+        learned: np.ndarray | None,
     ) -> Material:
-        train, validation = rows.hold_out(fraction, rng)
+        """Hold out validation users, but none whom an earlier fit has `learned` from."""
+        train, validation = rows.hold_out(fraction, rng, learned)
         copies, sources = copier(users.take(train), rows.take(train), rng)
         order = np.concatenate([train[sources], validation])
         users = copies.followed_by(users.take(validation))

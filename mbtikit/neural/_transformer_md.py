@@ -16,6 +16,7 @@ from mbtikit._core.estimator import public
 from mbtikit._core.ragged import strings
 from mbtikit._core.users import Users, UsersLike, check_users
 from mbtikit.classical._mbti import MBTIClassifier
+from mbtikit.classical._prior import seen_by
 from mbtikit.neural._backbone import require_at_most
 from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
@@ -186,7 +187,18 @@ class TransformerMDClassifier(PretrainedClassifier):
             | head_arrays(rng, len(heads), heads[0].n_classes, self.backbone_["width"])
         )
 
+    def _kept_words(self, n_users: int) -> MBTIClassifier | None:
+        """Return the earlier model of words, if a warm start has fewer users than it had."""
+        words = self.words_ if self._is_warm() and self.word_features else None
+        return words if words is not None and len(words.user_hashes_) > n_users else None
+
+    def _has_learned(self, users: Users, n_training_users: int) -> np.ndarray:
+        words = self._kept_words(n_training_users)
+        return super()._has_learned(users, n_training_users) | seen_by(words, users)
+
     def _fit_beside(self, material: Material) -> None:
+        if self._kept_words(material.n_learnable):
+            return
         self.words_: MBTIClassifier | None = None
         self.word_share_ = 0.0
         if self.word_features:
@@ -202,9 +214,13 @@ class TransformerMDClassifier(PretrainedClassifier):
     def _calibrated_on(self, held_out: HeldOut, material: Material) -> HeldOut:
         if self.words_ is None:
             return held_out
-        self.word_share_, scores = best_mix(
-            self.words_, self._posts(material.users), material, held_out
-        )
+        users, words = self._posts(material.users), self.words_
+        is_kept = len(words.user_hashes_) > material.n_learnable
+
+        def words_from(train: np.ndarray) -> MBTIClassifier:
+            return words if is_kept else fit_words(words, users, material, train)
+
+        self.word_share_, scores = best_mix(words_from, users, material, held_out)
         return held_out._replace(scores=scores)
 
     def _scores(self, users: Users) -> Scores:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from sklearn.base import clone
@@ -35,19 +36,18 @@ def fit_words(
 
 
 def best_mix(
-    template: MBTIClassifier, users: Users, material: Material, network: HeldOut
+    words_from: Callable[[np.ndarray], MBTIClassifier],
+    users: Users,
+    material: Material,
+    network: HeldOut,
 ) -> tuple[float, Scores]:
     """Return the words' share under which held-out scores best follow the labels, and those."""
     trials, excerpts, scores, folds = network
-    texts, words = (
-        users.take(trials.whole_rows).followed_by(excerpts),
-        np.zeros(scores.values.shape),
-    )
+    texts = users.take(trials.whole_rows).followed_by(excerpts)
+    words = np.zeros(scores.values.shape)
     for train, test in folds:
         tested = np.flatnonzero(np.isin(trials.rows, test))
-        words[tested] = (
-            fit_words(template, users, material, train).assess(texts.take(tested)).outputs
-        )
+        words[tested] = words_from(train).assess(texts.take(tested)).outputs
     target, rows = material.target, material.rows
     skills = [skill(trials, mixed(scores, words, share), target, rows) for share in _SHARES]
     weights = rows.take(trials.whole_rows).n_authors, _AUTHORS_BEHIND_THE_USUAL

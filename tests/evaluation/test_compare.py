@@ -1,5 +1,6 @@
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import StackingClassifier
@@ -125,3 +126,38 @@ def test_a_frozen_model_and_the_multiprocessing_backend(users):
 def test_an_explicit_mask_on_a_numeric_matrix_is_refused():
     with pytest.raises(ValueError, match="numeric matrix"):
         compare({"guess": DummyClassifier()}, np.zeros((150, 2)), Y, mask="types")
+
+
+def test_repeats_deal_new_folds_and_the_details_add_up():
+    models = {"svm": SVM, "guess": DummyClassifier(strategy="uniform", random_state=0)}
+    table, folds, predictions = compare(models, X, Y, cv=3, n_repeats=2, details=True)
+    assert len(folds) == 2 * 2 * 3
+    for (name, repeat, fold), part in predictions.groupby(["model", "repeat", "fold"]):
+        reported = folds.set_index(["model", "repeat", "fold"]).f1[name, repeat, fold]
+        assert reported == pytest.approx(trait_f1_score(Y[part.row], part.predicted))
+    svm = predictions[predictions.model == "svm"]
+    assert table.f1["svm"] == pytest.approx(trait_f1_score(Y[svm.row], svm.predicted))
+    first, second = svm.pivot(index="repeat", columns="row", values="fold").to_numpy()
+    assert len(first) == len(X)
+    assert np.mean(first == second) < 0.6
+
+
+def test_repeats_reseed_the_models_but_do_not_pass_for_more_users():
+    models = {"svm": SVM, "guess": DummyClassifier(strategy="uniform", random_state=0)}
+    once = compare(models, X, Y, cv=KFold(2))
+    table, folds, _ = compare(models, X, Y, cv=KFold(2), n_repeats=4, details=True)
+    assert folds[folds.model == "guess"].f1.nunique() == 8
+    assert table.f1_low["svm"] == pytest.approx(once.f1_low["svm"], abs=0.01)
+
+
+def test_integer_types_survive_a_fold_without_the_last_one():
+    ranks = np.r_[15, np.arange(149) % 15]
+    for model in (MBTIClassifier(types=TYPES), SVM):
+        assert compare({"ours": model}, X, ranks, cv=2).EI["ours"] > 0.3
+
+
+def test_a_trait_may_be_named_as_a_column():
+    y = pd.DataFrame({"f1": [code[2] for code in Y], "noise": np.arange(150) % 2})
+    table, _, predictions = compare({"ours": MBTIClassifier()}, X, y, cv=2, details=True)
+    assert table.f1["ours"] == pytest.approx((table.trait_f1 + table.trait_noise)["ours"] / 2)
+    assert np.mean(predictions.trait_f1.to_numpy() == y.f1[predictions.row]) > 0.8

@@ -102,6 +102,17 @@ def test_a_warm_start_keeps_its_validation_users_unseen_and_may_unfreeze(fused):
     assert fused.frozen_layers_ == 0
 
 
+def test_a_warm_start_on_a_few_users_keeps_the_words_and_validates_on_none_it_knows(fused):
+    fused.set_params(max_epochs=1, validation_fraction=0.4).fit(X, Y)
+    words = fused.words_
+    fused.set_params(warm_start=True, random_state=1).fit(X[:20], Y[:20])
+    assert fused.words_ is words
+    assert "validation_loss" in fused.history_[0]
+    assert "validation_loss" not in fused.history_[-1]
+    with pytest.raises(ValueError, match="earlier fit learned from 10 users of X_val"):
+        fused.fit(X[:20], Y[:20], X_val=X[20:30], y_val=Y[20:30])
+
+
 def test_a_warm_start_refuses_another_architecture_or_other_labels(fused):
     fused.set_params(max_epochs=1, warm_start=True).fit(*TRAIN)
     with pytest.raises(ValueError, match="earlier fit's labels"):

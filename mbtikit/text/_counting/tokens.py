@@ -9,7 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mbtikit._core.ragged import bytes_of, factorize, flatten, from_bytes, join, offsets_of, owners_of, ranges, strings
+from mbtikit._core.ragged import (
+    bytes_of,
+    factorize,
+    flatten,
+    from_bytes,
+    join,
+    offsets_of,
+    owners_of,
+    ranges,
+    strings,
+)
 from mbtikit._core.users import Users
 
 
