@@ -1,4 +1,5 @@
 import re
+import warnings
 from pathlib import Path
 
 import pytest
@@ -15,4 +16,6 @@ PAGES = {
 @pytest.mark.filterwarnings("ignore:The least populated class")
 @pytest.mark.filterwarnings("error::sklearn.exceptions.FitFailedWarning")
 def test_the_code_on_each_page_runs(page):
+    if page == "README.md":
+        warnings.simplefilter("error", UserWarning)
     exec("\n".join(PAGES[page]), {})

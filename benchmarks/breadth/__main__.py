@@ -15,6 +15,7 @@ from benchmarks.common import header, race, report, timed
 
 PARTS = [calls.text, calls.classical, calls.subword, calls.loaders, calls.tools]
 PARTS += [neural.neural, interfaces.composed, interfaces.processes, interfaces.saved]
+PARTS += [interfaces.ready_model, calls.regressor]
 _SECONDS_WORTH_REPEATING = 12
 
 

@@ -12,11 +12,12 @@ import pandas as pd
 from nltk.tokenize import TweetTokenizer
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, RidgeCV, SGDClassifier
 from sklearn.metrics import f1_score
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import NearestNeighbors
+from sklearn.pipeline import make_pipeline
 
 import mbtikit
 from benchmarks.breadth.inputs import ONE_BY_ONE
@@ -88,6 +89,18 @@ def classical(inputs):
             yield f"{work}, fit and predict", shape, *(fit_and_predict(m, X, y) for m in pair)
         predictors = [clone(model).fit(*inputs.some).predict for model in pair]
         yield f"{work}, predict", ONE_BY_ONE, *inputs.one_by_one(*predictors)
+
+
+def regressor(inputs):
+    X, y = inputs.some
+    scores = poles_of(y) + np.random.default_rng(0).normal(size=(len(y), 4))
+    plain = make_pipeline(clone(WIDE_PEER.vectorizer), RidgeCV())
+    yield (
+        "TraitRegressor, fit and predict",
+        "200 users",
+        fit_and_predict(mbtikit.TraitRegressor(), X, scores),
+        lambda: plain.fit(plain_masking(X), scores).predict(plain_masking(X)),
+    )
 
 
 def subword(inputs):

@@ -10,11 +10,14 @@ import joblib
 import pandas as pd
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+import mbtikit
 from benchmarks.breadth.calls import fit_and_predict
+from benchmarks.breadth.inputs import ONE_BY_ONE
 from benchmarks.peers import DEFAULT_PEER, WIDE_PEER, plain_masking
 from mbtikit import MBTIClassifier, MultiTraitWrapper, PostVectorizer, TfidfSVMClassifier
 from mbtikit.metrics import trait_f1_scorer
@@ -121,3 +124,27 @@ def saved(inputs):
                 *(partial(joblib.load, path) for path in paths),
                 sizes,
             )
+
+
+def ready_model(inputs):
+    """The plain side is the wide peer, saved with joblib, where ours is the safe round trip."""
+    (X, y), ours = inputs.some, mbtikit.load("english")
+    plain = clone(WIDE_PEER).fit(inputs.X[-500:], inputs.y[-500:])
+    with tempfile.TemporaryDirectory() as folder:
+        path, other = Path(folder, "plain"), Path(folder, "ours.skops")
+        dump = partial(joblib.dump, plain, path)
+        yield "`save`", "the ready model", partial(mbtikit.save, ours, other), dump
+        yield "`load`", "the ready model", partial(mbtikit.load, other), partial(joblib.load, path)
+    yield "ready model, predict", "200 users", partial(ours.predict, X), partial(plain.predict, X)
+    yield "ready model, predict", ONE_BY_ONE, *inputs.one_by_one(ours.predict, plain.predict)
+    prior = FrozenEstimator(MBTIClassifier().fit(inputs.X[-500:], inputs.y[-500:]))
+
+    def add_up():
+        return plain.predict(X), clone(WIDE_PEER).fit(X, y).predict(X)
+
+    yield (
+        "`prior=`, fit and predict",
+        "200 users",
+        fit_and_predict(MBTIClassifier(prior=prior), X, y),
+        add_up,
+    )
