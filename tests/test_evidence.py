@@ -148,13 +148,12 @@ def test_a_script_that_many_training_users_write_is_read():
 
 
 def test_labels_that_alternate_do_not_bias_short_users():
-    X, y = make_users(2400, n_posts=12, signal=0.03, random_state=0)
+    X, y = make_users(2400, n_posts=12, signal=0.1, random_state=0)
     by_letter = [[u for u, code in zip(X, y, strict=True) if code[2] == c][:700] for c in "TF"]
     pairs = [user for pair in zip(*by_letter, strict=True) for user in pair]
     model = MBTIClassifier().fit(pairs[:800], ["T", "F"] * 400)
-    assert np.mean(model.predict([u[:2] for u in pairs[800:]]) == "T") == pytest.approx(
-        0.5, abs=0.08
-    )
+    short = model.predict_proba([user[:2] for user in pairs[800:]])
+    assert short[:, 0].mean() == pytest.approx(0.5, abs=0.03)
 
 
 def test_the_wrapper_after_a_vectorizer_knows_an_empty_row(users):

@@ -43,7 +43,9 @@ def test_pan_gender(tmp_path, capsys):
     genders = {f"author{number}": ["female", "male"][number % 2] for number in range(12)}
     for author, gender in genders.items():
         post = "estoy cansada y contenta " if gender == "female" else "estoy cansado y contento "
-        (tmp_path / f"{author}.xml").write_text(f"<author><document>{post * 3}</document></author>")
+        (tmp_path / f"{author}.xml").write_text(
+            f"<author><document>{post * 3}{author}</document></author>"
+        )
     (tmp_path / "truth.txt").write_text("\n".join(map(":::".join, genders.items())))
     run_example("pan_gender", tmp_path)
     assert "n-grams 1.0" in " ".join(capsys.readouterr().out.split())

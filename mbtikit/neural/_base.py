@@ -189,7 +189,8 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
 
     def _remember(self, users: Users) -> None:
         earlier: list[np.ndarray] = [self.user_hashes_] if self._is_warm() else []
-        self.user_hashes_: np.ndarray = np.unique(np.vstack([*earlier, hashes_of(users)]), axis=0)
+        hashes = hashes_of(users, fewest_bytes=0)
+        self.user_hashes_: np.ndarray = np.unique(np.vstack([*earlier, hashes]), axis=0)
 
     def _is_warm(self) -> bool:
         return self.warm_start and hasattr(self, "weights_")

@@ -24,8 +24,11 @@ _FEWEST_BYTES = 30
 _UNSTABLE = r"(?:https?://|www\.)\S*|\b[a-z0-9]{1,4}\b|\b(?:intro|extr[ao])ver[a-z]*|\PL+"
 
 
-def hashes_of(users: Users) -> np.ndarray:
-    """Return (users, 4) hashes, 0 standing for none: of the longest posts, or else of them all."""
+def hashes_of(users: Users, fewest_bytes: int = _FEWEST_BYTES) -> np.ndarray:
+    """Return (users, 4) hashes of the longest posts, or else one of them all; 0 stands for none.
+
+    A user with under `fewest_bytes` of stable text has none.
+    """
     owners = owners_of(np.diff(users.offsets))
     order = np.lexsort((-np.diff(bytes_of(users.posts)[1]), owners))
     places = np.arange(len(order)) - users.offsets[owners]
@@ -34,7 +37,7 @@ def hashes_of(users: Users) -> np.ndarray:
     hashes = np.zeros((len(users), _POSTS_PER_USER), np.uint64)
     hashes[owners[chosen], places[chosen]] = _hashed(longest)[0]
     if len(terse := np.flatnonzero(~hashes.any(axis=1))):
-        hashes[terse, 0] = _hashed(users.take(terse))[1]
+        hashes[terse, 0] = _hashed(users.take(terse), fewest_bytes)[1]
     hashes.sort(axis=1)
     hashes[:, 1:][hashes[:, 1:] == hashes[:, :-1]] = 0
     return hashes
@@ -53,7 +56,7 @@ def are_among(users: Users, known: np.ndarray) -> np.ndarray:
     return np.isin(rows, counts.row[counts.n >= needed])
 
 
-def _hashed(users: Users) -> tuple[np.ndarray, np.ndarray]:
+def _hashed(users: Users, fewest_bytes: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Return a hash of each post and of each user; 0 where the text is too short to tell."""
     read = read_users(Users.one_per_post(users.posts), "types")
     stable = pc.replace_substring_regex(pc.utf8_lower(read.posts), _UNSTABLE, "")
@@ -65,4 +68,4 @@ def _hashed(users: Users) -> tuple[np.ndarray, np.ndarray]:
     sums = np.zeros(len(users), np.uint64)
     np.add.at(sums, owners_of(np.diff(users.offsets)), hashes * (sizes > 0))
     totals = np.diff(offsets_of(sizes)[users.offsets])
-    return hashes * (sizes >= _FEWEST_BYTES), sums * (totals >= _FEWEST_BYTES)
+    return hashes * (sizes >= _FEWEST_BYTES), sums * (totals >= fewest_bytes)

@@ -147,13 +147,14 @@ def test_repeats_reseed_the_models_but_do_not_pass_for_more_users():
     once = compare(models, X, Y, cv=KFold(2))
     table, folds, _ = compare(models, X, Y, cv=KFold(2), n_repeats=4, details=True)
     assert folds[folds.model == "guess"].f1.nunique() == 8
-    assert table.f1_low["svm"] == pytest.approx(once.f1_low["svm"], abs=0.01)
+    widths = [(each.f1_high - each.f1_low)["svm"] for each in (table, once)]
+    assert widths[0] == pytest.approx(widths[1], rel=0.2)
 
 
 def test_integer_types_survive_a_fold_without_the_last_one():
     ranks = np.r_[15, np.arange(149) % 15]
     for model in (MBTIClassifier(types=TYPES), SVM):
-        assert compare({"ours": model}, X, ranks, cv=2).EI["ours"] > 0.3
+        assert compare({"ours": model}, X, ranks, cv=2).f1["ours"] > 0.4
 
 
 def test_a_trait_may_be_named_as_a_column():

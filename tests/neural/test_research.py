@@ -103,6 +103,7 @@ def test_a_warm_start_keeps_its_validation_users_unseen_and_may_unfreeze(fused):
 
 
 def test_a_warm_start_on_a_few_users_keeps_the_words_and_validates_on_none_it_knows(fused):
+    X, Y = make_users(70, n_posts=6, random_state=0)
     fused.set_params(max_epochs=1, validation_fraction=0.4).fit(X, Y)
     words = fused.words_
     fused.set_params(warm_start=True, random_state=1).fit(X[:20], Y[:20])
