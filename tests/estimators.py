@@ -98,3 +98,9 @@ def with_param(estimator, name, value):
     keys = [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
     assert keys, name
     return estimator.set_params(**dict.fromkeys(keys, value))
+
+
+def logistic(C, **params):
+    """scikit-learn 1.10 replaces C with its inverse."""
+    has_alpha = "alpha" in LogisticRegression().get_params()
+    return LogisticRegression(**({"alpha": 1 / C} if has_alpha else {"C": C}), **params)

@@ -65,10 +65,10 @@ def test_ids_stay_text(run):
 
 
 def test_every_classifier_has_a_name_and_a_neural_one_saves(run, backbone):
+    settings = f"--param max_epochs=0 --param model_name={backbone()}"
     assert {*MODELS.values(), "MultiTraitWrapper"} - {"TraitRegressor"} == {
         c.partition("-")[0] for c in CLASSIFIERS
     }
-    settings = f"--param max_epochs=0 --param model_name={backbone()}"
     run(f"fit users.csv -o m --model transformer-md {settings}")
     assert len(run("predict m users.csv").splitlines()) == 61
 

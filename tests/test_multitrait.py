@@ -69,7 +69,7 @@ def test_numeric_input(table, form):
         DecisionTreeClassifier(),
         KNeighborsClassifier(2),
         Fussy(),
-        GridSearchCV(LogisticRegression(), {"C": [0.01, 1]}),
+        GridSearchCV(LogisticRegression(), {"fit_intercept": [True, False]}),
         TunedThresholdClassifierCV(LogisticRegression(), cv=3),
         TunedThresholdClassifierCV(LinearSVC(), cv=3),
         FixedThresholdClassifier(

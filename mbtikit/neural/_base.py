@@ -156,10 +156,8 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
         target = self._keep_target(target)
         known = self.scripts_ if self._is_warm() else None
         self.scripts_ = sorted({*scripts_in(users), *(known or ())})
-        rows, rng = (
-            rows if self.per_trait_ else rows.relabel(target.codes),
-            random_generator(self.random_state),
-        )
+        rows = rows if self.per_trait_ else rows.relabel(target.codes)
+        rng = random_generator(self.random_state)
         fraction = self.validation_fraction if X_val is None else None
         learned = self._has_learned(users, len(users)) if self._is_warm() else None
         material = Material.split(
@@ -205,13 +203,11 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
         super()._start_fit()
 
     def _require_same_outputs(self, target: Target) -> None:
-        before, now = (
-            [
-                (name, answers.tolist())
-                for name, answers in zip(each.names, each.answers, strict=True)
-            ]
-            for each in (t if self.per_trait_ else t.as_one_label() for t in (self.target_, target))
-        )
+        def outputs(target: Target) -> dict[str, list[object]]:
+            target = target if self.per_trait_ else target.as_one_label()
+            return dict(zip(target.names, map(np.ndarray.tolist, target.answers), strict=True))
+
+        before, now = (list(outputs(each).items()) for each in (self.target_, target))
         if before != now:
             raise ValueError(f"A warm start needs the earlier fit's labels, {before}; got {now}.")
 
@@ -221,10 +217,8 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
 
         context = self._init_callback_context(max_subtasks=self.max_epochs)
         context.call_on_fit_task_begin(**task)
-        heads, is_warm = (
-            heads_of(material.target, material.rows, self.class_weight),
-            self._is_warm(),
-        )
+        heads = heads_of(material.target, material.rows, self.class_weight)
+        is_warm = self._is_warm()
         earlier: list[dict[str, Any]] = self.history_ if is_warm else []
         arrays = (
             self._resume()

@@ -65,7 +65,9 @@ history_ : list of dict
 best_epoch_ : int
     The epoch that was kept.
 weights_ : dict of ndarray
-    Every weight."""
+    Every weight.
+user_hashes_ : ndarray
+    Hashes of the training users' posts, so that a warm start validates on none of them."""
 
 _BACKBONE_ATTRIBUTES = """\
 frozen_layers_ : int

@@ -1,6 +1,7 @@
 """Validation users of one's own, warm starts, callbacks and vectors, in every neural estimator."""
 
 import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -132,9 +133,13 @@ def test_a_callback_logs_each_epoch_and_stops_the_fit(model):
 
 
 def test_scikit_learns_monitor_scores_each_epoch(fused):
-    monitor = ScoringMonitor(scoring="accuracy")
+    # scikit-learn 1.10 renames the monitor's parameter and its table.
+    scoring = next(iter(inspect.signature(ScoringMonitor).parameters))
+    monitor = ScoringMonitor(**{scoring: "accuracy"})
     fused.set_params(max_epochs=2).set_callbacks(monitor).fit(*TRAIN)
-    scores = monitor.get_logs().data_as_pandas.query("task_name == 'epoch'").accuracy
+    logs = monitor.get_logs()
+    table = logs.data_as_pandas if hasattr(logs, "data") else logs.train_scores_as_pandas
+    scores = table.query("task_name == 'epoch'").accuracy
     assert len(scores) == 2
     assert scores.min() > 0.5
 
