@@ -49,7 +49,8 @@ def readable(users: Users, scripts: list[str] | None) -> Users:
         kept, n_removed = foreign.subn(" ", post)
         return kept if not n_removed or _has_letter(kept) else ""
 
-    suspect = pc.or_(pc.invert(pc.string_is_ascii(users.posts)), _ASCII_SCRIPT not in scripts)
+    suspect = ~np.asarray(pc.string_is_ascii(users.posts)) | (_ASCII_SCRIPT not in scripts)
+    suspect[suspect] = pc.match_substring_regex(users.posts.filter(suspect), f"[{unknown}]")
     kept = strings(list(map(known_part, users.posts.filter(suspect).to_pylist())))
     return Users(pc.replace_with_mask(users.posts, suspect, kept), users.offsets).tidied()
 

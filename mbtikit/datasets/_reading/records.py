@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit._core import limits
+from mbtikit._core.ragged import join, offsets_of
 from mbtikit._core.users import POST_GLUE, is_frame, is_sequence
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.table import Column, Table, gather, in_batches, text_array
@@ -35,7 +37,15 @@ def as_text(cell: Any, *, in_list: bool = False) -> str | None:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _as_texts(columns: Iterable[tuple[str, list[Any]]], named: Sequence[str]) -> pa.Table:
+def _texts(cells: pa.Array | list[Any]) -> pa.Array:
+    if isinstance(cells, pa.Array):
+        return cells
+    return text_array([cell if type(cell) is str else as_text(cell) for cell in cells])
+
+
+def _as_texts(
+    columns: Iterable[tuple[str, pa.Array | list[Any]]], named: Sequence[str]
+) -> pa.Table:
     """Convert the columns, and add the fields inside objects that the caller `named`."""
     by_name = dict(columns := list(columns))
     for name in dict.fromkeys(named):
@@ -44,7 +54,7 @@ def _as_texts(columns: Iterable[tuple[str, list[Any]]], named: Sequence[str]) ->
             for field in fields:
                 cells = [c.get(field, _ABSENT) if isinstance(c, Mapping) else None for c in cells]
             columns.append((name, cells))
-    arrays = [text_array([c if type(c) is str else as_text(c) for c in x]) for _, x in columns]
+    arrays = [_texts(cells) for _, cells in columns]
     return pa.table(arrays, names=text_array([name for name, _ in columns]).to_pylist())
 
 
@@ -87,8 +97,22 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
     for batch in parquet.ParquetFile(content, read_dictionary=encoded).iter_batches(step):
         file.check_size(size := size + sum(map(_decoded_bytes, batch.columns)))
     for batch in parquet.ParquetFile(content).iter_batches(step):
-        cells = (column.to_pylist() for column in batch.columns)
-        yield _as_texts(zip(batch.schema.names, cells, strict=True), named)
+        yield _as_texts(zip(batch.schema.names, map(_cells, batch.columns), strict=True), named)
+
+
+def _cells(column: pa.Array) -> pa.Array | list[Any]:
+    """Return strings, and lists of them, as `as_text` would; other cells as Python's objects."""
+    is_list = isinstance(column, pa.ListArray | pa.LargeListArray)
+    items = column.flatten() if is_list else column
+    if items.type not in (pa.string(), pa.large_string()) or items.null_count or column.null_count:
+        return column.to_pylist()
+    items.validate(full=True)
+    if not is_list:
+        return items.cast(pa.large_string())
+    sizes = pc.list_value_length(column).to_numpy()
+    joined = join(items.cast(pa.large_string()), offsets_of(sizes), POST_GLUE)
+    lead = text_array(["", POST_GLUE]).take(np.minimum(sizes, 1))
+    return pc.binary_join_element_wise(lead, joined, pa.scalar("", pa.large_string()))
 
 
 def _decoded_bytes(cells: pa.Array) -> int:

@@ -22,6 +22,9 @@ from mbtikit._core.ragged import (
 )
 from mbtikit._core.users import Users
 
+# Latin-1, Greek and Cyrillic. A word that this misses is only split more slowly.
+_PLAIN_WORD = "^[a-zß-öø-ÿά-ώа-џ]{2,}$"
+
 
 def translate_ascii(users: Users, table: bytes) -> Users:
     """Map ASCII characters to others, in all posts at once."""
@@ -69,10 +72,13 @@ class Tokens:
         return Tokens(vocabulary, by_token.values.to_numpy(), post_offsets, self.user_offsets)
 
     def plain_words(self) -> np.ndarray:
-        """Mark the vocabulary's words of two or more lower-case ASCII letters and nothing else."""
+        """Mark the vocabulary's words of two or more lower-case letters and nothing else."""
         utf8, offsets = bytes_of(self.vocabulary)
         others = offsets_of(utf8 - np.uint8(ord("a")) >= 26)[offsets]
-        return (np.diff(others) == 0) & (np.diff(offsets) > 1)
+        is_plain = (np.diff(others) == 0) & (np.diff(offsets) > 1)
+        accented = pc.indices_nonzero(pc.invert(pc.string_is_ascii(self.vocabulary))).to_numpy()
+        is_plain[accented] = pc.match_substring_regex(self.vocabulary.take(accented), _PLAIN_WORD)
+        return is_plain
 
     def respell(self, spellings: pa.Array) -> Tokens:
         """Replace the vocabulary; tokens that are now spelt alike become one."""
