@@ -326,3 +326,10 @@ def test_what_is_written_is_loaded(load, users, encoding, separator):
     }
     for name, content in files.items():
         assert result(load(content, name)) == (frame.posts.tolist(), frame.type.tolist())
+
+
+@pytest.mark.parametrize("odd", [[], [""], ["['a', 'b']"], ["a|||b", "é"], ["a", None], None])
+def test_lists_in_parquet_read_as_they_do_in_a_frame(tmp_path, odd):
+    frame = pd.DataFrame({"type": ["INFP", "ESTJ", "INTJ"], "posts": [["x", "y"], odd, ["z"]]})
+    frame.to_parquet(tmp_path / "users.parquet")
+    assert load_users(tmp_path / "users.parquet").data == load_users(frame).data
