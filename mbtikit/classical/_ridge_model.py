@@ -69,9 +69,8 @@ class RidgeModel(LinearWeights, TextModel):
     alpha: float | Literal["auto"]
     random_state: RandomState
 
-    def _fit_ridge(self, X: Users, target: Target, rows: Rows) -> tuple[Trials, Scores]:
-        """Fit the features and the raw weights. Return held-out scores to calibrate on."""
-        users = self.read(X)
+    def _fit_ridge(self, users: Users, target: Target, rows: Rows) -> tuple[Trials, Scores]:
+        """Fit features and raw weights to masked users. Return held-out scores to calibrate on."""
         self.scripts_, self.evidence_unit_ = scripts_in(users), "terms"
         blocks, gains = self._fit_features(users, rows.n_authors)
         trials, excerpts = Trials.of(users, np.arange(len(users)))

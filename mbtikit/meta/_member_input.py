@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from typing import Literal
 
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from mbtikit._core import rules
-from mbtikit._core.rows import Rows, training_set
-from mbtikit._core.target import Target
-from mbtikit._core.text_or_numbers import is_numeric
 from mbtikit._core.users import (
     Users,
     UsersLike,
     check_users,
 )
-from mbtikit.meta._frames import is_frame_for, posts_in, with_text_read
+from mbtikit.meta._frames import is_frame_for, with_text_read
 from mbtikit.meta._nesting import candidates_of, parts_of
 from mbtikit.text._base import MasksText
 from mbtikit.text._masking import MASK, Mask
@@ -70,23 +66,6 @@ def read_for(
 
 def in_form_for(estimator: BaseEstimator, users: Users) -> Users | list[str]:
     return users if _is_ours(estimator) else users.as_strings()
-
-
-def training_input(
-    estimator: BaseEstimator,
-    X: UsersLike,
-    target: Target,
-    sample_weight: ArrayLike | None,
-    groups: ArrayLike | None,
-) -> tuple[UsersLike, Target, Rows]:
-    """Do `training_set` on users, on a frame that holds their posts, or on a numeric matrix."""
-    if not is_frame_for(estimator, X):
-        return training_set(
-            X if is_numeric(X) else read_users(X, None), target, sample_weight, groups
-        )
-    rows = training_set(posts_in(X), target, sample_weight, groups)[2]
-    X, target, _ = training_set(X, target, sample_weight, groups)
-    return X, target, rows
 
 
 def require_text_to_mask(mask: MemberMask) -> None:

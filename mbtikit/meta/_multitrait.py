@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,11 +23,11 @@ from mbtikit._core.class_weights import prior_log_odds
 from mbtikit._core.classifier import TraitClassifier
 from mbtikit._core.estimator import fit_method, public
 from mbtikit._core.mbti import types_hint
-from mbtikit._core.rows import Rows
+from mbtikit._core.rows import Rows, merge_copies, training_set
 from mbtikit._core.target import Target
 from mbtikit._core.text_or_numbers import count_rows, is_numeric
-from mbtikit._core.users import Users, UsersLike, check_users, user_chunks
-from mbtikit.meta._frames import is_frame_for
+from mbtikit._core.users import Users, UsersLike, user_chunks
+from mbtikit.meta._frames import is_frame_for, posts_in
 from mbtikit.meta._member_fitting import CLASSIFIER, fit_member, for_trait
 from mbtikit.meta._member_input import (
     MEMBER_MASK,
@@ -36,11 +37,11 @@ from mbtikit.meta._member_input import (
     read_for,
     require_text_to_mask,
     text_for,
-    training_input,
 )
 from mbtikit.meta._member_scores import MemberReader
 from mbtikit.meta._nesting import parts_of
 from mbtikit.text._base import FeatureExtractor, TextRewriter
+from mbtikit.text._masking.reading import read_users
 from mbtikit.text._scripts import is_legible, readable, scripts_in
 
 _TEXT_STEPS = (
@@ -136,12 +137,12 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         is_frame = is_frame_for(self.estimator, X)
         self.reads_text_ = not is_frame and (masks_itself(self.estimator) or not is_numeric(X))
         if self.reads_text_:
-            X = check_users(X)
+            X = read_users(X, None)
         elif not is_frame:
             require_text_to_mask(self.mask)
-        X, target, rows = training_input(
-            self.estimator, X, self._read_target(y), sample_weight, groups
-        )
+        X, target, rows = training_set(X, self._read_target(y), sample_weight, groups)
+        if is_frame:
+            rows = replace(rows, groups=merge_copies(posts_in(X), rows.groups))
         self._keep_target(target)
         self.scripts_: list[str] | None = None
         self.prior_: np.ndarray | None = None

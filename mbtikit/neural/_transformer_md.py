@@ -215,10 +215,10 @@ class TransformerMDClassifier(PretrainedClassifier):
         if self.words_ is None:
             return held_out
         users, words = self._posts(material.users), self.words_
-        is_kept = len(words.user_hashes_) > material.n_learnable
+        kept = self._kept_words(material.n_learnable)
 
         def words_from(train: np.ndarray) -> MBTIClassifier:
-            return words if is_kept else fit_words(words, users, material, train)
+            return kept or fit_words(words, users, material, train)
 
         self.word_share_, scores = best_mix(words_from, users, material, held_out)
         return held_out._replace(scores=scores)
