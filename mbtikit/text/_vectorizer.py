@@ -244,9 +244,7 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         elif self.analyzer == "word":
             words = find_words(users, self.token_pattern, self.lowercase, keep_clauses=keep_clauses)
         else:
-            words = Tokens.between_spaces(users)
-            if self.lowercase:
-                words = words.respell(strings(list(map(str.lower, words.vocabulary.to_pylist()))))
+            words = Tokens.between_spaces(users, lowercase=self.lowercase)
         extras = [_count_capitals(users)] if self.capitals else []
         return Chunk(words, [*extras, _count_tags(words)] if self.pos_tags else extras)
 

@@ -62,7 +62,9 @@ def test_vectorizers_that_split_alike_split_once(monkeypatch):
     settings = [{}, {"ngram_range": (2, 2)}, {"lowercase": False}, {"analyzer": "char_wb"}]
     expected = [PostVectorizer(**each).fit_transform(X) for each in settings]
     splits, split = [], Tokens.between_spaces
-    monkeypatch.setattr(Tokens, "between_spaces", lambda users: splits.append(1) or split(users))
+    monkeypatch.setattr(
+        Tokens, "between_spaces", lambda users, **how: splits.append(1) or split(users, **how)
+    )
     users = TokenizedOnce.of(TypeMasker().read(X))
     for each, matrix in zip(settings, expected, strict=True):
         vectorizer = PostVectorizer(**each)

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from mbtikit._core.ragged import factorize, offsets_of, strings, text
+from mbtikit._core.ragged import bytes_of, factorize, offsets_of, strings, text
 from mbtikit.text._counting.tokens import Tokens
+
+_KEY_BITS = 63
 
 
 class Counts(NamedTuple):
@@ -34,14 +36,22 @@ def count_tokens(tokens: Tokens, weights: np.ndarray | None = None) -> Counts:
 
 def count_ngrams(tokens: Tokens, shortest: int, longest: int, glue: str = " ") -> Counts:
     """Count runs of tokens within a post."""
+    if longest == 1:
+        return count_tokens(tokens)
     blocks = [count_tokens(tokens)] if shortest == 1 else []
     starts, ids, terms = np.arange(len(tokens.ids)), tokens.ids, tokens.vocabulary
-    room = _room_after(tokens) if longest > 1 else starts
-    for length in range(2, longest + 1):
-        # An n-gram is a shorter one, already numbered, and one more token.
-        fits = room[starts] >= length - 1
-        starts = starts[fits]
-        ids, terms = _pairs(ids[fits], terms, tokens.ids[starts + length - 1], tokens, glue)
+    room, length = _room_after(tokens), 1
+    while length < longest:
+        # An n-gram is a shorter one, already numbered, and as many more tokens as fit in one number.
+        most_added = (_KEY_BITS - len(terms).bit_length()) // (
+            len(tokens.vocabulary) + 1
+        ).bit_length()
+        added = range(length, length := length + max(min(shortest - length, most_added), 1))
+        fits = np.flatnonzero(room >= length - 1)
+        starts, room = starts[fits], room[fits]
+        ids, terms = _extended(
+            ids[fits], terms, [tokens.ids[at:][starts] for at in added], tokens, glue
+        )
         if length >= shortest:
             blocks.append(_count(tokens, ids, starts, terms))
     return join_counts(blocks)
@@ -52,15 +62,16 @@ def count_skip_grams(tokens: Tokens, most_skipped: int) -> Counts:
     distances = np.arange(2, most_skipped + 2)
     starts, which = np.nonzero(_room_after(tokens)[:, None] >= distances)
     first, second = tokens.ids[starts], tokens.ids[starts + distances[which]]
-    ids, terms = _pairs(first, tokens.vocabulary, second, tokens, " <skip> ")
+    ids, terms = _extended(first, tokens.vocabulary, [second], tokens, " <skip> ")
     return _count(tokens, ids, starts, terms)
 
 
 def count_character_ngrams(words: Tokens, shortest: int, longest: int) -> Counts:
     """Count as scikit-learn's "char_wb" does, but visiting each distinct word once."""
-    padded = [f" {word} " for word in words.vocabulary.to_pylist()]
-    ids, code_points = factorize(np.frombuffer("".join(padded).encode("utf-32-le"), np.uint32))
-    offsets = offsets_of(map(len, padded))
+    padded = pc.binary_join_element_wise(text(" "), words.vocabulary, text(" "), text(""))
+    utf32 = str(bytes_of(padded)[0], "utf-8").encode("utf-32-le")
+    ids, code_points = factorize(np.frombuffer(utf32, np.uint32))
+    offsets = offsets_of(pc.utf8_length(padded).to_numpy())
     # Each distinct word plays a user with one post, whose tokens are its characters.
     alphabet = strings(list(map(chr, code_points.to_pylist())))
     letters = Tokens(alphabet, ids, offsets, np.arange(len(padded) + 1))
@@ -68,7 +79,7 @@ def count_character_ngrams(words: Tokens, shortest: int, longest: int) -> Counts
     # A word too short for any n-gram counts whole.
     if len(short := np.flatnonzero(np.diff(offsets) < shortest)):
         whole = sparse.identity(len(padded), np.float32, "csc")[:, short]
-        by_word = join_counts([by_word, Counts(whole, strings(padded).take(short))])
+        by_word = join_counts([by_word, Counts(whole, padded.take(short))])
     return Counts(count_tokens(words).matrix @ by_word.matrix, by_word.terms)
 
 
@@ -78,17 +89,20 @@ def _room_after(tokens: Tokens) -> np.ndarray:
     return ends - np.arange(1, len(ends) + 1)
 
 
-def _pairs(
-    first: np.ndarray, first_terms: pa.Array, second: np.ndarray, tokens: Tokens, glue: str
+def _extended(
+    first: np.ndarray, first_terms: pa.Array, rest: list[np.ndarray], tokens: Tokens, glue: str
 ) -> tuple[np.ndarray, pa.Array]:
-    """Number the distinct pairs of a term and a token, and name them."""
-    base = max(len(tokens.vocabulary), 1)
-    ids, keys = factorize(first.astype(np.int64) * base + second)
-    left, right = np.divmod(keys.to_numpy(), base)
-    names = pc.binary_join_element_wise(
-        first_terms.take(left), tokens.vocabulary.take(right), text(glue)
-    )
-    return ids, names
+    """Number the distinct runs of a term and then some tokens, and name them."""
+    bits, keys = len(tokens.vocabulary).bit_length(), first.astype(np.int64)
+    for token_ids in rest:
+        keys <<= bits
+        keys |= token_ids
+    ids, distinct = factorize(keys)
+    keys, last_first = distinct.to_numpy(), []
+    for _ in rest:
+        last_first.append(tokens.vocabulary.take(keys & (1 << bits) - 1))
+        keys = keys >> bits
+    return ids, pc.binary_join_element_wise(first_terms.take(keys), *last_first[::-1], text(glue))
 
 
 def _count(

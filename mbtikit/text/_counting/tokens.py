@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,6 @@ import pyarrow.compute as pc
 from mbtikit._core.ragged import (
     bytes_of,
     factorize,
-    flatten,
     from_bytes,
     join,
     offsets_of,
@@ -24,6 +24,10 @@ from mbtikit._core.users import Users
 
 # Latin-1, Greek and Cyrillic. A word that this misses is only split more slowly.
 _PLAIN_WORD = "^[a-zß-öø-ÿά-ώа-џ]{2,}$"
+_WORDS_WORTH_COMPILING_FOR = 50
+# The apostrophe and the underscore may be parts of a word.
+_IS_MARK = bytes(chr(byte) in set(string.punctuation) - set("'_") for byte in range(256))
+_LAST_BYTE_OF_JOINER = "\u200d".encode()[-1]
 
 
 def translate_ascii(users: Users, table: bytes) -> Users:
@@ -45,17 +49,29 @@ class Tokens:
     user_offsets: np.ndarray
 
     @classmethod
-    def between_spaces(cls, users: Users) -> Tokens:
-        """Split posts at white space."""
-        words, offsets = flatten(pc.utf8_split_whitespace(users.posts))
-        ids, vocabulary = factorize(words)
-        return cls(vocabulary, ids, offsets, users.offsets)
+    def between_spaces(
+        cls, users: Users, *, lowercase: bool = False, marks_apart: bool = False
+    ) -> Tokens:
+        """Split posts at white space; with `marks_apart`, also around most ASCII punctuation."""
+        utf8, offsets = bytes_of(users.posts)
+        starts = _token_starts(utf8, offsets, marks_apart)
+        # A token runs on to the next one, so that no text is copied.
+        ids, padded = factorize(from_bytes(utf8, np.append(starts, len(utf8))))
+        tokens = cls(padded, ids, starts.searchsorted(offsets), users.offsets)
+        words = pc.ascii_rtrim_whitespace(padded)
+        letters = str(bytes_of(words)[0], "utf-8")
+        tokens = tokens.respell(_lowered(words, letters) if lowercase else words)
+        has_other_spaces = letters.split(maxsplit=1) != [letters]
+        return tokens.split_each(str.split) if has_other_spaces else tokens
 
-    def split_each(self, split: Callable[[str], Sequence[str]], intact: np.ndarray) -> Tokens:
+    def split_each(
+        self, split: Callable[[str], Sequence[str]], intact: np.ndarray | None = None
+    ) -> Tokens:
         """Replace every token with the zero or more tokens that `split` makes of it.
 
         `intact` marks the words of the vocabulary that `split` would leave as they are.
         """
+        intact = np.zeros(len(self.vocabulary), bool) if intact is None else intact
         others = np.flatnonzero(~intact)
         parts: list[str] = []
         ends = [0]
@@ -76,14 +92,19 @@ class Tokens:
         utf8, offsets = bytes_of(self.vocabulary)
         others = offsets_of(utf8 - np.uint8(ord("a")) >= 26)[offsets]
         is_plain = (np.diff(others) == 0) & (np.diff(offsets) > 1)
-        accented = pc.indices_nonzero(pc.invert(pc.string_is_ascii(self.vocabulary))).to_numpy()
-        is_plain[accented] = pc.match_substring_regex(self.vocabulary.take(accented), _PLAIN_WORD)
+        if (
+            is_ascii := pc.string_is_ascii(self.vocabulary)
+        ).false_count > _WORDS_WORTH_COMPILING_FOR:
+            accented = np.flatnonzero(~np.asarray(is_ascii))
+            is_plain[accented] = pc.match_substring_regex(
+                self.vocabulary.take(accented), _PLAIN_WORD
+            )
         return is_plain
 
     def respell(self, spellings: pa.Array) -> Tokens:
         """Replace the vocabulary; tokens that are now spelt alike become one."""
         new_ids, vocabulary = factorize(spellings)
-        return replace(self, vocabulary=vocabulary, ids=new_ids[self.ids])
+        return replace(self, vocabulary=vocabulary, ids=new_ids.take(self.ids))
 
     def owners(self) -> np.ndarray:
         """Return the user who wrote each token."""
@@ -96,3 +117,23 @@ class Tokens:
     def posts(self) -> pa.Array:
         """Return each post's tokens."""
         return pa.LargeListArray.from_arrays(self.post_offsets, self.vocabulary.take(self.ids))
+
+
+def _token_starts(utf8: np.ndarray, offsets: np.ndarray, marks_apart: bool) -> np.ndarray:
+    is_space = (utf8 == ord(" ")) | (utf8 - np.uint8(ord("\t")) <= ord("\r") - ord("\t"))
+    may_start = np.empty(len(utf8) + 1, bool)
+    may_start[1:] = is_space
+    if marks_apart:
+        is_mark = np.frombuffer(utf8.tobytes().translate(_IS_MARK), bool)
+        # A mark stays with what may modify it, as in a keycap emoji, or is joined to it.
+        may_start[1:-1] |= is_mark[:-1] & (utf8[1:] < 0x80)
+        may_start[1:-1] |= is_mark[1:] & (utf8[:-1] != _LAST_BYTE_OF_JOINER)
+    may_start[offsets] = True
+    return (may_start[:-1] & ~is_space).nonzero()[0]
+
+
+def _lowered(words: pa.Array, letters: str) -> pa.Array:
+    # Arrow maps a letter to one other, whatever stands around it. That is wrong for these two.
+    if "İ" in letters or "Σ" in letters:
+        return strings(list(map(str.lower, words.to_pylist())))
+    return pc.utf8_lower(words)

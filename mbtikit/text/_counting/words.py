@@ -7,7 +7,6 @@ import string
 from collections.abc import Callable
 
 import numpy as np
-import pyarrow.compute as pc
 import regex
 
 from mbtikit._core.ragged import bytes_of
@@ -67,15 +66,12 @@ def words_and_marks(text: str) -> list[str]:
 
 def find_words(users: Users, pattern: str | None, lowercase: bool, *, keep_clauses: bool) -> Tokens:
     """Split users by a `token_pattern`. `keep_clauses` takes it literally in every script."""
-    # These two shortcuts change no word, but leave far fewer distinct ones to split.
-    if lowercase:
-        users = Users(pc.ascii_lower(users.posts), users.offsets)
+    # Seeing to punctuation first changes no word, but leaves far fewer distinct ones to split.
     if pattern == DEFAULT_PATTERN:
         users = translate_ascii(users, _PUNCTUATION_TO_SPACE)
-    find = _finder(pattern, keep_clauses)
-    split = (lambda text: find(text.lower())) if lowercase else find
-    tokens = Tokens.between_spaces(users)
-    return tokens.split_each(split, tokens.plain_words() & (pattern in (None, DEFAULT_PATTERN)))
+    tokens = Tokens.between_spaces(users, lowercase=lowercase, marks_apart=pattern is None)
+    intact = tokens.plain_words() if pattern in (None, DEFAULT_PATTERN) else None
+    return tokens.split_each(_finder(pattern, keep_clauses), intact)
 
 
 def _finder(pattern: str | None, keep_clauses: bool) -> Callable[[str], list[str]]:
