@@ -12,7 +12,7 @@ X, Y = make_users(1600, n_posts=10, signal=0.02, random_state=0)
 
 
 def test_the_solver_equals_the_dense_formula(monkeypatch):
-    monkeypatch.setattr(_ridge, "_LANCZOS_STEPS", 30)
+    monkeypatch.setattr(_ridge, "_NEGLIGIBLE_SHARE", 1e-6)
     rng = np.random.default_rng(0)
     features, targets = rng.random((40, 60), np.float32) ** 4, rng.integers(2, size=(40, 2))
     weights, held = rng.uniform(0.5, 2, 40), np.arange(10)
@@ -25,16 +25,15 @@ def test_the_solver_equals_the_dense_formula(monkeypatch):
         variance = np.average((A - mean) ** 2, 0, w)
         centred = targets[rows] - np.average(targets[rows], 0, w)
         unit = w[:, None] * centred / np.linalg.norm(w[:, None] * centred, axis=0)
-        relevance = (((A.T @ unit) ** 2).sum(axis=1) / variance + 1) ** 1.5
+        relevance = (((A.T @ unit) ** 2).sum(axis=1) / variance + 1) ** 1.25
         prior = np.diag(relevance / (relevance @ variance))
         for block in (np.arange(60) < 25, np.arange(60) >= 25):
             pull = prior @ (mean * block)
             prior -= np.outer(pull, pull) / (pull @ mean)
         A, centred = np.sqrt(w)[:, None] * A, np.sqrt(w)[:, None] * centred
         kernel = A @ prior @ A.T
-        return (
-            prior @ A.T @ np.linalg.solve(kernel @ kernel + 2.25 * np.eye(len(A)), kernel @ centred)
-        )
+        damped = kernel @ kernel @ kernel + 1.5**3 * np.eye(len(A))
+        return prior @ A.T @ np.linalg.solve(damped, kernel @ kernel @ centred)
 
     coef = np.concatenate(solution.coefs)
     np.testing.assert_allclose(coef[:, 0], dense(np.arange(40)), atol=1e-4)

@@ -4,12 +4,12 @@ It departs from ridge in three ways:
 
 - A feature is penalised less, the more it tells the labels apart in any way. So the traits, and
   their combinations, share what they know about which words matter.
-- A direction of variance e is kept by e^2 / (e^2 + alpha^2), not e / (e + alpha), which drops
+- A direction of variance e is kept by e^3 / (e^3 + alpha^3), not e / (e + alpha), which drops
   the noisy ones more sharply.
 - The weights of each block are orthogonal to its mean. A short text has less of the mean in it,
   and would otherwise be pushed to one side.
 
-A fixed number of Lanczos steps solves for every output, fit and alpha together. Fit 0 has all the
+A few Lanczos steps solve for every output, fit and alpha together. Fit 0 has all the
 users, and each later one lacks a fold. In `einsum`, the axes are: u users, j features, f fits,
 o outputs, c contrasts, a alphas, s Lanczos steps, and e the eigenvectors of those.
 """
@@ -21,11 +21,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-_LANCZOS_STEPS = 12
+_MOST_LANCZOS_STEPS = 16
+# The steps end when the latest one makes up less than this share of every solution's length.
+_NEGLIGIBLE_SHARE = 0.1
+_SHARPNESS = 3
 # Contrasts' worth of belief that all features are alike; it matters with few classes.
 _PRIOR_CONTRASTS = 1.0
 # A feature's prior variance is its mean squared z-score to this power, which favours the few best.
-_RELEVANCE_POWER = 1.5
+_RELEVANCE_POWER = 1.25
 # A variance below this share of the mean square is the rounding error of their difference.
 _LEAST_VARIANCE_SHARE = 1e-4
 # A shorter residual is what rounding leaves of a solved problem, not a new direction.
@@ -141,7 +144,7 @@ def _lanczos(
 
     The first two are (steps, users, fits, outputs), and the last (alphas, fits, outputs, steps).
     """
-    steps = min(_LANCZOS_STEPS, len(start))
+    steps = min(_MOST_LANCZOS_STEPS, len(start))
     basis, basis_scores = np.zeros((2, steps, *start.shape), np.float32)
     projected_kernel = np.zeros((*start.shape[1:], steps, steps))
     start_length = np.linalg.norm(start, axis=0)
@@ -150,19 +153,25 @@ def _lanczos(
         basis_scores[step] = kernel(root_weights * basis[step])
         residual, earlier = root_weights * basis_scores[step], basis[: step + 1]
         projected_kernel[..., step, : step + 1] = np.einsum("sufo,ufo->fos", earlier, residual)
-        if step + 1 < steps:
-            # Twice, because once leaves float32 vectors far from orthogonal.
-            for _ in range(2):
-                overlaps = np.einsum("sufo,ufo->fos", earlier, residual)
-                residual -= np.einsum("sufo,fos->ufo", earlier, overlaps)
-            length = np.linalg.norm(residual, axis=0)
-            basis[step + 1] = _ratio(residual, length * (length > _SHORTEST_NEW_DIRECTION))
+        mixes = _mixes(projected_kernel[..., : step + 1, : step + 1], alphas)
+        is_solved = abs(mixes[..., -1]) <= _NEGLIGIBLE_SHARE * np.linalg.norm(mixes, axis=-1)
+        if is_solved.all() or step + 1 == steps:
+            break
+        # Twice, because once leaves float32 vectors far from orthogonal.
+        for _ in range(2):
+            overlaps = np.einsum("sufo,ufo->fos", earlier, residual)
+            residual -= np.einsum("sufo,fos->ufo", earlier, overlaps)
+        length = np.linalg.norm(residual, axis=0)
+        basis[step + 1] = _ratio(residual, length * (length > _SHORTEST_NEW_DIRECTION))
+    return earlier, basis_scores[: step + 1], (mixes * start_length[..., None]).astype(np.float32)
+
+
+def _mixes(projected_kernel: np.ndarray, alphas: np.ndarray) -> np.ndarray:
+    """Solve in the Krylov basis, for a start of length 1."""
     variances, directions = np.linalg.eigh(projected_kernel)
-    gains = variances / (variances**2 + alphas[:, None, None, None] ** 2)
-    mixes = np.einsum(
-        "fose,afoe,foe,fo->afos", directions, gains, directions[:, :, 0], start_length
-    )
-    return basis, basis_scores, mixes.astype(np.float32)
+    variances, alphas = np.maximum(variances, 0), alphas[:, None, None, None]
+    gains = variances ** (_SHARPNESS - 1) / (variances**_SHARPNESS + alphas**_SHARPNESS)
+    return np.einsum("fose,afoe,foe->afos", directions, gains, directions[:, :, 0])
 
 
 def _most_correlated(scores: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> int:

@@ -36,7 +36,7 @@ Encoder = str | os.PathLike[str] | PostEncoder | None
 # Each block of TF-IDF features, and its weight.
 _BLOCKS: list[tuple[dict[str, Any], float]] = [
     ({"token_pattern": None}, 1.0),
-    ({"token_pattern": None, "ngram_range": (2, 2)}, 0.8),
+    ({"token_pattern": None, "ngram_range": (2, 2)}, 1.0),
     ({"analyzer": "char_wb", "ngram_range": (4, 4)}, 1.0),
 ]
 # In Korean, Chinese and Japanese a character says as much as several letters, and a Korean word is
@@ -52,7 +52,7 @@ _MOST_TERMS_PER_BLOCK = 300_000
 _ENCODER_SPREAD = 0.3
 _LEAST_ENCODER_SPREAD = 1e-3
 # The first stands if there are too few users to choose.
-_ALPHAS = np.array([1.0, 0.7, 1.4, 2.0, 3.0, 4.5, 7.0, 12.0])
+_ALPHAS = np.array([1.0, 0.7, 0.85, 1.2, 1.4, 1.7, 2.0, 2.4, 3.0, 4.5, 7.0])
 _INNER_FOLDS = 4
 _MOST_TRAITS_COMBINED = 5
 
