@@ -8,6 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# Saved models hold fingerprints, so changing how they are made needs a new format version.
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
+
 
 def offsets_of(sizes: Iterable[int] | np.ndarray) -> np.ndarray:
     """Return where each of several consecutive runs starts, and where the last one ends."""
@@ -75,3 +78,13 @@ def factorize(values: pa.Array | np.ndarray) -> tuple[np.ndarray, pa.Array]:
     """Return each value's index among the distinct values, and those."""
     encoded = pc.dictionary_encode(values)
     return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def fingerprints_of(values: pa.Array) -> np.ndarray:
+    """Mix each string's first and last eight bytes into four. Different ones may share those."""
+    utf8, offsets = bytes_of(values)
+    padded = b"".join([bytes(8), utf8.data, bytes(8)])
+    ending_at: np.ndarray = np.ndarray(len(utf8) + 9, "<u8", padded, strides=(1,))
+    others_bits = 8 * np.maximum(8 - np.diff(offsets), 0).astype(np.uint64)
+    first, last = ending_at[offsets[:-1] + 8] << others_bits, ending_at[offsets[1:]] >> others_bits
+    return ((first * _MIXERS[0] + last * _MIXERS[1]) >> 32).astype(np.uint32)

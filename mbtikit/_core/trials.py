@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from mbtikit._core.calibration import Scores
+from mbtikit._core.ragged import fingerprints_of, offsets_of, ranges, strings
 from mbtikit._core.users import Users
 
 #: The share of a user's text that a trial keeps, from the whole down to about one post in fifty.
@@ -34,11 +35,11 @@ class Trials:
         rows = _sample(rows, _MOST_USERS_TRIED)
         cut = _sample(rows, _MOST_USERS_CUT)
         # An order that follows the text alone, since the posts are a set.
-        shuffled = [sorted(posts, key=_scrambled) for posts in users.take(cut)]
-        excerpts = [_excerpt(posts, share) for share in TEXT_SHARES[1:] for posts in shuffled]
+        chosen = users.take(cut)
+        shuffled = chosen.sorted(fingerprints_of(chosen.posts))
         parts = [rows, *[cut] * (len(TEXT_SHARES) - 1)]
         lengths = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        return cls(np.concatenate(parts), lengths), Users.from_lists(excerpts)
+        return cls(np.concatenate(parts), lengths), _excerpts(shuffled, np.array(TEXT_SHARES[1:]))
 
     @property
     def whole_rows(self) -> np.ndarray:
@@ -56,19 +57,19 @@ class Trials:
 
         A model is a function of trials' numbers. A trial of no fold has no evidence.
         """
-        cut = np.flatnonzero(self.lengths > 0)
-        drift = final(cut).values.astype(np.float64)
+        is_cut = self.lengths > 0
+        drift = final(cut := np.flatnonzero(is_cut)).values.astype(np.float64)
         values, evidence = np.zeros((len(self.rows), drift.shape[1])), np.zeros(len(self.rows))
-        for held_out, model in folds:
-            tested = np.flatnonzero(np.isin(self.rows, held_out))
-            values[tested], evidence[tested] = model(tested)
+        tested_by_fold = [np.isin(self.rows, held_out) for held_out, _ in folds]
+        n_learned = np.maximum(sum(~is_tested[cut] for is_tested in tested_by_fold), 1)
+        for is_tested, (_, model) in zip(tested_by_fold, folds, strict=True):
+            scores = model(scored := np.flatnonzero(is_tested | is_cut))
+            values[is_tested], evidence[is_tested] = (part[is_tested[scored]] for part in scores)
+            # Short text pushes the final model further than the folds' models, which learned from
+            # fewer users. How much further shows on the users whom both have learned from.
+            drift -= (~is_tested[cut] / n_learned)[:, None] * scores.values[is_cut[scored]]
         if len(folds) < 2:
             return Scores(values, evidence)
-        # Short text pushes the final model further than the folds' models, which learned from
-        # fewer users. How much further shows on the users whom both have learned from.
-        learned = np.array([~np.isin(self.rows[cut], held_out) for held_out, _ in folds])
-        for shares, (_, model) in zip(learned / learned.sum(axis=0), folds, strict=True):
-            drift -= shares[:, None] * model(cut).values
         for length in np.unique(self.lengths[cut]):
             values[self.lengths == length] += drift[self.lengths[cut] == length].mean(axis=0)
         return Scores(values, evidence)
@@ -79,16 +80,21 @@ def _sample(rows: np.ndarray, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
 
-def _scrambled(post: str) -> int:
-    return zlib.crc32(post.encode())
+def _excerpts(users: Users, shares: np.ndarray) -> Users:
+    """Return, for one share after another, each user's first posts that hold about that much."""
+    ends = offsets_of(pc.utf8_length(users.posts).to_numpy())
+    rooms = np.outer(shares, np.diff(ends[users.offsets])).ravel()
+    firsts = np.tile(users.offsets[:-1], len(shares))
+    middles = (ends[:-1] + ends[1:]) / 2
+    counts = np.maximum(middles.searchsorted(ends[firsts] + rooms) - firsts, 1) * (rooms > 0)
+    posts = users.posts.take(ranges(firsts, counts))
+    post_rooms = np.repeat(rooms, counts)
+    is_long = pc.utf8_length(posts).to_numpy() > _LONGEST_KEPT_WHOLE * post_rooms
+    starts = map(_start_of, posts.filter(is_long).to_pylist(), post_rooms[is_long].astype(int))
+    return Users(pc.replace_with_mask(posts, is_long, strings(list(starts))), offsets_of(counts))
 
 
-def _excerpt(posts: list[str], share: float) -> list[str]:
-    """Return the first posts that hold about this share of the text."""
-    room = share * sum(map(len, posts))
-    if posts and len(posts[0]) > _LONGEST_KEPT_WHOLE * room:
-        # It ends after a word or, without spaces, after any character.
-        end = posts[0].find(" ", int(room), int(room) + _LONGEST_WORD)
-        return [posts[0][: end if end > 0 else int(room) + 1]]
-    ends = np.cumsum(list(map(len, posts)))
-    return posts[: 1 + abs(ends - room).argmin()] if posts else []
+def _start_of(post: str, size: int) -> str:
+    """Cut a post after a word or, without spaces, after any character."""
+    end = post.find(" ", size, size + _LONGEST_WORD)
+    return post[: end if end > 0 else size + 1]

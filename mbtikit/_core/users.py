@@ -37,11 +37,13 @@ class Users:
 
     posts: pa.Array
     offsets: np.ndarray
+    #: Whether the typography is known to be plain, which saves a second look.
+    is_plain: bool = False
 
     @classmethod
     def from_lists(cls, users: list[list[str]]) -> Users:
         # Half an emoji (a lone surrogate) is a valid str that no tokeniser accepts.
-        posts = [post.encode("utf-8", "replace") for user in users for post in user]
+        posts = list(map(str.encode, chain(*users), repeat("utf-8"), repeat("replace")))
         # A view, because checking that this is UTF-8 would take as long again.
         checked = pa.array(posts, pa.large_binary()).view(pa.large_string())
         return cls(checked, offsets_of(map(len, users)))
@@ -63,7 +65,8 @@ class Users:
 
     def take(self, rows: np.ndarray) -> Users:
         sizes = np.diff(self.offsets)[rows]
-        return Users(self.posts.take(ranges(self.offsets[rows], sizes)), offsets_of(sizes))
+        posts = self.posts.take(ranges(self.offsets[rows], sizes))
+        return Users(posts, offsets_of(sizes), self.is_plain)
 
     def followed_by(self, others: Users) -> Users:
         offsets = np.concatenate([self.offsets, self.offsets[-1] + others.offsets[1:]])

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from mbtikit._core.ragged import bytes_of, strings
 from mbtikit._core.users import Users
+from mbtikit.text._masking.spans import starts_cyrillic_letter
 
 # A few quotations in a script teach a model nothing about those who write in it.
 _LEAST_SHARE, _LETTERS_THAT_SUFFICE = 0.01, 20_000
@@ -75,16 +76,21 @@ def _has_letter(text: str) -> bool:
 
 
 def _beyond_ascii(utf8: np.ndarray) -> dict[str, int]:
+    """Count each character; but Cyrillic letters, which their first byte tells, as one range."""
     if utf8.max(initial=0) < 0x80:
         return {}
-    text = utf8[utf8 >= 0x80].tobytes().decode()
-    found = pc.value_counts(pa.array(np.frombuffer(text.encode("utf-32-le"), np.uint32)))
-    code_points, counts = (part.to_pylist() for part in found.flatten())
-    return dict(zip(map(chr, code_points), counts, strict=True))
+    is_cyrillic = starts_cyrillic_letter(utf8)
+    is_other = (utf8 >= 0x80) & ~is_cyrillic
+    is_other[1:] &= ~is_cyrillic[:-1]
+    text = utf8[is_other].tobytes().decode()
+    found = np.unique(np.frombuffer(text.encode("utf-32-le"), np.uint32), return_counts=True)
+    code_points, counts = (part.tolist() for part in found)
+    cyrillic = {"Ѐ-ѿ": int(np.count_nonzero(is_cyrillic))} if is_cyrillic.any() else {}
+    return dict(zip(map(chr, code_points), counts, strict=True)) | cyrillic
 
 
 @functools.cache
-def _script_of(character: str) -> str:
+def _script_of(characters: str) -> str:
     """Return the first word of a letter's Unicode name, such as "HANGUL"; of other signs, ""."""
-    is_letter = unicodedata.category(character) in ("Lu", "Ll", "Lt", "Lo")
-    return unicodedata.name(character, "").partition(" ")[0] if is_letter else ""
+    is_letter = unicodedata.category(characters[0]) in ("Lu", "Ll", "Lt", "Lo")
+    return unicodedata.name(characters[0], "").partition(" ")[0] if is_letter else ""

@@ -8,10 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mbtikit._core.ragged import bytes_of, from_bytes, ranges
+from mbtikit._core.ragged import bytes_of, fingerprints_of, from_bytes, ranges
 
-# Saved models hold fingerprints, so changing how they are made needs a new format version.
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
 _ENTRIES_PER_WORD_WORTH_NARROWING = 8
 
 
@@ -25,7 +23,7 @@ class Lexicon(TypedDict):
 
 
 def lexicon_of(entries: pa.Array) -> Lexicon:
-    (utf8, offsets), fingerprints = bytes_of(entries), _fingerprints(entries)
+    (utf8, offsets), fingerprints = bytes_of(entries), fingerprints_of(entries)
     order = np.argsort(fingerprints, kind="stable").astype(np.int32)
     return Lexicon(
         utf8=utf8.copy(), offsets=offsets.copy(), fingerprints=fingerprints[order], order=order
@@ -42,19 +40,9 @@ def positions_in(words: pa.Array, lexicon: Lexicon) -> np.ndarray:
     if len(entries) <= _ENTRIES_PER_WORD_WORTH_NARROWING * len(words):
         return pc.index_in(words, entries).fill_null(-1).to_numpy()
     # One user's words are compared with the few entries that they can be, not with them all.
-    wanted = np.sort(_fingerprints(words))
+    wanted = np.sort(fingerprints_of(words))
     starts, stops = (lexicon["fingerprints"].searchsorted(wanted, s) for s in ("left", "right"))
     starts[1:] = np.maximum(starts[1:], stops[:-1])
     candidates = lexicon["order"][ranges(starts, stops - starts)]
     found = pc.index_in(words, entries.take(candidates)).fill_null(-1).to_numpy()
     return np.concatenate([candidates, [-1]])[found]
-
-
-def _fingerprints(words: pa.Array) -> np.ndarray:
-    """Mix each word's first and last eight bytes into four. Different words may share one."""
-    utf8, offsets = bytes_of(words)
-    padded = b"".join([bytes(8), utf8.data, bytes(8)])
-    ending_at: np.ndarray = np.ndarray(len(utf8) + 9, "<u8", padded, strides=(1,))
-    others_bits = 8 * np.maximum(8 - np.diff(offsets), 0).astype(np.uint64)
-    first, last = ending_at[offsets[:-1] + 8] << others_bits, ending_at[offsets[1:]] >> others_bits
-    return ((first * _MIXERS[0] + last * _MIXERS[1]) >> 32).astype(np.uint32)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from mbtikit._core.ragged import bytes_of
+from mbtikit._core.ragged import bytes_of, from_bytes
 from mbtikit.text._masking.spans import NO_SPANS, whole_posts
 from mbtikit.text._masking.type_words import SLOTS, blanked, code_spans
 
@@ -17,8 +17,8 @@ from mbtikit.text._masking.type_words import SLOTS, blanked, code_spans
 _HANGUL = (
     "[인잉임엔엥앤앵잇읻엣엗앳씹십짭]"
     "(?:[프푸퓨뿌쁘쀼티띠]{1,2}[피-핗삐-삫퓌제-젷재쟤줴쩨JPjp]|프?[팁팊띱픕픞뿝])"
-    "|[잇엣] 팁"
 )
+_SPACED_HANGUL = "[잇엣] 팁"
 # Ordinary words that end so: a design tip, a gaming tip, a personal project and the like.
 _NOT_ORDINARY = (
     "(?<!(?:디자인|온라인|로그인|스페인|스킨십|리더십|[개확할코메]인|[게모]임)팁|프[필젝])"
@@ -39,11 +39,11 @@ _SPELT_OUT = "|".join(
 )
 _OWN_LETTER = "[Ͱ-ӿ]"  # Greek or Cyrillic
 _FOREIGN_LETTER = re.compile("[Ͱ-\u0e7fァ-ヺ가-힣]")  # Greek to Thai, katakana and Hangul
-_FIRST_GREEK_BYTE = 0xCD
+_FIRST_GREEK_BYTE, _SYMBOLS_BYTE, _LAST_HANGUL_BYTE = 0xCD, 0xE2, 0xED  # the first of a character
 _POSTS_WORTH_COMPILING_FOR = 20
 # What is joined to a Korean name goes too: its particles differ with the name's last sound.
 _NAME = regex.compile(
-    f"(?:(?:{_HANGUL}){_NOT_ORDINARY}"
+    f"(?:(?:{_HANGUL}|{_SPACED_HANGUL}){_NOT_ORDINARY}"
     f"|(?<!{_OWN_LETTER})(?:{_CYRILLIC}{_OWN_LETTER}*|{_SPELT_OUT}))[가-힣]*"
 )
 
@@ -76,7 +76,8 @@ _LOOKS_LIKE_A_CODE = re.compile(
         for slot in SLOTS
     )
 )
-_ANY_OF_THEM = "|".join([_HANGUL, _CYRILLIC, _SPELT_OUT, _LOOKS_LIKE_A_CODE.pattern])
+_MAY_SPAN_WORDS = f"{_SPACED_HANGUL}|{_SPELT_OUT}|{_LOOKS_LIKE_A_CODE.pattern}"
+_ANY_OF_THEM = f"{_HANGUL}|{_CYRILLIC}|{_MAY_SPAN_WORDS}"
 # "An I person" in Chinese, and introvert and extravert in Russian, Korean, Chinese and Japanese.
 FOREIGN_JARGON = re.compile(
     f"(?i)(?<![a-z])[{''.join(SLOTS)}]人|(?:интро|экстр[ао]|амби)вер[тс]{_OWN_LETTER}*"
@@ -85,17 +86,35 @@ FOREIGN_JARGON = re.compile(
 
 
 def foreign_suspects(posts: pa.Array) -> np.ndarray:
-    """Return the spans of the posts that are worth giving to `without_foreign_names`."""
+    """Return the spans of the posts or words that are worth giving to `without_foreign_names`."""
     utf8, offsets = bytes_of(posts)
     if utf8.max(initial=0) < _FIRST_GREEK_BYTE:
         return NO_SPANS
     starts = offsets[: offsets.searchsorted(len(utf8))]
-    rows = (np.maximum.reduceat(utf8, starts) >= _FIRST_GREEK_BYTE).nonzero()[0]
+    is_foreign = (utf8 >= _FIRST_GREEK_BYTE) & (utf8 <= _LAST_HANGUL_BYTE) & (utf8 != _SYMBOLS_BYTE)
+    rows = np.logical_or.reduceat(is_foreign, starts).nonzero()[0]
     # Arrow's regexes are several times as fast as Python's, but are compiled at every call.
     if len(rows) > _POSTS_WORTH_COMPILING_FOR:
-        found = pc.match_substring_regex(posts.take(rows), _ANY_OF_THEM)
-        rows = rows[found.to_numpy(zero_copy_only=False)]
-    return whole_posts(posts, rows)
+        rows = rows[_hold(posts.take(rows), _ANY_OF_THEM)]
+    if len(rows) <= _POSTS_WORTH_COMPILING_FOR:
+        return whole_posts(posts, rows)
+    places, spans = _suspect_words(posts.take(rows))
+    return spans + offsets[rows[places]]
+
+
+def _suspect_words(posts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the post of each suspect, and its span there. A post is one word if it must be."""
+    utf8, offsets = bytes_of(posts)
+    is_cut = (utf8 == ord(" ")) & np.repeat(~_hold(posts, _MAY_SPAN_WORDS), np.diff(offsets))
+    is_cut[offsets[:-1]] = True
+    cuts = np.append(is_cut.nonzero()[0], len(utf8))
+    found = _hold(from_bytes(utf8, cuts), _ANY_OF_THEM).nonzero()[0]
+    places = offsets.searchsorted(cuts[found], "right") - 1
+    return places, cuts[[found, found + 1]] - offsets[places]
+
+
+def _hold(texts: pa.Array, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(texts, pattern))
 
 
 def without_foreign_names(text: str) -> str:

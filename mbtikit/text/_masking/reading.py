@@ -28,10 +28,12 @@ def read_users(X: ArrayLike | Users, mask: Mask, *, keep_typography: bool = Fals
     `keep_typography` reads as format 1 did, which also leaves names in other scripts.
     """
     users = check_users(X)
-    posts = users.posts if keep_typography else plain_posts(users.posts)
+    posts = users.posts if keep_typography or users.is_plain else plain_posts(users.posts)
     if mask is not None:
         posts = _masked(posts, mask, other_scripts=not keep_typography)
-    return users if posts is users.posts else Users(posts, users.offsets).tidied()
+    if posts is not users.posts:
+        users = Users(posts, users.offsets).tidied()
+    return Users(users.posts, users.offsets, is_plain=not keep_typography)
 
 
 def sorted_blind(users: Users, *, keep_typography: bool = False) -> Users:

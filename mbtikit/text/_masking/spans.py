@@ -72,6 +72,10 @@ def merged(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     return np.array([starts[apart[:-1]], stops[apart[1:]]])
 
 
+def starts_cyrillic_letter(utf8: np.ndarray) -> np.ndarray:
+    return utf8 & 0xFE == 0xD0
+
+
 def ranges_in(characters: str) -> list[tuple[str, str]]:
     """Return the first and last character of each range in a regex's set."""
     return [(low, high or low) for low, high in re.findall("([^-])(?:-([^-]))?", characters)]
@@ -87,7 +91,8 @@ class CharacterSet:
         ranges = sorted(ranges_in(characters))
         self.lows = np.array([int.from_bytes(a.encode().ljust(4, b"\0")) for a, _ in ranges])
         self.highs = np.array([int.from_bytes(z.encode().ljust(4, b"\xff")) for _, z in ranges])
+        self._edges = np.column_stack([self.lows, self.highs + 1]).ravel().astype(np.uint32)
 
     def holds(self, four_bytes: np.ndarray) -> np.ndarray:
         """Say which of these big-endian numbers start with one of the characters."""
-        return self.lows.searchsorted(four_bytes, "right") > self.highs.searchsorted(four_bytes)
+        return self._edges.searchsorted(four_bytes, "right") & 1 > 0

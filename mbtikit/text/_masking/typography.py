@@ -15,6 +15,7 @@ from mbtikit.text._masking.spans import (
     CharacterSet,
     merged,
     rewritten,
+    starts_cyrillic_letter,
 )
 
 # Soft hyphens, Arabic elongation, zero-width spaces, direction marks and emoji style selectors.
@@ -37,7 +38,7 @@ _TYPED_FORMS = str.maketrans(
 # Common letters that never change, unless what follows them does: Latin, Greek, Cyrillic,
 # Hebrew, Arabic, kana, Han and Hangul; and symbols and emoji.
 _SETTLED = CharacterSet("À-ıΑ-ώЀ-ѿא-תء-ؿف-ي─-⧿ぁ-ゖァ-ヺ一-鿿가-힣🌀-🫿")
-_FIRST_LEAD_BYTE, _CYRILLIC_LEAD_BYTES = 0xC2, 0xD0  # and 0xD1
+_FIRST_LEAD_BYTE = 0xC2
 _CHARACTER_SIZES = np.repeat([1, 2, 3, 4], [0xC0, 0x20, 0x10, 0x10])  # by first byte
 
 
@@ -73,7 +74,7 @@ def _unsettled(utf8: np.ndarray, start: int) -> np.ndarray:
     """Return where such characters begin in the block at `start`."""
     block = utf8[start : start + BYTES_IN_CACHE]
     # Their first byte alone settles Cyrillic letters, which saves looking each one up.
-    places = ((block >= _FIRST_LEAD_BYTE) & (block & 0xFE != _CYRILLIC_LEAD_BYTES)).nonzero()[0]
+    places = ((block >= _FIRST_LEAD_BYTE) & ~starts_cyrillic_letter(block)).nonzero()[0]
     padded = b"".join([utf8[start : start + BYTES_IN_CACHE + 3].data, bytes(3)])
     characters: np.ndarray = np.ndarray(len(block), ">u4", padded, strides=(1,))
     return places[~_SETTLED.holds(characters[places])]
