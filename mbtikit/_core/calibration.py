@@ -77,10 +77,9 @@ class Calibration:
         if self.exclusive:
             # One factor for the whole row keeps the classes in their order.
             sizes = sizes.max(axis=1, keepdims=True)
-        gains = slopes / np.hypot(1, sizes / ceilings)
-        gains = np.broadcast_to(gains, values.shape).copy()
+        gains = np.divide(slopes, np.hypot(1, sizes / ceilings), out=np.empty_like(values))
         outputs = self.offset + gains * distances
-        if self.prior is not None:
+        if self.prior is not None and not evidence.all():
             outputs[evidence == 0], gains[evidence == 0] = self.prior, 0
         return Assessment(outputs, evidence, gains / np.where(self.slopes[-1], self.slopes[-1], 1))
 
@@ -88,7 +87,7 @@ class Calibration:
         """Return the (users, outputs) centers, slopes and ceilings."""
         if not len(self.evidence):
             return self.centers, self.slopes, self.ceilings
-        nearest = np.clip(evidence, self.evidence[0], self.evidence[-1])
+        nearest = np.minimum(np.maximum(evidence, self.evidence[0]), self.evidence[-1])
         steps = np.arange(len(self.evidence))
         place = np.interp(np.log(nearest), np.log(self.evidence), steps)
         mix = np.maximum(1 - abs(place[:, None] - steps), 0)

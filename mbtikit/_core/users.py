@@ -43,7 +43,7 @@ class Users:
     @classmethod
     def from_lists(cls, users: list[list[str]]) -> Users:
         # Half an emoji (a lone surrogate) is a valid str that no tokeniser accepts.
-        posts = list(map(str.encode, chain(*users), repeat("utf-8"), repeat("replace")))
+        posts = [p if p.isascii() else p.encode("utf-8", "replace") for p in chain(*users)]
         # A view, because checking that this is UTF-8 would take as long again.
         checked = pa.array(posts, pa.large_binary()).view(pa.large_string())
         return cls(checked, offsets_of(map(len, users)))

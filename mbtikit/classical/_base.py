@@ -80,13 +80,15 @@ class ClassicalClassifier(Classifier, TextModel):
 
         Rows with the same value in `groups`, and identical users, stay together in inner splits.
         """
-        shared = X if isinstance(X, TrainingFeatures) else None
-        users = X.users if isinstance(X, TrainingFeatures) else read_users(X, None)
-        users, target, rows = training_set(users, self._read_target(y), sample_weight, groups)
+        # Shared features stand for users who are checked already, and grouped with their copies.
+        given = X if isinstance(X, TrainingFeatures) else read_users(X, None)
+        given, target, rows = training_set(given, self._read_target(y), sample_weight, groups)
         target = self._keep_target(target)
         rows, rng = rows.relabel(target.codes), random_generator(self.random_state)
         (class_weight,) = weights_by_trait(self.class_weight, target)
-        features = self._keep_features(shared or self.training_features(users, rows.groups))
+        features = self._keep_features(
+            self.training_features(given, rows.groups) if isinstance(given, Users) else given
+        )
         self._fit_head(features.matrix, rows, class_weight, rng)
         prior = prior_log_odds(self.class_weight, target, rows.weights)
         if class_weight != "auto" and self._gives_log_odds():
@@ -135,7 +137,7 @@ class ClassicalClassifier(Classifier, TextModel):
         return super().assess(X)
 
     def _features(self, users: Users) -> Features:
-        return Features.of(self.features_.transform_masked(users), users.sizes())
+        return Features.of(self.features_.transform_masked(users), users.sizes)
 
     def _head_scores(self, features: Features) -> Scores:
         return Scores(self._head().scores(features.matrix), features.evidence)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -42,10 +43,10 @@ class Features(NamedTuple):
     evidence: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Matrix, sizes: np.ndarray) -> Features:
+    def of(cls, matrix: Matrix, sizes: Callable[[], np.ndarray]) -> Features:
         """The evidence is the distinct known terms; behind a dense row, the text's `sizes`."""
         if isinstance(matrix, np.ndarray):
-            return cls(matrix, sizes * matrix.any(axis=1))
+            return cls(matrix, sizes() * matrix.any(axis=1))
         return cls(matrix, np.diff(matrix.indptr))
 
 
@@ -59,6 +60,9 @@ class TrainingFeatures:
     matrix: Matrix
     scripts: list[str]
 
+    def __len__(self) -> int:
+        return len(self.users)
+
     @classmethod
     def fit(cls, extractor: FeatureExtractor, X: Users, groups: np.ndarray) -> TrainingFeatures:
         users = extractor.read(X)
@@ -69,8 +73,9 @@ class TrainingFeatures:
         trials, excerpts = Trials.of(self.users, np.arange(len(self.users)))
         cut = self.extractor.transform_masked(excerpts)
         matrix = trial_matrix(self.extractor, self.matrix, cut, trials, self.groups)
-        sizes = np.concatenate([self.users.sizes()[trials.whole_rows], excerpts.sizes()])
-        return trials, Features.of(matrix, sizes)
+        return trials, Features.of(
+            matrix, lambda: np.r_[self.users.sizes()[trials.whole_rows], excerpts.sizes()]
+        )
 
 
 def trial_matrix(

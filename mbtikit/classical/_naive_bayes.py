@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import numpy as np
-from sklearn.naive_bayes import MultinomialNB
 
 from mbtikit._core import rules
 from mbtikit._core.class_weights import ClassWeight, TraitWeight
@@ -77,9 +76,12 @@ class NaiveBayesClassifier(LinearClassifier):
     ) -> Linear:
         if self.equalize:
             features, rows = rows.equalized(features, rng)
-        bayes = MultinomialNB(alpha=self.alpha)
-        bayes.fit(features, rows.labels, rows.class_weights(class_weight))
-        coef, intercept = bayes.feature_log_prob_, bayes.class_log_prior_
+        # scikit-learn's own checks would take several times as long as this sum.
+        is_member = rows.labels[:, None] == np.unique(rows.labels)
+        weights = is_member * rows.class_weights(class_weight)[:, None]
+        counts, totals = (features.T @ weights).T + self.alpha, weights.sum(axis=0)
+        coef = np.log(counts / counts.sum(axis=1, keepdims=True))
+        intercept = np.log(totals / totals.sum())
         if len(coef) == 2:
             return Linear(np.diff(coef, axis=0), np.diff(intercept))
         return Linear(coef, intercept)

@@ -43,9 +43,11 @@ class Descent:
         alpha: float,
         steps: int,
     ) -> None:
-        self._features, self._gradient, self._alpha = features, GRADIENTS[loss], alpha
-        self._mean = mean
-        self._overlaps = features @ self._mean
+        # In the weights' precision, or every step would convert them twice.
+        values = features.data.astype(np.float64), features.indices, features.indptr
+        self._features = sparse.csr_matrix(values, features.shape)
+        self._gradient, self._alpha, self._mean = GRADIENTS[loss], alpha, mean
+        self._overlaps = self._features @ self._mean
         self._mean_overlap = self._mean @ self._mean
         # The coefficients are _shrinkage * (_sparse - outer(_mean, _dense)), so that neither the
         # penalty nor the centring has to touch every one of them at every step.

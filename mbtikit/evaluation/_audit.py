@@ -148,13 +148,11 @@ def audit(
     n_groups, groups = connected_components(links, directed=False)
 
     def score(mask: Mask, groups: np.ndarray | None = None) -> float:
-        model = (
-            TraitRegressor(mask=mask) if given.kind == "scores" else TfidfSVMClassifier(mask=mask)
-        )
+        model = (TraitRegressor if given.kind == "scores" else TfidfSVMClassifier)(mask=None)
         models = {"model": MultiTraitWrapper(model) if given.has_traits else model}
         table: pd.DataFrame = compare(
             models,
-            users,
+            read_users(users, mask),  # once, not in every fold
             y,
             cv=cv,
             groups=groups,

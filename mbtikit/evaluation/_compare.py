@@ -142,6 +142,11 @@ def compare(
         X = X if is_frame else check_users(X)
         users = posts_in(X) if is_frame else read_users(X, None)
         _refuse_seen_users(estimators, users)
+        # Typography is made plain once for all folds, unless an older model needs it as typed.
+        is_frozen = any(
+            isinstance(p, FrozenEstimator) for e in estimators.values() for p in parts_of(e)
+        )
+        X = X if is_frame or is_frozen else users
         rows, has_text = training_set(users, target, None, groups)[2], True
     rng = random_generator(random_state)
     folds = _folds(cv, n_repeats, rows, rng)

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 import functools
 import re
-import string
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from mbtikit._core.ragged import bytes_of, strings
+from mbtikit._core.ragged import bytes_of, factorize
 from mbtikit._core.users import Users
-from mbtikit.text._masking.spans import starts_cyrillic_letter
+from mbtikit.text._masking.spans import (
+    CHARACTER_SIZES,
+    rewritten,
+    starts_cyrillic_letter,
+    uncommon_characters,
+    whole_posts,
+)
 
 # A few quotations in a script teach a model nothing about those who write in it.
 _LEAST_SHARE, _LETTERS_THAT_SUFFICE = 0.01, 20_000
-_ASCII_SCRIPT = "LATIN"
+# Most letters of these scripts need no decoding: their range, and the test of a first byte.
+_TOLD_BY_ONE_BYTE: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
+    "LATIN": ("A-Za-z", lambda utf8: (utf8 | 0x20) - np.uint8(ord("a")) < 26),
+    "CYRILLIC": ("Ѐ-ѿ", starts_cyrillic_letter),
+}
 
 
 def scripts_in(users: Users) -> list[str]:
@@ -26,8 +35,10 @@ def scripts_in(users: Users) -> list[str]:
     letters: Counter[str] = Counter()
     for chunk in users.chunks():
         utf8 = bytes_of(chunk.posts)[0]
-        letters[_ASCII_SCRIPT] += int(np.count_nonzero((utf8 | 0x20) - np.uint8(ord("a")) < 26))
-        for character, count in _beyond_ascii(utf8).items():
+        for script, (_, starts_letter) in _TOLD_BY_ONE_BYTE.items():
+            letters[script] += int(np.count_nonzero(starts_letter(utf8)))
+        _, ids, characters = _other_characters(utf8)
+        for character, count in zip(characters, np.bincount(ids).tolist(), strict=True):
             letters[_script_of(character)] += count
     del letters[""]
     enough = min(_LEAST_SHARE * letters.total(), _LETTERS_THAT_SUFFICE)
@@ -38,22 +49,25 @@ def readable(users: Users, scripts: list[str] | None) -> Users:
     """Remove the words in other scripts, and the posts that then have no letter left."""
     if not scripts:
         return users
-    others = _beyond_ascii(bytes_of(users.posts)[0])
-    unknown = "".join(each for each in others if _script_of(each) not in ("", *scripts))
-    unknown += string.ascii_letters * (_ASCII_SCRIPT not in scripts)
+    utf8, offsets = bytes_of(users.posts)
+    places, ids, characters = _other_characters(utf8)
+    is_unknown = np.array([_script_of(each) not in ("", *scripts) for each in characters], bool)
+    unknown, found = "".join(compress(characters, is_unknown)), [places[is_unknown[ids]]]
+    for script, (letters, starts_letter) in _TOLD_BY_ONE_BYTE.items():
+        if script not in scripts and len(starts := starts_letter(utf8).nonzero()[0]):
+            unknown, found = unknown + letters, [*found, starts]
     if not unknown:
         return users
     # Vowel marks and punctuation go with the word that they follow.
     foreign = re.compile(rf"[{unknown}]+[^\w\s]*")
 
     def known_part(post: str) -> str:
-        kept, n_removed = foreign.subn(" ", post)
-        return kept if not n_removed or _has_letter(kept) else ""
+        kept = foreign.sub(" ", post)
+        return kept if _has_letter(kept) else ""
 
-    suspect = ~np.asarray(pc.string_is_ascii(users.posts)) | (_ASCII_SCRIPT not in scripts)
-    suspect[suspect] = pc.match_substring_regex(users.posts.filter(suspect), f"[{unknown}]")
-    kept = strings(list(map(known_part, users.posts.filter(suspect).to_pylist())))
-    return Users(pc.replace_with_mask(users.posts, suspect, kept), users.offsets).tidied()
+    rows = np.unique(offsets.searchsorted(np.concatenate(found), "right")) - 1
+    posts = rewritten(users.posts, whole_posts(users.posts, rows), known_part)
+    return Users(posts, users.offsets).tidied()
 
 
 def is_legible(users: Users, scripts: list[str] | None) -> np.ndarray:
@@ -75,22 +89,17 @@ def _has_letter(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
-def _beyond_ascii(utf8: np.ndarray) -> dict[str, int]:
-    """Count each character; but Cyrillic letters, which their first byte tells, as one range."""
-    if utf8.max(initial=0) < 0x80:
-        return {}
-    is_cyrillic = starts_cyrillic_letter(utf8)
-    is_other = (utf8 >= 0x80) & ~is_cyrillic
-    is_other[1:] &= ~is_cyrillic[:-1]
-    text = utf8[is_other].tobytes().decode()
-    found = np.unique(np.frombuffer(text.encode("utf-32-le"), np.uint32), return_counts=True)
-    code_points, counts = (part.tolist() for part in found)
-    cyrillic = {"Ѐ-ѿ": int(np.count_nonzero(is_cyrillic))} if is_cyrillic.any() else {}
-    return dict(zip(map(chr, code_points), counts, strict=True)) | cyrillic
+def _other_characters(utf8: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Return where characters other than ASCII and Cyrillic stand, their ids, and each id's."""
+    places, four_bytes = uncommon_characters(utf8)
+    if not len(places):
+        return places, places, []
+    ids, distinct = factorize(four_bytes >> 8 * (4 - CHARACTER_SIZES[utf8[places]]))
+    return places, ids, [each.to_bytes(4).lstrip(b"\0").decode() for each in distinct.to_pylist()]
 
 
 @functools.cache
-def _script_of(characters: str) -> str:
+def _script_of(character: str) -> str:
     """Return the first word of a letter's Unicode name, such as "HANGUL"; of other signs, ""."""
-    is_letter = unicodedata.category(characters[0]) in ("Lu", "Ll", "Lt", "Lo")
-    return unicodedata.name(characters[0], "").partition(" ")[0] if is_letter else ""
+    is_letter = unicodedata.category(character) in ("Lu", "Ll", "Lt", "Lo")
+    return unicodedata.name(character, "").partition(" ")[0] if is_letter else ""

@@ -41,12 +41,13 @@ def count_ngrams(tokens: Tokens, shortest: int, longest: int, glue: str = " ") -
     blocks = [count_tokens(tokens)] if shortest == 1 else []
     starts, ids, terms = np.arange(len(tokens.ids)), tokens.ids, tokens.vocabulary
     room, length = _room_after(tokens), 1
+    bits_per_token = max(len(tokens.vocabulary).bit_length(), 1)
     while length < longest:
-        # An n-gram is a shorter one, already numbered, and as many more tokens as fit in one number.
-        most_added = (_KEY_BITS - len(terms).bit_length()) // (
-            len(tokens.vocabulary) + 1
-        ).bit_length()
-        added = range(length, length := length + max(min(shortest - length, most_added), 1))
+        # An n-gram is a shorter one, already numbered, and more tokens. Lengths that are not
+        # counted are passed over, as far as one number can hold their tokens.
+        most_added = (_KEY_BITS - len(terms).bit_length()) // bits_per_token
+        added = range(length, length + max(min(shortest - length, most_added), 1))
+        length = added.stop
         fits = np.flatnonzero(room >= length - 1)
         starts, room = starts[fits], room[fits]
         ids, terms = _extended(
@@ -69,7 +70,7 @@ def count_skip_grams(tokens: Tokens, most_skipped: int) -> Counts:
 def count_character_ngrams(words: Tokens, shortest: int, longest: int) -> Counts:
     """Count as scikit-learn's "char_wb" does, but visiting each distinct word once."""
     padded = pc.binary_join_element_wise(text(" "), words.vocabulary, text(" "), text(""))
-    utf32 = str(bytes_of(padded)[0], "utf-8").encode("utf-32-le")
+    utf32 = bytes_of(padded)[0].tobytes().decode().encode("utf-32-le")
     ids, code_points = factorize(np.frombuffer(utf32, np.uint32))
     offsets = offsets_of(pc.utf8_length(padded).to_numpy())
     # Each distinct word plays a user with one post, whose tokens are its characters.

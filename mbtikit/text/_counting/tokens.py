@@ -59,7 +59,7 @@ class Tokens:
         ids, padded = factorize(from_bytes(utf8, np.append(starts, len(utf8))))
         tokens = cls(padded, ids, starts.searchsorted(offsets), users.offsets)
         words = pc.ascii_rtrim_whitespace(padded)
-        letters = str(bytes_of(words)[0], "utf-8")
+        letters = bytes_of(words)[0].tobytes().decode()
         tokens = tokens.respell(_lowered(words, letters) if lowercase else words)
         has_other_spaces = letters.split(maxsplit=1) != [letters]
         return tokens.split_each(str.split) if has_other_spaces else tokens
@@ -92,13 +92,10 @@ class Tokens:
         utf8, offsets = bytes_of(self.vocabulary)
         others = offsets_of(utf8 - np.uint8(ord("a")) >= 26)[offsets]
         is_plain = (np.diff(others) == 0) & (np.diff(offsets) > 1)
-        if (
-            is_ascii := pc.string_is_ascii(self.vocabulary)
-        ).false_count > _WORDS_WORTH_COMPILING_FOR:
-            accented = np.flatnonzero(~np.asarray(is_ascii))
-            is_plain[accented] = pc.match_substring_regex(
-                self.vocabulary.take(accented), _PLAIN_WORD
-            )
+        is_ascii = pc.string_is_ascii(self.vocabulary)
+        if is_ascii.false_count > _WORDS_WORTH_COMPILING_FOR:
+            rest = np.flatnonzero(~np.asarray(is_ascii))
+            is_plain[rest] = pc.match_substring_regex(self.vocabulary.take(rest), _PLAIN_WORD)
         return is_plain
 
     def respell(self, spellings: pa.Array) -> Tokens:
@@ -129,7 +126,7 @@ def _token_starts(utf8: np.ndarray, offsets: np.ndarray, marks_apart: bool) -> n
         may_start[1:-1] |= is_mark[:-1] & (utf8[1:] < 0x80)
         may_start[1:-1] |= is_mark[1:] & (utf8[:-1] != _LAST_BYTE_OF_JOINER)
     may_start[offsets] = True
-    return (may_start[:-1] & ~is_space).nonzero()[0]
+    return (may_start[:-1] > is_space).nonzero()[0]
 
 
 def _lowered(words: pa.Array, letters: str) -> pa.Array:

@@ -40,7 +40,7 @@ _SPELT_OUT = "|".join(
 _OWN_LETTER = "[Ͱ-ӿ]"  # Greek or Cyrillic
 _FOREIGN_LETTER = re.compile("[Ͱ-\u0e7fァ-ヺ가-힣]")  # Greek to Thai, katakana and Hangul
 _FIRST_GREEK_BYTE, _SYMBOLS_BYTE, _LAST_HANGUL_BYTE = 0xCD, 0xE2, 0xED  # the first of a character
-_POSTS_WORTH_COMPILING_FOR = 20
+_BYTES_WORTH_COMPILING_FOR = 8000
 # What is joined to a Korean name goes too: its particles differ with the name's last sound.
 _NAME = regex.compile(
     f"(?:(?:{_HANGUL}|{_SPACED_HANGUL}){_NOT_ORDINARY}"
@@ -94,9 +94,10 @@ def foreign_suspects(posts: pa.Array) -> np.ndarray:
     is_foreign = (utf8 >= _FIRST_GREEK_BYTE) & (utf8 <= _LAST_HANGUL_BYTE) & (utf8 != _SYMBOLS_BYTE)
     rows = np.logical_or.reduceat(is_foreign, starts).nonzero()[0]
     # Arrow's regexes are several times as fast as Python's, but are compiled at every call.
-    if len(rows) > _POSTS_WORTH_COMPILING_FOR:
+    sizes = np.diff(offsets)
+    if sizes[rows].sum() > _BYTES_WORTH_COMPILING_FOR:
         rows = rows[_hold(posts.take(rows), _ANY_OF_THEM)]
-    if len(rows) <= _POSTS_WORTH_COMPILING_FOR:
+    if sizes[rows].sum() <= _BYTES_WORTH_COMPILING_FOR:
         return whole_posts(posts, rows)
     places, spans = _suspect_words(posts.take(rows))
     return spans + offsets[rows[places]]

@@ -13,6 +13,8 @@ from mbtikit._core.ragged import bytes_of, factorize, from_bytes, offsets_of, st
 
 NO_SPANS = np.zeros((2, 0), np.int64)
 BYTES_IN_CACHE = 500_000
+CHARACTER_SIZES = np.repeat([1, 2, 3, 4], [0xC0, 0x20, 0x10, 0x10])  # by first byte
+_FIRST_LEAD_BYTE = 0xC2
 # Arrow takes less for each span than Python, but more for each call.
 _SPANS_WORTH_ARROW = 200
 
@@ -76,6 +78,19 @@ def starts_cyrillic_letter(utf8: np.ndarray) -> np.ndarray:
     return utf8 & 0xFE == 0xD0
 
 
+def uncommon_characters(utf8: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the start and first four bytes of each character but ASCII and Cyrillic letters."""
+    parts = []
+    for start in range(0, len(utf8), BYTES_IN_CACHE):
+        if (block := utf8[start : start + BYTES_IN_CACHE]).max() >= _FIRST_LEAD_BYTE:
+            places = ((block >= _FIRST_LEAD_BYTE) > starts_cyrillic_letter(block)).nonzero()[0]
+            padded = b"".join([utf8[start : start + BYTES_IN_CACHE + 3].data, bytes(3)])
+            four_bytes: np.ndarray = np.ndarray(len(block), ">u4", padded, strides=(1,))
+            parts.append(np.array([start + places, four_bytes[places]]))
+    places, four_bytes = np.concatenate([NO_SPANS, *parts], axis=1)
+    return places, four_bytes
+
+
 def ranges_in(characters: str) -> list[tuple[str, str]]:
     """Return the first and last character of each range in a regex's set."""
     return [(low, high or low) for low, high in re.findall("([^-])(?:-([^-]))?", characters)]
@@ -91,7 +106,7 @@ class CharacterSet:
         ranges = sorted(ranges_in(characters))
         self.lows = np.array([int.from_bytes(a.encode().ljust(4, b"\0")) for a, _ in ranges])
         self.highs = np.array([int.from_bytes(z.encode().ljust(4, b"\xff")) for _, z in ranges])
-        self._edges = np.column_stack([self.lows, self.highs + 1]).ravel().astype(np.uint32)
+        self._edges = np.column_stack([self.lows, self.highs + 1]).ravel()
 
     def holds(self, four_bytes: np.ndarray) -> np.ndarray:
         """Say which of these big-endian numbers start with one of the characters."""

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from mbtikit._core.ragged import bytes_of
 from mbtikit.text._masking.spans import (
-    BYTES_IN_CACHE,
+    CHARACTER_SIZES,
     NO_SPANS,
     CharacterSet,
     merged,
     rewritten,
-    starts_cyrillic_letter,
+    uncommon_characters,
 )
 
 # Soft hyphens, Arabic elongation, zero-width spaces, direction marks and emoji style selectors.
@@ -38,8 +38,6 @@ _TYPED_FORMS = str.maketrans(
 # Common letters that never change, unless what follows them does: Latin, Greek, Cyrillic,
 # Hebrew, Arabic, kana, Han and Hangul; and symbols and emoji.
 _SETTLED = CharacterSet("À-ıΑ-ώЀ-ѿא-תء-ؿف-ي─-⧿ぁ-ゖァ-ヺ一-鿿가-힣🌀-🫿")
-_FIRST_LEAD_BYTE = 0xC2
-_CHARACTER_SIZES = np.repeat([1, 2, 3, 4], [0xC0, 0x20, 0x10, 0x10])  # by first byte
 
 
 def plain_text(text: str) -> str:
@@ -57,24 +55,11 @@ def plain_posts(posts: pa.Array) -> pa.Array:
 
 def _unsettled_spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return each run of characters that may change, with the one that it may combine with."""
-    if utf8.max(initial=0) < _FIRST_LEAD_BYTE:
-        return NO_SPANS
-    blocks = range(0, len(utf8), BYTES_IN_CACHE)
-    places = np.concatenate([start + _unsettled(utf8, start) for start in blocks])
-    if not len(places):
+    places, four_bytes = uncommon_characters(utf8)
+    if not len(places) or not len(places := places[~_SETTLED.holds(four_bytes)]):
         return NO_SPANS
     starts = places - 1
     for _ in range(3):
         starts -= utf8[starts] & 0xC0 == 0x80
     starts = np.maximum(starts, offsets[offsets.searchsorted(places, "right") - 1])
-    return merged(starts, places + _CHARACTER_SIZES[utf8[places]])
-
-
-def _unsettled(utf8: np.ndarray, start: int) -> np.ndarray:
-    """Return where such characters begin in the block at `start`."""
-    block = utf8[start : start + BYTES_IN_CACHE]
-    # Their first byte alone settles Cyrillic letters, which saves looking each one up.
-    places = ((block >= _FIRST_LEAD_BYTE) & ~starts_cyrillic_letter(block)).nonzero()[0]
-    padded = b"".join([utf8[start : start + BYTES_IN_CACHE + 3].data, bytes(3)])
-    characters: np.ndarray = np.ndarray(len(block), ">u4", padded, strides=(1,))
-    return places[~_SETTLED.holds(characters[places])]
+    return merged(starts, places + CHARACTER_SIZES[utf8[places]])
