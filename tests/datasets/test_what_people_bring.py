@@ -15,7 +15,7 @@ from pyarrow import parquet
 
 from mbtikit._core import limits
 from mbtikit.datasets import _posts, load_users, make_users
-from mbtikit.datasets._reading import delimited
+from mbtikit.datasets._reading import delimited, records
 from tests.datasets.test_load_users import EXPECTED, LAYOUTS, result, workbook
 
 FAULTS = Path(__file__).parent / "faults"
@@ -281,11 +281,56 @@ def one_string_many_times(nest):
         lambda cells: cells,
         lambda cells: pa.ListArray.from_arrays([0, len(cells)], cells),
         lambda cells: pa.StructArray.from_arrays([cells], ["text"]),
+        lambda cells: pa.DictionaryArray.from_arrays(
+            cells.indices[:400], cells.dictionary.cast(pa.binary(10**6))
+        ),
     ],
 )
-def test_a_small_parquet_file_of_twenty_gigabytes_is_refused(load, nest):
+def test_a_small_parquet_file_that_holds_far_more_is_refused(load, nest):
     with pytest.raises(ValueError, match="the limit for a file of its size"):
         load(one_string_many_times(nest), "a.parquet")
+
+
+@pytest.mark.parametrize("encoding", [None, "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_reads_alike_in_any_row_groups_and_encoding(load, encoding):
+    posts = [[f"post {n}", "é"][: n % 3] for n in range(9000)]
+    table = pa.table({"type": ["INTP", "ESFJ"] * 4500, "posts": posts})
+    options = {"use_dictionary": ["type"], "column_encoding": {"posts.list.element": encoding}}
+    parquet.write_table(table, file := io.BytesIO(), 8500, **(options if encoding else {}))
+    found = load(file.getvalue(), "a.parquet")
+    assert (found.data, found.target.tolist()) == (posts, table["type"].to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("second", "is_uniform"),
+    [
+        ('{"id": 9007199254740993, "posts": ["2020-01-02", "\\ud83d\\ude00"]}', True),
+        ('{"posts": [], "id": -2}\r', True),
+        ('{"id": 2, "posts": ["a", null]}', True),
+        ('{"id": 2.50, "posts": ["a"]}', False),
+        ('{"id": "007", "posts": "a|||b"}', False),
+        ('{"id": 2, "posts": ["half \\ud83d"]}', False),
+        ('{"id": 2, "posts": ["half \\ude00"]}', False),
+        ('{"id": 2, "posts": ["half \\ude00", null]}', False),
+        ('{"id": 2, "posts": [1, "b"]}', False),
+        ('{"id": 2, "posts": null}', False),
+        ('{"id": 2, "posts": ["a"], "posts": ["b"]}', False),
+        ('{"id": 2, "posts": ["a"], "more": {"b": 1}}', False),
+    ],
+)
+def test_json_lines_read_alike_by_either_parser(load, monkeypatch, second, is_uniform):
+    content = f'{{"id": 1, "posts": ["one"]}}\n{second}\n'
+    assert (records._uniform_lines(content.encode(), []) is not None) == is_uniform
+    quick = load(content, "a.jsonl")
+    monkeypatch.setattr(records, "_uniform_lines", lambda *_: None)
+    general = load(content, "a.jsonl")
+    assert (quick.data, list(quick.ids)) == (general.data, list(general.ids))
+
+
+@pytest.mark.parametrize("lines", ["{}\n{}", '{"posts": "a"}\nnull', '{"posts": "a"}\n{}'])
+def test_a_json_line_that_is_no_user_is_refused(load, lines):
+    with pytest.raises(ValueError, match=r"line \d is not a user"):
+        load(lines, "a.jsonl")
 
 
 def test_repeated_cells_and_empty_rows_count_towards_the_limit(load, monkeypatch):

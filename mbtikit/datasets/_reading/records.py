@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import io
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import cycle, product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit._core import limits
-from mbtikit._core.ragged import join, offsets_of
+from mbtikit._core.ragged import bytes_of, from_bytes, offsets_of, text
 from mbtikit._core.users import POST_GLUE, is_frame, is_sequence
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.table import Column, Table, gather, in_batches, text_array
 
 _FORMS = "Give one object a line, or one array of objects, as pandas' orient='records' does."
+_ROWS_PER_PARQUET_BATCH, _ROWS_PER_DELTA_STEP = 8192, 64
+_LONGEST_UNIFORM_LINE = 2**20  # Arrow's block
 _ABSENT: Mapping[str, object] = {}  # a field that a record lacks is no more text than an object is
 
 
@@ -85,34 +88,46 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
     from pyarrow import parquet
 
     about = parquet.read_metadata(content := pa.BufferReader(file.read()))
-    groups = map(about.row_group, range(about.num_row_groups))
-    parts = [group.column(i) for group in groups for i in range(about.num_columns)]
-    sizes = (x.total_uncompressed_size + limits.BYTES_PER_VALUE * x.num_values for x in parts)
-    file.check_size(sum(sizes))
+    places = product(range(about.num_row_groups), range(about.num_columns))
+    parts = [about.row_group(group).column(column) for group, column in places]
+    widths = cycle(limits.BYTES_PER_VALUE + max(column.length, 0) for column in about.schema)
+    pairs = zip(parts, widths, strict=False)
+    file.check_size(sum(x.total_uncompressed_size + width * x.num_values for x, width in pairs))
     # One stored string can fill any number of cells, so they are measured while still encoded.
     # Delta encodings cannot be, and are read in small steps.
     deltas = {part.path_in_schema for part in parts if "BYTE_ARRAY" in "".join(part.encodings)}
     encoded = list({part.path_in_schema for part in parts} - deltas)
-    size, step = 0, 64 if deltas else 8192
-    for batch in parquet.ParquetFile(content, read_dictionary=encoded).iter_batches(step):
-        file.check_size(size := size + sum(map(_decoded_bytes, batch.columns)))
-    for batch in parquet.ParquetFile(content).iter_batches(step):
-        yield _as_texts(zip(batch.schema.names, map(_cells, batch.columns), strict=True), named)
+    reader, size = parquet.ParquetFile(content, read_dictionary=encoded), 0
+    for batch in reader.iter_batches(_ROWS_PER_DELTA_STEP, columns=list(deltas)) if deltas else []:
+        file.check_size(size := size + batch.nbytes)
+    groups, size = deque[pa.Table](), 0
+    for group in map(reader.read_row_group, range(about.num_row_groups)):
+        chunks = (chunk for column in group.columns for chunk in column.chunks)
+        file.check_size(size := size + sum(map(_decoded_bytes, chunks)))
+        groups.append(group)
+    while groups:
+        for batch in groups.popleft().to_batches(_ROWS_PER_PARQUET_BATCH):
+            yield _batch_as_texts(batch, named)
+
+
+def _batch_as_texts(batch: pa.RecordBatch, named: Sequence[str]) -> pa.Table:
+    return _as_texts(zip(batch.schema.names, map(_cells, batch.columns), strict=True), named)
 
 
 def _cells(column: pa.Array) -> pa.Array | list[Any]:
-    """Return strings, and lists of them, as `as_text` would; other cells as Python's objects."""
+    """Return strings, integers and lists of them as `as_text` would, and others as objects."""
     is_list = isinstance(column, pa.ListArray | pa.LargeListArray)
     items = column.flatten() if is_list else column
-    if items.type not in (pa.string(), pa.large_string()) or items.null_count or column.null_count:
+    items = items.dictionary_decode() if isinstance(items, pa.DictionaryArray) else items
+    is_text = items.type in (pa.string(), pa.large_string()) or pa.types.is_integer(items.type)
+    if not is_text or items.null_count or column.null_count:
         return column.to_pylist()
     items.validate(full=True)
+    items = items.cast(pa.large_string())
     if not is_list:
-        return items.cast(pa.large_string())
-    sizes = pc.list_value_length(column).to_numpy()
-    joined = join(items.cast(pa.large_string()), offsets_of(sizes), POST_GLUE)
-    lead = text_array(["", POST_GLUE]).take(np.minimum(sizes, 1))
-    return pc.binary_join_element_wise(lead, joined, pa.scalar("", pa.large_string()))
+        return items
+    utf8, offsets = bytes_of(pc.binary_join_element_wise(text(""), items, text(POST_GLUE)))
+    return from_bytes(utf8, offsets[offsets_of(pc.list_value_length(column).to_numpy())])
 
 
 def _decoded_bytes(cells: pa.Array) -> int:
@@ -124,8 +139,33 @@ def _decoded_bytes(cells: pa.Array) -> int:
     return _decoded_bytes(cells.values) if cells.type.num_fields else cells.nbytes
 
 
+def _uniform_lines(content: bytes, named: Sequence[str]) -> pa.Table | None:
+    """Let Arrow read the usual file, whose lines all hold the same texts, lists and integers.
+
+    It is several times as fast, but keeps neither a number's spelling nor a fault's line.
+    """
+    from pyarrow import json as arrow_json
+
+    kinds = {str: pa.large_string(), list: pa.list_(pa.large_string()), int: pa.int64()}
+    with suppress(pa.ArrowException, AttributeError, KeyError, RecursionError, ValueError):
+        first = json.loads(io.BytesIO(content).readline(_LONGEST_UNIFORM_LINE))
+        n_lines = content.count(b"\n") + (not content.endswith(b"\n"))
+        # Each field takes some bytes on every line, unless most lines lack it.
+        if len(first) * n_lines * len('"":0') > len(content):
+            return None
+        schema = pa.schema({name: kinds[type(value)] for name, value in first.items()})
+        parsing = arrow_json.ParseOptions(schema, unexpected_field_behavior="error")
+        table = arrow_json.read_json(pa.BufferReader(content), parse_options=parsing)
+        if len(table) == n_lines and not any(column.null_count for column in table.columns):
+            return pa.concat_tables(_batch_as_texts(batch, named) for batch in table.to_batches())
+    return None
+
+
 def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: bool) -> Table:
     """Read an object a line, or one array of objects. Numbers stay as they were written."""
+    if not is_array and (cells := _uniform_lines(content, named)):
+        file.check_size(cells.nbytes + limits.BYTES_PER_ROW * len(cells))
+        return _table(file.name, cells, "line", range(1, len(cells) + 1))
     decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
     numbers, unit = list[int](), "item" if is_array else "line"
     longest = limits.MOST_CHARACTERS_PER_USER + 2**20  # with room for the other fields
@@ -151,8 +191,8 @@ def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: boo
         file.check_size(limits.BYTES_PER_VALUE * len(names) * len(batch))
         return _as_texts([(n, [r.get(n, _ABSENT) for _, r in batch]) for n in names], named)
 
-    text = io.TextIOWrapper(io.BytesIO(content), "utf-8")
-    pieces = enumerate(iter(lambda: text.readline(longest), ""), 1)
+    stream = io.TextIOWrapper(io.BytesIO(content), "utf-8")
+    pieces = enumerate(iter(lambda: stream.readline(longest), ""), 1)
     lines = ((number, parse(line, number)) for number, line in pieces if not line.isspace())
     records = enumerate(parse(content.decode(), 1), 1) if is_array else lines
     return _table(file.name, gather(file, map(batch_of, in_batches(records))), unit, numbers)
