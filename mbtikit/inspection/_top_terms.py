@@ -41,11 +41,11 @@ def top_terms(model: BaseEstimator, n: int = 10) -> pd.DataFrame:
     predictor = unwrap(model)[1]
     rows = []
     for trait, answers, weights in _weights_by_question(model):
-        for answer, sign in zip(answers, (1, -1), strict=False):
-            values = sign * weights.to_numpy()
-            best = np.argpartition(-values, n)[:n] if n < len(values) else np.arange(len(values))
-            best = best[np.argsort(-values[best])]
-            rows += [(trait, answer, weights.index[i], values[i]) for i in best if values[i] > 0]
+        values = weights.to_numpy()
+        sides = zip(answers, (values, -values), strict=False)
+        best = [(answer, at, side[at]) for answer, side in sides for at in _highest(side, n)]
+        terms = weights.index.array.take(np.array([at for _, at, _ in best], int)).to_numpy()
+        rows += [(trait, a, term, weight) for (a, _, weight), term in zip(best, terms, strict=True)]
     if not rows:
         raise ValueError(
             f"This {type(predictor).__name__} has no weight for each term. top_terms needs a "
@@ -54,13 +54,19 @@ def top_terms(model: BaseEstimator, n: int = 10) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["trait", "letter", "term", "weight"])
 
 
+def _highest(values: np.ndarray, n: int) -> list[int]:
+    """Return where the `n` highest positive values stand, highest first."""
+    best = np.argpartition(values, -n)[-n:] if n < len(values) else np.arange(len(values))
+    return [at for at in best[np.argsort(-values[best])].tolist() if values[at] > 0]
+
+
 def _weights_by_question(model: BaseEstimator) -> Iterator[tuple[str, Sequence[object], pd.Series]]:
     """Yield each question, the answers that positive and negative weights favour, and those."""
     predictor = unwrap(model)[1]
     target, (parts, is_linear) = target_of(predictor), linear_parts(model)
     if is_linear:
         for name, answers in sides_of(target).items():
-            each = [_weights(form) * p.gains[name] for p in parts if (form := p.forms[name])]
+            each = [_weights(form, p.gains[name]) for p in parts if (form := p.forms[name])]
             yield name, answers, _summed(each or [pd.Series(dtype=float)])
     elif not has_output_per_side(predictor) and (forms := linear_forms(model)):
         labels = target.classes[target.present].tolist()
@@ -68,8 +74,8 @@ def _weights_by_question(model: BaseEstimator) -> Iterator[tuple[str, Sequence[o
             yield "label", [label], _weights(form)
 
 
-def _weights(form: LinearForm) -> pd.Series:
-    coef = form.coef
+def _weights(form: LinearForm, gain: float = 1.0) -> pd.Series:
+    coef = gain * form.coef
     for scaler in form.scalers:
         if getattr(scaler, "scale_", None) is not None:
             coef = coef / scaler.scale_

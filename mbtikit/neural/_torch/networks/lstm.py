@@ -16,7 +16,8 @@ from mbtikit.neural._torch.weights import Arrays, Dropout, xavier, zeros
 
 # The head is the decoder's third layer.
 _DECODER = ("decoder0", "decoder1")
-_LENGTH_STEP = 8
+# Each block costs a call, so a few windows go in fewer blocks, with more padding.
+_LEAST_LENGTH_STEP, _SPARE_SLOTS = 8, 1600
 
 
 def lstm_arrays(rng: np.random.Generator, inputs: int, width: int, n_layers: int) -> Arrays:
@@ -53,7 +54,8 @@ class LSTMNetwork(Network):
         ]
 
     def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
-        blocks, posts = Blocks(batch, _LENGTH_STEP), []
+        length_step = max(_LEAST_LENGTH_STEP, _SPARE_SLOTS // len(batch.windows))
+        blocks, posts = Blocks(batch, length_step), []
         words = F.embedding(batch.token_ids[blocks.rows], self.weights["embedding.words"])
         for states, real in zip(blocks.split(words), blocks.real, strict=True):
             for depth, layer in enumerate(self._layers):
