@@ -23,33 +23,35 @@ from mbtikit.metrics import trait_report
 
 ESSAY_TRAITS = ["cEXT", "cNEU", "cAGR", "cCON", "cOPN"]
 PAN_TRAITS = ["extroverted", "stable", "agreeable", "open", "conscientious"]
+MEANS = ["mean", "mean of the odd rows", "mean of each shuffle"]
 
 
-def report(name, model, X, y, measure, seeds):
-    """Print each trait's score and their mean, averaged over shuffles of the folds."""
-    runs = (KFold(10, shuffle=True, random_state=seed) for seed in range(seeds))
-    scores = [
-        trait_report(y, cross_val_predict(model, X, y.to_numpy(), cv=cv))[measure] for cv in runs
-    ]
-    row(name, *(f"{score:.3f}" for score in np.mean(scores, axis=0)[: y.shape[1] + 1]))
+def report(name, model, X, y, measure, shuffles):
+    """Print scores averaged over shuffles of the folds. Defaults were tuned on even rows alone."""
+    runs = (KFold(10, shuffle=True, random_state=seed) for seed in range(shuffles))
+    predictions = [cross_val_predict(model, X, y.to_numpy(), cv=cv) for cv in runs]
+    scores = np.array([trait_report(y, each)[measure][: y.shape[1] + 1] for each in predictions])
+    odd = np.mean([trait_report(y[1::2], each[1::2])[measure]["mean"] for each in predictions])
+    by_shuffle = ", ".join(f"{score:.4f}" for score in scores[:, -1])
+    row(name, *(f"{score:.4f}" for score in [*scores.mean(axis=0), odd]), by_shuffle)
 
 
 def essays(path, cache):
     X, y = load_users(path, label_column=ESSAY_TRAITS, return_X_y=True)
     peer = make_pipeline(clone(TUNED_PEER.vectorizer), MultiOutputClassifier(TUNED_PEER.classifier))
-    header("accuracy", *ESSAY_TRAITS, "mean")
-    report("tuned peer", peer, plain_masking(X), y, "accuracy", 1)
-    report("MBTIClassifier", MBTIClassifier(), X, y, "accuracy", 1)
+    header("accuracy", *ESSAY_TRAITS, *MEANS)
+    report("tuned peer", peer, plain_masking(X), y, "accuracy", 5)
+    report("MBTIClassifier", MBTIClassifier(), X, y, "accuracy", 5)
     if cache:
         model = MBTIClassifier(encoder=PostEncoder(cache=cache, verbose=0))
-        report("MBTIClassifier with MiniLM", model, X, y, "accuracy", 1)
+        report("MBTIClassifier with MiniLM", model, X, y, "accuracy", 5)
 
 
 def pan(path):
     X, y = load_users(path, label_column=PAN_TRAITS, return_X_y=True)
     vectorizer = TfidfVectorizer(sublinear_tf=True, min_df=3)
     peer = make_pipeline(vectorizer, RidgeCV(np.logspace(-2, 2, 9)))
-    header("R², three shuffles", *PAN_TRAITS, "mean")
+    header("R²", *PAN_TRAITS, *MEANS)
     report("TF-IDF, RidgeCV", peer, plain_masking(X), y, "r2", 3)
     report("TraitRegressor", TraitRegressor(), X, y, "r2", 3)
     shuffled = y.sample(frac=1, random_state=0)

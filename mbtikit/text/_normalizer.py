@@ -126,8 +126,9 @@ class PostNormalizer(TextRewriter):
         return tokens.split_each(lambda text: self._normalize(spaced_out(text)), intact)
 
     def _normalize(self, text: str) -> list[str]:
-        # No placeholder stands for letters between these marks, unless they are "xD".
-        if not (core := text.strip(".,!?\"'()*")).isalpha() or core[0] in "xX":
+        # No placeholder stands for letters between these marks, unless they start "xD" or a link.
+        core = text.strip(".,!?\"'()*").lower()
+        if not core.isalpha() or core.startswith(("x", "www")):
             for step, (placeholder, _) in _PLACEHOLDERS.items():
                 if getattr(self, step):
                     text = _PATTERNS[step].sub(f" {placeholder} ", text)
