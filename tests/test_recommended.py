@@ -40,6 +40,15 @@ def test_the_solver_equals_the_dense_formula(monkeypatch):
     np.testing.assert_allclose(coef[:, 1], dense(np.arange(10, 40)), atol=1e-4)
 
 
+def test_stopping_the_solver_early_changes_next_to_nothing(monkeypatch):
+    def probabilities():
+        return MBTIClassifier().fit(X[:400], Y[:400]).predict_trait_proba(X[400:800])
+
+    early = probabilities()
+    monkeypatch.setattr(_ridge, "_NEGLIGIBLE_SHARE", 0)
+    assert 0 < abs(early - probabilities()).max() < 0.02
+
+
 def test_cut_offs_raise_macro_f1_and_none_is_calibrated():
     tuned, calibrated = (
         MBTIClassifier(class_weight=w).fit(X[:800], Y[:800]) for w in ("auto", None)

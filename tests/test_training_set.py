@@ -7,7 +7,7 @@ from mbtikit._core.calibration_fit import fit_calibration
 from mbtikit._core.rows import Rows, merge_copies
 from mbtikit._core.target import Target
 from mbtikit._core.trials import Trials
-from mbtikit._core.users import check_users
+from mbtikit._core.users import Users, check_users
 
 
 @pytest.fixture
@@ -48,6 +48,17 @@ def test_only_authors_with_just_the_same_posts_are_merged():
     assert merge_copies(check_users(X), np.arange(7)).tolist() == [0, 0, 2, 3, 4, 5, 6]
     posts, authors = ["lol", "a", "lol", "b", "a", "lol"], np.array([0, 0, 1, 1, 2, 2])
     assert merge_copies(check_users(posts), authors).tolist() == [0, 0, 1, 1, 0, 0]
+
+
+def test_excerpts_hold_their_share_of_the_text_in_any_order_of_posts():
+    posts = [f"post number {n:02}" for n in range(72)]
+    users = Users.from_lists([posts, [], posts[::-1], ["word " * 71 + "end"]])
+    trials, excerpts = Trials.of(users, np.arange(4))
+    assert trials.rows.tolist() == [0, 1, 2, 3] * 3
+    sixths, least = list(excerpts)[:4], list(excerpts)[4:]
+    assert [len(user) for user in sixths + least] == [12, 0, 12, 1, 2, 0, 2, 1]
+    assert sixths[0] == sixths[2] != posts[:12]
+    assert (sixths[3], least[3]) == ([" ".join(["word"] * 12)], ["word word"])
 
 
 def test_equalising_ends_for_any_sizes():

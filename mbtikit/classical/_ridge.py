@@ -23,7 +23,7 @@ from scipy import sparse
 
 _MOST_LANCZOS_STEPS = 16
 # The steps end when the latest one makes up less than this share of every solution's length.
-_NEGLIGIBLE_SHARE = 0.1
+_NEGLIGIBLE_SHARE = 0.03
 _SHARPNESS = 3
 # Contrasts' worth of belief that all features are alike; it matters with few classes.
 _PRIOR_CONTRASTS = 1.0

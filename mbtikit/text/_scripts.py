@@ -6,7 +6,7 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import compress
 
 import numpy as np
@@ -15,6 +15,7 @@ from mbtikit._core.ragged import bytes_of, factorize
 from mbtikit._core.users import Users
 from mbtikit.text._masking.spans import (
     CHARACTER_SIZES,
+    posts_with,
     rewritten,
     starts_cyrillic_letter,
     uncommon_characters,
@@ -37,9 +38,9 @@ def scripts_in(users: Users) -> list[str]:
         utf8 = bytes_of(chunk.posts)[0]
         for script, (_, starts_letter) in _TOLD_BY_ONE_BYTE.items():
             letters[script] += int(np.count_nonzero(starts_letter(utf8)))
-        _, ids, characters = _other_characters(utf8)
-        for character, count in zip(characters, np.bincount(ids).tolist(), strict=True):
-            letters[_script_of(character)] += count
+        for _, ids, characters in _other_characters(utf8):
+            for character, count in zip(characters, np.bincount(ids).tolist(), strict=True):
+                letters[_script_of(character)] += count
     del letters[""]
     enough = min(_LEAST_SHARE * letters.total(), _LETTERS_THAT_SUFFICE)
     return sorted(script for script, count in letters.items() if count > enough)
@@ -50,23 +51,26 @@ def readable(users: Users, scripts: list[str] | None) -> Users:
     if not scripts:
         return users
     utf8, offsets = bytes_of(users.posts)
-    places, ids, characters = _other_characters(utf8)
-    is_unknown = np.array([_script_of(each) not in ("", *scripts) for each in characters], bool)
-    unknown, found = "".join(compress(characters, is_unknown)), [places[is_unknown[ids]]]
+    unknown, is_suspect = set[str](), np.zeros(len(users.posts), bool)
+    for places, ids, characters in _other_characters(utf8):
+        is_unknown = [_script_of(each) not in ("", *scripts) for each in characters]
+        if any(is_unknown):
+            unknown.update(compress(characters, is_unknown))
+            is_suspect[offsets.searchsorted(places[np.take(is_unknown, ids)], "right") - 1] = True
     for script, (letters, starts_letter) in _TOLD_BY_ONE_BYTE.items():
-        if script not in scripts and len(starts := starts_letter(utf8).nonzero()[0]):
-            unknown, found = unknown + letters, [*found, starts]
+        if script not in scripts and (is_letter := starts_letter(utf8)).any():
+            unknown.add(letters)
+            is_suspect[posts_with(is_letter, offsets)] = True
     if not unknown:
         return users
     # Vowel marks and punctuation go with the word that they follow.
-    foreign = re.compile(rf"[{unknown}]+[^\w\s]*")
+    foreign = re.compile(rf"[{''.join(sorted(unknown))}]+[^\w\s]*")
 
     def known_part(post: str) -> str:
         kept = foreign.sub(" ", post)
         return kept if _has_letter(kept) else ""
 
-    rows = np.unique(offsets.searchsorted(np.concatenate(found), "right")) - 1
-    posts = rewritten(users.posts, whole_posts(users.posts, rows), known_part)
+    posts = rewritten(users.posts, whole_posts(users.posts, is_suspect), known_part)
     return Users(posts, users.offsets).tidied()
 
 
@@ -89,13 +93,11 @@ def _has_letter(text: str) -> bool:
     return any(map(str.isalpha, text))
 
 
-def _other_characters(utf8: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Return where characters other than ASCII and Cyrillic stand, their ids, and each id's."""
-    places, four_bytes = uncommon_characters(utf8)
-    if not len(places):
-        return places, places, []
-    ids, distinct = factorize(four_bytes >> 8 * (4 - CHARACTER_SIZES[utf8[places]]))
-    return places, ids, [each.to_bytes(4).lstrip(b"\0").decode() for each in distinct.to_pylist()]
+def _other_characters(utf8: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, list[str]]]:
+    """Yield where `uncommon_characters` stand, and each one's index among the distinct ones."""
+    for places, four_bytes in uncommon_characters(utf8):
+        ids, distinct = factorize(four_bytes >> 8 * (4 - CHARACTER_SIZES[utf8[places]]))
+        yield places, ids, [n.to_bytes(4).lstrip(b"\0").decode() for n in distinct.to_pylist()]
 
 
 @functools.cache

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 from mbtikit import (
@@ -50,6 +51,15 @@ def test_naive_bayes_equals_a_hand_calculation():
     model.fit(X, y)
     expected = np.array([[busy, calm]]) / (busy + calm)
     np.testing.assert_allclose(model.predict_proba(["tea coffee tea unseen"]), expected)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_weighted_naive_bayes_equals_scikit_learns(users, n_classes):
+    X, rng = users[0], np.random.default_rng(0)
+    y, weights = np.arange(len(X)) % n_classes, rng.uniform(0.5, 2, len(X))
+    ours = NaiveBayesClassifier(alpha=0.3, class_weight=None).fit(X, y, weights)
+    theirs = MultinomialNB(alpha=0.3).fit(features := ours.features_.transform(X), y, weights)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(features), atol=1e-6)
 
 
 def test_svm_predicts_as_linear_svc(noisy):

@@ -1,3 +1,4 @@
+import random
 import unicodedata
 
 import pytest
@@ -62,6 +63,24 @@ def test_other_spellings(name):
 )
 def test_ordinary_words_survive(text):
     assert masked(text) == text.split()
+
+
+def test_much_text_is_masked_as_a_little_is():
+    pieces = [
+        *HANGUL.split(),
+        "잇 팁",
+        "게임팁",
+        "инфпшка",
+        "ай эн ти пи",
+        "І N Т Р",
+        "центр",
+        "ЕNТР",
+    ]
+    pieces += ["да", "so", "ไอเอ็นเอฟพี", "좋아요", ", ", "\n"] * 10
+    rng = random.Random(0)
+    users = [[" ".join(rng.choices(pieces, k=6)) for _ in range(3)] for _ in range(300)]
+    masker = TypeMasker()
+    assert masker.transform(users) == [masker.transform([user])[0] for user in users]
 
 
 def test_jargon_in_other_scripts():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mbtikit import TypeMasker
 from mbtikit._core.ragged import strings
-from mbtikit.text._masking import spans, typography
+from mbtikit.text._masking import spans
 from mbtikit.text._masking.reading import read_users
 from mbtikit.text._masking.typography import plain_posts, plain_text
 
@@ -47,7 +47,7 @@ _TRICKY = "ae '’´é\u0301\u0323\u0306иЀ가\u1100\u1161\u11a8ㅋㅠかｶﾞ
 @given(st.lists(st.text(_TRICKY, max_size=8) | st.text(max_size=3), min_size=1, max_size=4))
 def test_visiting_a_few_characters_equals_normalising_whole_posts(few, posts):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(typography, "BYTES_IN_CACHE", 7)
+        patch.setattr(spans, "BYTES_IN_CACHE", 7)
         patch.setattr(spans, "_SPANS_WORTH_ARROW", few)
         found = plain_posts(strings(["é", *posts])[1:])
     assert found.to_pylist() == list(map(plain_text, posts))

@@ -1,16 +1,21 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from mbtikit import PostNormalizer, PostVectorizer
 from mbtikit._core.users import Users
 from mbtikit.datasets import make_users
+from mbtikit.text._counting.tokens import Tokens
+from mbtikit.text._counting.words import find_words, words_and_marks
 from tests.markers import needs_nltk_data
 
 ODD = [
     "Don't SHOUT: it's café_au_lait, x2 & ΟΔΟΣ Şile!",
     "tab\there\u00a0nbsp\u2003wide\nline a I 3.14 e-mail",
     "مرحبا بالعالم 오늘은 🎉🎉 a\x00b",
+    "so \x1c ЁЖИК\u2028ёжик \x85 ",
     "",
 ]
 DOCUMENTS = [" ".join(posts) for posts in make_users(30, n_posts=3, random_state=0)[0]] + ODD
@@ -38,6 +43,7 @@ def counts(X, **params):
         {"analyzer": "char_wb", "ngram_range": (2, 5)},
         {"analyzer": "char_wb", "ngram_range": (1, 2), "lowercase": False, "min_df": 2},
         {"analyzer": "char_wb", "ngram_range": (5, 6)},
+        {"ngram_range": (12, 12)},  # too many words for one number
     ],
     ids=str,
 )
@@ -55,6 +61,16 @@ def test_equals_scikit_learn(params, weighting, chunk_size, monkeypatch):
     for actual, expected in pairs:
         assert (actual.format, actual.dtype, actual.indices.dtype) == ("csr", np.float32, np.int32)
         np.testing.assert_allclose(actual.toarray(), expected.toarray(), atol=1e-6)
+
+
+@given(st.lists(st.text("aBİ_' \n.#*é\u200d\ufe0f\u20e3\u0301\xa0😀"), max_size=4), st.booleans())
+def test_splitting_all_posts_at_once_equals_splitting_each(posts, lowercase):
+    users = Users.from_lists([posts])
+    texts = [post.lower() if lowercase else post for post in posts]
+    spaced = Tokens.between_spaces(users, lowercase=lowercase)
+    assert spaced.posts().to_pylist() == [text.split() for text in texts]
+    words = find_words(users, None, lowercase, keep_clauses=False)
+    assert words.posts().to_pylist() == list(map(words_and_marks, texts))
 
 
 def test_no_n_gram_or_skip_gram_spans_posts():

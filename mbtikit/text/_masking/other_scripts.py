@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import regex
 
 from mbtikit._core.ragged import bytes_of, from_bytes
-from mbtikit.text._masking.spans import NO_SPANS, whole_posts
+from mbtikit.text._masking.spans import NO_SPANS, posts_with, whole_posts
 from mbtikit.text._masking.type_words import SLOTS, blanked, code_spans
 
 # Koreans read a code as a word: INFJ is 인프제, and ISTP is 잇팁. Some endings hold a particle.
@@ -90,11 +90,9 @@ def foreign_suspects(posts: pa.Array) -> np.ndarray:
     utf8, offsets = bytes_of(posts)
     if utf8.max(initial=0) < _FIRST_GREEK_BYTE:
         return NO_SPANS
-    starts = offsets[: offsets.searchsorted(len(utf8))]
     is_foreign = (utf8 >= _FIRST_GREEK_BYTE) & (utf8 <= _LAST_HANGUL_BYTE) & (utf8 != _SYMBOLS_BYTE)
-    rows = np.logical_or.reduceat(is_foreign, starts).nonzero()[0]
+    rows, sizes = posts_with(is_foreign, offsets), np.diff(offsets)
     # Arrow's regexes are several times as fast as Python's, but are compiled at every call.
-    sizes = np.diff(offsets)
     if sizes[rows].sum() > _BYTES_WORTH_COMPILING_FOR:
         rows = rows[_hold(posts.take(rows), _ANY_OF_THEM)]
     if sizes[rows].sum() <= _BYTES_WORTH_COMPILING_FOR:

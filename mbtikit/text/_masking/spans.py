@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -67,6 +67,12 @@ def whole_posts(posts: pa.Array, chosen: np.ndarray | slice = slice(None)) -> np
     return np.array([offsets[:-1][chosen], offsets[1:][chosen]])
 
 
+def posts_with(is_marked: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return the posts that hold a marked byte."""
+    filled = np.diff(offsets).nonzero()[0]
+    return filled[np.logical_or.reduceat(is_marked, offsets[filled])]
+
+
 def merged(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
     """Join the spans that overlap; `stops` are sorted."""
     starts = np.minimum.accumulate(starts[::-1])[::-1]
@@ -78,17 +84,17 @@ def starts_cyrillic_letter(utf8: np.ndarray) -> np.ndarray:
     return utf8 & 0xFE == 0xD0
 
 
-def uncommon_characters(utf8: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the start and first four bytes of each character but ASCII and Cyrillic letters."""
-    parts = []
+def uncommon_characters(utf8: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield, a block at a time, where characters start and their first four bytes.
+
+    ASCII and Cyrillic letters are left out, since their first byte says enough.
+    """
     for start in range(0, len(utf8), BYTES_IN_CACHE):
         if (block := utf8[start : start + BYTES_IN_CACHE]).max() >= _FIRST_LEAD_BYTE:
             places = ((block >= _FIRST_LEAD_BYTE) > starts_cyrillic_letter(block)).nonzero()[0]
             padded = b"".join([utf8[start : start + BYTES_IN_CACHE + 3].data, bytes(3)])
             four_bytes: np.ndarray = np.ndarray(len(block), ">u4", padded, strides=(1,))
-            parts.append(np.array([start + places, four_bytes[places]]))
-    places, four_bytes = np.concatenate([NO_SPANS, *parts], axis=1)
-    return places, four_bytes
+            yield start + places, four_bytes[places]
 
 
 def ranges_in(characters: str) -> list[tuple[str, str]]:

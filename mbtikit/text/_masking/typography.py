@@ -55,8 +55,8 @@ def plain_posts(posts: pa.Array) -> pa.Array:
 
 def _unsettled_spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return each run of characters that may change, with the one that it may combine with."""
-    places, four_bytes = uncommon_characters(utf8)
-    if not len(places) or not len(places := places[~_SETTLED.holds(four_bytes)]):
+    blocks = [places[~_SETTLED.holds(four)] for places, four in uncommon_characters(utf8)]
+    if not blocks or not len(places := np.concatenate(blocks)):
         return NO_SPANS
     starts = places - 1
     for _ in range(3):
