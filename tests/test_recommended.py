@@ -49,6 +49,17 @@ def test_stopping_the_solver_early_changes_next_to_nothing(monkeypatch):
     assert 0 < abs(early - probabilities()).max() < 0.02
 
 
+def test_the_number_of_threads_changes_nothing(monkeypatch):
+    monkeypatch.setattr("mbtikit._core.users._BYTES_WORTH_THREADS", 0)
+    monkeypatch.setattr(_ridge, "_VALUES_WORTH_THREADS", 0)
+    users = [[*posts, f"I’m {code}", "INTP"] for posts, code in zip(X[:300], Y, strict=False)]
+    results = []
+    for threads in (1, 3):
+        monkeypatch.setattr("pyarrow.cpu_count", lambda threads=threads: threads)
+        results.append(MBTIClassifier().fit(users, Y[:300]).predict_trait_proba(users))
+    np.testing.assert_array_equal(*results)
+
+
 def test_cut_offs_raise_macro_f1_and_none_is_calibrated():
     tuned, calibrated = (
         MBTIClassifier(class_weight=w).fit(X[:800], Y[:800]) for w in ("auto", None)

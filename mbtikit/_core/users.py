@@ -24,6 +24,7 @@ POST_GLUE = f" {POST_SEPARATOR} "
 _SEPARATOR = re.compile(re.escape(POST_SEPARATOR))  # splits faster than str.split
 
 BYTES_PER_CHUNK = 16_000_000
+_BYTES_WORTH_THREADS = 500_000
 _BYTES_PER_EMPTY_USER = 200
 
 # Pipes go with the white space, because "a||||b" cannot say which post owns the fourth.
@@ -68,9 +69,10 @@ class Users:
         posts = self.posts.take(ranges(self.offsets[rows], sizes))
         return Users(posts, offsets_of(sizes), self.is_plain)
 
-    def followed_by(self, others: Users) -> Users:
-        offsets = np.concatenate([self.offsets, self.offsets[-1] + others.offsets[1:]])
-        return Users(pa.concat_arrays([self.posts, others.posts]), offsets)
+    def followed_by(self, *others: Users) -> Users:
+        parts = self, *others
+        sizes = np.concatenate([np.diff(part.offsets) for part in parts])
+        return Users(pa.concat_arrays([part.posts for part in parts]), offsets_of(sizes))
 
     def chunks(self, size: int = BYTES_PER_CHUNK) -> Iterator[Users]:
         """Yield consecutive users, about `size` bytes of text at a time."""
@@ -81,6 +83,14 @@ class Users:
         for run in runs_within(np.diff(starts), size):
             offsets = self.offsets[run.start : run.stop + 1]
             yield Users(self.posts[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def shared_among(self, n_threads: int) -> Iterable[Users]:
+        """Return chunks, with one for each thread if the text is worth dividing."""
+        utf8, offsets = bytes_of(self.posts)
+        if len(utf8) < _BYTES_WORTH_THREADS:
+            return [self]
+        share = len(utf8) // n_threads + np.diff(offsets[self.offsets]).max()
+        return self.chunks(min(share, BYTES_PER_CHUNK))
 
     def tidied(self) -> Users:
         """Trim the posts, and leave out the blank ones."""

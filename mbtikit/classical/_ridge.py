@@ -16,10 +16,13 @@ o outputs, c contrasts, a alphas, s Lanczos steps, and e the eigenvectors of tho
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
+
+from mbtikit._core.threads import map_in_threads
 
 _MOST_LANCZOS_STEPS = 16
 # The steps end when the latest one makes up less than this share of every solution's length.
@@ -35,6 +38,8 @@ _LEAST_VARIANCE_SHARE = 1e-4
 _SHORTEST_NEW_DIRECTION = 1e-3
 _SHORTEST_CONTRAST = 1e-6
 _AS_GOOD_AS_ZERO = 1e-30
+_VALUES_WORTH_THREADS = 200_000
+_Result = TypeVar("_Result")
 
 
 class Solution(NamedTuple):
@@ -86,15 +91,18 @@ class _Kernel:
     ) -> None:
         self._blocks = blocks
         shares = (weights_by_fit / weights_by_fit.sum(axis=0)).astype(np.float32)
-        # These three hold a (features, fits) array for each block.
-        self._means = [block.T @ shares for block in blocks]
-        relevances, total_variance = [], np.zeros(shares.shape[1])
-        for block, mean in zip(blocks, self._means, strict=True):
+
+        def measure(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            block = blocks[index]
             squares = sparse.csr_matrix((block.data**2, block.indices, block.indptr), block.shape)
-            mean_square = squares.T @ shares
+            mean, mean_square = block.T @ shares, squares.T @ shares
             variance = np.maximum(mean_square - mean**2, _LEAST_VARIANCE_SHARE * mean_square)
-            relevances.append(_relevance(block, variance, contrasts, weights_by_fit))
-            total_variance += (relevances[-1] * variance).sum(axis=0, dtype=np.float64)
+            relevance = _relevance(block, variance, contrasts, weights_by_fit)
+            return mean, relevance, (relevance * variance).sum(axis=0, dtype=np.float64)
+
+        # Means, priors and mean directions hold a (features, fits) array for each block.
+        self._means, relevances, variances = zip(*self._by_block(measure), strict=True)
+        total_variance = np.sum(variances, axis=0)
         # With unit variance per user, alpha means the same on any data.
         self._priors = [_ratio(relevance, total_variance) for relevance in relevances]
         self._mean_directions = [
@@ -104,19 +112,29 @@ class _Kernel:
 
     def coefficients(self, duals: np.ndarray) -> list[np.ndarray]:
         """Return each block's (features, fits, outputs) weights."""
-        coefs, flat = [], duals.reshape(len(duals), -1)
-        for index, block in enumerate(self._blocks):
-            coef = (block.T @ flat).reshape(-1, *duals.shape[1:])
-            coef *= self._priors[index][..., None]
-            score_of_mean = np.einsum("jf,jfo->fo", self._means[index], coef)
-            coef -= self._mean_directions[index][..., None] * score_of_mean
-            coefs.append(coef)
-        return coefs
+        return self._by_block(lambda index: self._coefficients(index, duals))
 
     def __call__(self, duals: np.ndarray) -> np.ndarray:
-        pairs = zip(self._blocks, self.coefficients(duals), strict=True)
-        scores = [block @ coef.reshape(len(coef), -1) for block, coef in pairs]
-        return np.add.reduce(scores).reshape(duals.shape)
+        def scores(index: int) -> np.ndarray:
+            coef = self._coefficients(index, duals)
+            return self._blocks[index] @ coef.reshape(len(coef), -1)
+
+        return np.add.reduce(self._by_block(scores)).reshape(duals.shape)
+
+    def _by_block(self, work: Callable[[int], _Result]) -> list[_Result]:
+        """Apply `work` to each block's index, side by side and starting with the largest."""
+        sizes = [block.nnz for block in self._blocks]
+        order = np.argsort(sizes)[::-1].tolist()
+        threads = None if sum(sizes) > _VALUES_WORTH_THREADS else 1
+        results = dict(zip(order, map_in_threads(work, order, threads), strict=True))
+        return [results[index] for index in range(len(sizes))]
+
+    def _coefficients(self, index: int, duals: np.ndarray) -> np.ndarray:
+        coef = (self._blocks[index].T @ duals.reshape(len(duals), -1)).reshape(-1, *duals.shape[1:])
+        coef *= self._priors[index][..., None]
+        score_of_mean = np.einsum("jf,jfo->fo", self._means[index], coef)
+        coef -= self._mean_directions[index][..., None] * score_of_mean
+        return coef
 
 
 def _relevance(

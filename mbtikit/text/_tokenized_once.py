@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -28,9 +28,9 @@ class TokenizedOnce(Users):
     def of(cls, users: Users) -> TokenizedOnce:
         return cls(users.posts, users.offsets)
 
-    def tokenized(self, settings: Hashable, tokenize: Callable[[Users], Chunk]) -> Iterable[Chunk]:
-        """Return `tokenize` of each chunk; equal `settings` promise an equal result."""
+    def tokenized(self, settings: Hashable, chunks: Iterator[Chunk]) -> list[Chunk]:
+        """Return the lazy `chunks`, or those that equal `settings` gave last time."""
         if settings not in self._latest:
             self._latest.clear()
-            self._latest[settings] = list(map(tokenize, self.chunks()))
+            self._latest[settings] = list(chunks)
         return self._latest[settings]

@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from mbtikit._core import rules
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import factorize, offsets_of, strings
+from mbtikit._core.threads import emptied, map_in_threads, n_threads
 from mbtikit._core.users import Users
 from mbtikit.text._base import Container, FeatureExtractor
 from mbtikit.text._counting import ngrams
@@ -185,8 +186,7 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         if self.max_words is not None:
             word_counts = [ngrams.count_tokens(chunk.words) for chunk in chunks]
             self.known_words_ = lexicon_of(choose_terms(word_counts, most=self.max_words)[0])
-        # Popping frees each chunk's intermediate form as soon as the next one exists.
-        counts = [self._count(chunks.pop(0)) for _ in range(len(chunks))]
+        counts = list(map_in_threads(self._count, emptied(chunks)))
         min_df, max_df = (
             limit if isinstance(limit, Integral) else limit * n_users
             for limit in (self.min_df, self.max_df)
@@ -197,7 +197,8 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
                 f"No terms are left in the {n_users} users' masked posts with "
                 f"min_df={self.min_df} and max_df={self.max_df}. Give more text, or relax those."
             )
-        matrix = _stack([in_columns(counts.pop(0), chunk, len(terms)) for chunk in columns])
+        pairs = zip(emptied(counts), columns, strict=True)
+        matrix = _stack(map_in_threads(lambda pair: in_columns(*pair, len(terms)), pairs))
         self.terms_ = lexicon_of(terms)
         users_per_term = np.bincount(matrix.indices, minlength=len(terms))
         self.idf_ = (np.log((1 + n_users) / (1 + users_per_term)) + 1).astype(np.float32)
@@ -207,11 +208,11 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         return self._weigh(self._term_counts(self._chunks(users)))
 
     def _term_counts(self, chunks: Iterable[Chunk]) -> sparse.csr_matrix:
-        parts = [
-            in_columns(counts, positions_in(counts.terms, self.terms_), len(self.idf_))
-            for counts in map(self._count, chunks)
-        ]
-        return _stack(parts)
+        def count_known(chunk: Chunk) -> sparse.csr_matrix:
+            counts = self._count(chunk)
+            return in_columns(counts, positions_in(counts.terms, self.terms_), len(self.idf_))
+
+        return _stack(map_in_threads(count_known, chunks))
 
     def _split_features(self, posts: Users) -> Parts:
         """Give each occurrence of a term an equal share of its feature."""
@@ -231,11 +232,14 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         return Parts(features, tokens.owners()[counts.row], words[counts.row], pieces)
 
     def _chunks(self, users: Users) -> Iterable[Chunk]:
+        # These two run in Python, and nltk's data cannot be loaded by two threads at once.
+        threads = 1 if self.normalizer is not None or self.pos_tags else n_threads()
+        chunks = map_in_threads(self._tokenize, users.shared_among(threads), threads)
         if not isinstance(users, TokenizedOnce):
-            return map(self._tokenize, users.chunks())
+            return chunks
         words = (self.analyzer, self.lowercase, self.token_pattern, self.normalizer)
         settings = (*words, self.capitals, self.pos_tags, self._keeps_typography)
-        return users.tokenized(settings, self._tokenize)
+        return users.tokenized(settings, chunks)
 
     def _tokenize(self, users: Users) -> Chunk:
         keep_clauses = self._keeps_typography
@@ -270,7 +274,8 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         return matrix
 
 
-def _stack(parts: list[sparse.csr_matrix]) -> sparse.csr_matrix:
+def _stack(matrices: Iterable[sparse.csr_matrix]) -> sparse.csr_matrix:
+    parts = list(matrices)
     return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
 

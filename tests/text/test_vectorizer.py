@@ -48,7 +48,8 @@ def counts(X, **params):
     ids=str,
 )
 def test_equals_scikit_learn(params, weighting, chunk_size, monkeypatch):
-    monkeypatch.setattr(Users.chunks, "__defaults__", (chunk_size,))
+    monkeypatch.setattr("mbtikit._core.users.BYTES_PER_CHUNK", chunk_size)
+    monkeypatch.setattr("mbtikit._core.users._BYTES_WORTH_THREADS", 0)
     if weighting == "count":
         ours, theirs = PostVectorizer(weighting="count", **params), CountVectorizer(**params)
     else:

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
 import torch
+
+from mbtikit._core.threads import map_in_threads
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -33,20 +33,8 @@ def map_on_workers(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> 
     threads, items = torch.get_num_threads(), iter(items)
     first = list(islice(items, _MOST_WORKERS)) if _thread_limiters() else []
     workers = max((n for n in range(1, len(first) + 1) if threads % n == 0), default=1)
-    if workers == 1:
-        yield from map(work, chain(first, items))
-        return
-    pool = ThreadPoolExecutor(workers, initializer=_limit_threads, initargs=(threads // workers,))
-    started: deque[Future[_Result]] = deque()
-    try:
-        for item in chain(first, items):
-            started.append(pool.submit(work, item))
-            if len(started) == 2 * workers:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    limit = functools.partial(_limit_threads, threads // workers)
+    yield from map_in_threads(work, chain(first, items), workers, limit)
 
 
 @functools.cache

@@ -18,6 +18,7 @@ _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _PUNCTUATION_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 # The regex package, unlike re, counts Arabic vowel marks and combining accents as part of a word.
+# Without concurrent=False, threads would pass Python's lock to and fro at every word.
 WORD = regex.compile(r"\w+(?:['’]\w+)*")
 # A flag, or a character with its modifiers. Not \X, which is quadratic on a run of flags.
 SYMBOL = (
@@ -56,12 +57,12 @@ def _has_spaces(text: str) -> bool:
 
 def spaced_out(text: str) -> str:
     """Put spaces around each unit of a script that has none."""
-    return text if _has_spaces(text) else " ".join(_UNSPACED_UNITS.split(text))
+    return text if _has_spaces(text) else " ".join(_UNSPACED_UNITS.split(text, concurrent=False))
 
 
 def words_and_marks(text: str) -> list[str]:
     """Split text into words, punctuation marks and emoji."""
-    return [text] if text.isalpha() else _WORDS_AND_MARKS.findall(text)
+    return [text] if text.isalpha() else _WORDS_AND_MARKS.findall(text, concurrent=False)
 
 
 def find_words(users: Users, pattern: str | None, lowercase: bool, *, keep_clauses: bool) -> Tokens:
@@ -86,4 +87,4 @@ def _long_words(text: str) -> list[str]:
     """Return the words of two or more characters, and the units of scripts without spaces."""
     if text.isalnum() and _has_spaces(text):
         return [text] if len(text) > 1 else []
-    return _LONG_WORDS.findall(text)
+    return _LONG_WORDS.findall(text, concurrent=False)

@@ -122,4 +122,4 @@ def without_foreign_names(text: str) -> str:
     if _LOOKS_LIKE_A_CODE.search(text):
         latin = _POSING_AS_LATIN.sub(lambda match: match[0].translate(_TO_LATIN), text)
         text = blanked(text, code_spans(latin))
-    return _NAME.sub(" ", text)
+    return _NAME.sub(" ", text, concurrent=False)

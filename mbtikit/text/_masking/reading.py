@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from mbtikit._core.ragged import bytes_of
+from mbtikit._core.threads import map_in_threads, n_threads
 from mbtikit._core.users import Users, check_users
 from mbtikit.text._masking.listed_words import pattern_of
 from mbtikit.text._masking.other_scripts import (
@@ -27,13 +28,19 @@ def read_users(X: ArrayLike | Users, mask: Mask, *, keep_typography: bool = Fals
 
     `keep_typography` reads as format 1 did, which also leaves names in other scripts.
     """
-    users = check_users(X)
-    posts = users.posts if keep_typography or users.is_plain else plain_posts(users.posts)
-    if mask is not None:
-        posts = _masked(posts, mask, other_scripts=not keep_typography)
-    if posts is not users.posts:
-        users = Users(posts, users.offsets).tidied()
-    return Users(users.posts, users.offsets, is_plain=not keep_typography)
+
+    def read(users: Users) -> Users:
+        posts = users.posts if keep_typography or given.is_plain else plain_posts(users.posts)
+        if mask is not None:
+            posts = _masked(posts, mask, other_scripts=not keep_typography)
+        return users if posts is users.posts else Users(posts, users.offsets).tidied()
+
+    given = check_users(X)
+    if given.is_plain and mask is None:
+        return given
+    first, *rest = map_in_threads(read, given.shared_among(n_threads()))
+    whole = first.followed_by(*rest) if rest else first
+    return Users(whole.posts, whole.offsets, is_plain=not keep_typography)
 
 
 def sorted_blind(users: Users, *, keep_typography: bool = False) -> Users:
