@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import numpy as np
+from sklearn import config_context
 from sklearn.svm import LinearSVC
 
 from mbtikit._core import rules
@@ -82,5 +83,6 @@ class TfidfSVMClassifier(LinearClassifier):
     ) -> Linear:
         # Tighter tolerances cost time and change no score.
         svm = LinearSVC(C=self.C, tol=0.1, dual=True, random_state=draw_seed(rng))
-        svm.fit(features, rows.labels, rows.class_weights(class_weight))
+        with config_context(assume_finite=True, skip_parameter_validation=True):  # checked already
+            svm.fit(features, rows.labels, rows.class_weights(class_weight))
         return Linear(svm.coef_, svm.intercept_)
