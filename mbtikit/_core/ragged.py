@@ -81,7 +81,7 @@ def factorize(values: pa.Array | np.ndarray) -> tuple[np.ndarray, pa.Array]:
 
 
 def fingerprints_of(values: pa.Array) -> np.ndarray:
-    """Mix each string's first and last eight bytes into four. Different ones may share those."""
+    """Mix each string's first and last eight bytes into four. Two strings may get the same."""
     utf8, offsets = bytes_of(values)
     padded = b"".join([bytes(8), utf8.data, bytes(8)])
     ending_at: np.ndarray = np.ndarray(len(utf8) + 9, "<u8", padded, strides=(1,))

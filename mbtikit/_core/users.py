@@ -38,8 +38,8 @@ class Users:
 
     posts: pa.Array
     offsets: np.ndarray
-    #: Whether the typography is known to be plain, which saves a second look.
-    is_plain: bool = False
+    #: True once `read_users` has seen to that, so that it need not look again.
+    has_plain_typography: bool = False
 
     @classmethod
     def from_lists(cls, users: list[list[str]]) -> Users:
@@ -67,7 +67,7 @@ class Users:
     def take(self, rows: np.ndarray) -> Users:
         sizes = np.diff(self.offsets)[rows]
         posts = self.posts.take(ranges(self.offsets[rows], sizes))
-        return Users(posts, offsets_of(sizes), self.is_plain)
+        return Users(posts, offsets_of(sizes), self.has_plain_typography)
 
     def followed_by(self, *others: Users) -> Users:
         parts = self, *others

@@ -83,6 +83,7 @@ class TfidfSVMClassifier(LinearClassifier):
     ) -> Linear:
         # Tighter tolerances cost time and change no score.
         svm = LinearSVC(C=self.C, tol=0.1, dual=True, random_state=draw_seed(rng))
-        with config_context(assume_finite=True, skip_parameter_validation=True):  # checked already
+        # C has passed our own rule, and features of text are finite.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
             svm.fit(features, rows.labels, rows.class_weights(class_weight))
         return Linear(svm.coef_, svm.intercept_)

@@ -327,10 +327,41 @@ def test_json_lines_read_alike_by_either_parser(load, monkeypatch, second, is_un
     assert (quick.data, list(quick.ids)) == (general.data, list(general.ids))
 
 
-@pytest.mark.parametrize("lines", ["{}\n{}", '{"posts": "a"}\nnull', '{"posts": "a"}\n{}'])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "{}\n{}",
+        '{"posts": "a"}\n\n{"posts": "b"}{"posts": "c"}',
+        '{"posts": "a"}\nnull',
+        '{"posts": "a"}\n{}',
+    ],
+)
 def test_a_json_line_that_is_no_user_is_refused(load, lines):
-    with pytest.raises(ValueError, match=r"line \d is not a user"):
+    with pytest.raises(ValueError, match=r"line \d(: not valid JSON| is not a user)"):
         load(lines, "a.jsonl")
+
+
+@pytest.mark.skipif(not hasattr(pa, "json_"), reason="this pyarrow has no JSON type")
+def test_a_parquet_extension_type_is_measured_in_small_steps(load, monkeypatch):
+    cells = pa.chunked_array([pa.array(['"' + "word " * 1000 + '"'] * 1000, pa.json_())] * 60)
+    parquet.write_table(pa.table({"posts": cells}), file := io.BytesIO())
+    monkeypatch.delattr(parquet.ParquetFile, "read_row_group")  # which would unpack them all
+    with pytest.raises(ValueError, match="the limit for a file of its size"):
+        load(file.getvalue(), "a.parquet")
+
+
+def test_parquet_columns_of_any_other_type_are_passed_over(load):
+    others = {
+        "votes": pa.array([[("up", 1)], None], pa.map_(pa.string(), pa.int64())),
+        "place": [{"town": "Rome", "tags": ["a"]}, None],
+        "vector": pa.FixedShapeTensorArray.from_numpy_ndarray(np.eye(2)),
+        "photo": [b"\xff", None],
+        "nothing": [None, None],
+    }
+    parquet.write_table(
+        pa.table({"posts": [["a", None, "b"], None], **others}), file := io.BytesIO()
+    )
+    assert load(file.getvalue(), "a.parquet").data == [["a", "b"], []]
 
 
 def test_repeated_cells_and_empty_rows_count_towards_the_limit(load, monkeypatch):

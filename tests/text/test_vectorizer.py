@@ -64,7 +64,10 @@ def test_equals_scikit_learn(params, weighting, chunk_size, monkeypatch):
         np.testing.assert_allclose(actual.toarray(), expected.toarray(), atol=1e-6)
 
 
-@given(st.lists(st.text("aBİ_' \n.#*é\u200d\ufe0f\u20e3\u0301\xa0😀"), max_size=4), st.booleans())
+@given(
+    st.lists(st.text("aBİΣ\ua7cb_' \n.#*é\u200d\ufe0f\u20e3\u0301\xa0😀"), max_size=4),
+    st.booleans(),
+)
 def test_splitting_all_posts_at_once_equals_splitting_each(posts, lowercase):
     users = Users.from_lists([posts])
     texts = [post.lower() if lowercase else post for post in posts]

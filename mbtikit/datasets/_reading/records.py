@@ -10,6 +10,7 @@ from contextlib import suppress
 from itertools import cycle, product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +22,7 @@ from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.table import Column, Table, gather, in_batches, text_array
 
 _FORMS = "Give one object a line, or one array of objects, as pandas' orient='records' does."
-_ROWS_PER_PARQUET_BATCH, _ROWS_PER_DELTA_STEP = 8192, 64
+_ROWS_PER_PARQUET_BATCH, _ROWS_PER_STEP = 8192, 64
 _LONGEST_UNIFORM_LINE = 2**20  # Arrow's block
 _ABSENT: Mapping[str, object] = {}  # a field that a record lacks is no more text than an object is
 
@@ -94,11 +95,17 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
     pairs = zip(parts, widths, strict=False)
     file.check_size(sum(x.total_uncompressed_size + width * x.num_values for x, width in pairs))
     # One stored string can fill any number of cells, so they are measured while still encoded.
-    # Delta encodings cannot be, and are read in small steps.
+    # Delta encodings and extension types cannot be, and are first read in small steps.
     deltas = {part.path_in_schema for part in parts if "BYTE_ARRAY" in "".join(part.encodings)}
     encoded = list({part.path_in_schema for part in parts} - deltas)
     reader, size = parquet.ParquetFile(content, read_dictionary=encoded), 0
-    for batch in reader.iter_batches(_ROWS_PER_DELTA_STEP, columns=list(deltas)) if deltas else []:
+    stepwise = [
+        column.path
+        for column, kind in zip(about.schema, _leaves(pa.struct(reader.schema_arrow)), strict=True)
+        if column.physical_type == "BYTE_ARRAY"
+        and (column.path in deltas or not pa.types.is_dictionary(kind))
+    ]
+    for batch in reader.iter_batches(_ROWS_PER_STEP, columns=stepwise) if stepwise else []:
         file.check_size(size := size + batch.nbytes)
     groups, size = deque[pa.Table](), 0
     for group in map(reader.read_row_group, range(about.num_row_groups)):
@@ -114,20 +121,26 @@ def _batch_as_texts(batch: pa.RecordBatch, named: Sequence[str]) -> pa.Table:
     return _as_texts(zip(batch.schema.names, map(_cells, batch.columns), strict=True), named)
 
 
+def _leaves(kind: pa.DataType) -> list[pa.DataType]:
+    """Return the type of each column that Parquet stores for a type."""
+    kind = getattr(kind, "storage_type", kind)
+    return [leaf for i in range(kind.num_fields) for leaf in _leaves(kind.field(i).type)] or [kind]
+
+
 def _cells(column: pa.Array) -> pa.Array | list[Any]:
     """Return strings, integers and lists of them as `as_text` would, and others as objects."""
-    is_list = isinstance(column, pa.ListArray | pa.LargeListArray)
+    is_list = type(column) in (pa.ListArray, pa.LargeListArray)  # a map is a subclass
     items = column.flatten() if is_list else column
     items = items.dictionary_decode() if isinstance(items, pa.DictionaryArray) else items
-    is_text = items.type in (pa.string(), pa.large_string()) or pa.types.is_integer(items.type)
-    if not is_text or items.null_count or column.null_count:
+    if items.type not in (pa.string(), pa.large_string()) and not pa.types.is_integer(items.type):
         return column.to_pylist()
     items.validate(full=True)
-    items = items.cast(pa.large_string())
+    items = items.cast(pa.large_string()).fill_null("")
     if not is_list:
         return items
     utf8, offsets = bytes_of(pc.binary_join_element_wise(text(""), items, text(POST_GLUE)))
-    return from_bytes(utf8, offsets[offsets_of(pc.list_value_length(column).to_numpy())])
+    sizes = pc.list_value_length(column).fill_null(0).to_numpy()
+    return from_bytes(utf8, offsets[offsets_of(sizes)])
 
 
 def _decoded_bytes(cells: pa.Array) -> int:
@@ -149,9 +162,12 @@ def _uniform_lines(content: bytes, named: Sequence[str]) -> pa.Table | None:
     kinds = {str: pa.large_string(), list: pa.list_(pa.large_string()), int: pa.int64()}
     with suppress(pa.ArrowException, AttributeError, KeyError, RecursionError, ValueError):
         first = json.loads(io.BytesIO(content).readline(_LONGEST_UNIFORM_LINE))
-        n_lines = content.count(b"\n") + (not content.endswith(b"\n"))
-        # Each field takes some bytes on every line, unless most lines lack it.
-        if len(first) * n_lines * len('"":0') > len(content):
+        utf8 = np.frombuffer(content, np.uint8)
+        openings = utf8[1:][utf8[:-1] == ord("\n")]
+        n_lines = 1 + len(openings)
+        # Arrow skips blank lines, and pyarrow 17 crashes on "null". It would also fill in every
+        # field on every line, however short.
+        if (openings != ord("{")).any() or len(first) * n_lines * len('"":0') > len(content):
             return None
         schema = pa.schema({name: kinds[type(value)] for name, value in first.items()})
         parsing = arrow_json.ParseOptions(schema, unexpected_field_behavior="error")

@@ -46,12 +46,12 @@ def count_ngrams(tokens: Tokens, shortest: int, longest: int, glue: str = " ") -
         # An n-gram is a shorter one, already numbered, and more tokens. Lengths that are not
         # counted are passed over, as far as one number can hold their tokens.
         most_added = (_KEY_BITS - len(terms).bit_length()) // bits_per_token
-        added = range(length, length + max(min(shortest - length, most_added), 1))
-        length = added.stop
+        places = range(length, length + max(min(shortest - length, most_added), 1))
+        length = places.stop
         fits = np.flatnonzero(room >= length - 1)
         starts, room = starts[fits], room[fits]
         ids, terms = _extended(
-            ids[fits], terms, [tokens.ids[at:][starts] for at in added], tokens, glue
+            ids[fits], terms, [tokens.ids[at:][starts] for at in places], tokens, glue
         )
         if length >= shortest:
             blocks.append(_count(tokens, ids, starts, terms))
@@ -99,11 +99,11 @@ def _extended(
         keys <<= bits
         keys |= token_ids
     ids, distinct = factorize(keys)
-    keys, last_first = distinct.to_numpy(), []
+    keys, backwards = distinct.to_numpy(), []
     for _ in rest:
-        last_first.append(tokens.vocabulary.take(keys & (1 << bits) - 1))
+        backwards.append(tokens.vocabulary.take(keys & (1 << bits) - 1))
         keys = keys >> bits
-    return ids, pc.binary_join_element_wise(first_terms.take(keys), *last_first[::-1], text(glue))
+    return ids, pc.binary_join_element_wise(first_terms.take(keys), *backwards[::-1], text(glue))
 
 
 def _count(

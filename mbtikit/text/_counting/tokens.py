@@ -52,15 +52,15 @@ class Tokens:
     def between_spaces(
         cls, users: Users, *, lowercase: bool = False, marks_apart: bool = False
     ) -> Tokens:
-        """Split posts at white space; with `marks_apart`, also around most ASCII punctuation."""
+        """Split posts at white space; with `marks_apart`, maybe also around ASCII punctuation."""
         utf8, offsets = bytes_of(users.posts)
         starts = _token_starts(utf8, offsets, marks_apart)
         # A token runs on to the next one, so that no text is copied.
         ids, padded = factorize(from_bytes(utf8, np.append(starts, len(utf8))))
         tokens = cls(padded, ids, starts.searchsorted(offsets), users.offsets)
         words = pc.ascii_rtrim_whitespace(padded)
-        letters = bytes_of(words)[0].tobytes().decode()
-        tokens = tokens.respell(_lowered(words, letters) if lowercase else words)
+        tokens = tokens.respell(_lowered(words) if lowercase else words)
+        letters = bytes_of(tokens.vocabulary)[0].tobytes().decode()
         has_other_spaces = letters.split(maxsplit=1) != [letters]
         return tokens.split_each(str.split) if has_other_spaces else tokens
 
@@ -120,8 +120,9 @@ def _token_starts(utf8: np.ndarray, offsets: np.ndarray, marks_apart: bool) -> n
     is_space = (utf8 == ord(" ")) | (utf8 - np.uint8(ord("\t")) <= ord("\r") - ord("\t"))
     may_start = np.empty(len(utf8) + 1, bool)
     may_start[1:] = is_space
-    if marks_apart:
-        is_mark = np.frombuffer(utf8.tobytes().translate(_IS_MARK), bool)
+    # The lower case of Σ depends on the letters around it, even beyond a full stop.
+    if marks_apart and "Σ".encode() not in (content := utf8.tobytes()):
+        is_mark = np.frombuffer(content.translate(_IS_MARK), bool)
         # A mark stays with what may modify it, as in a keycap emoji, or is joined to it.
         may_start[1:-1] |= is_mark[:-1] & (utf8[1:] < 0x80)
         may_start[1:-1] |= is_mark[1:] & (utf8[:-1] != _LAST_BYTE_OF_JOINER)
@@ -129,8 +130,7 @@ def _token_starts(utf8: np.ndarray, offsets: np.ndarray, marks_apart: bool) -> n
     return (may_start[:-1] > is_space).nonzero()[0]
 
 
-def _lowered(words: pa.Array, letters: str) -> pa.Array:
-    # Arrow maps a letter to one other, whatever stands around it. That is wrong for these two.
-    if "İ" in letters or "Σ" in letters:
-        return strings(list(map(str.lower, words.to_pylist())))
-    return pc.utf8_lower(words)
+def _lowered(words: pa.Array) -> pa.Array:
+    """Lower all words in one call of Python's. Arrow's would get İ and a final Σ wrong."""
+    lines = join(words, np.array([0, len(words)]), "\n")[0].as_py()
+    return pc.split_pattern(strings([lines.lower()]), "\n").values[: len(words)]

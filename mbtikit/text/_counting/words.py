@@ -18,7 +18,6 @@ _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _PUNCTUATION_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 # The regex package, unlike re, counts Arabic vowel marks and combining accents as part of a word.
-# Without concurrent=False, threads would pass Python's lock to and fro at every word.
 WORD = regex.compile(r"\w+(?:['’]\w+)*")
 # A flag, or a character with its modifiers. Not \X, which is quadratic on a run of flags.
 SYMBOL = (
@@ -62,12 +61,13 @@ def spaced_out(text: str) -> str:
 
 def words_and_marks(text: str) -> list[str]:
     """Split text into words, punctuation marks and emoji."""
+    # Without concurrent=False, threads would pass Python's lock to and fro at every word.
     return [text] if text.isalpha() else _WORDS_AND_MARKS.findall(text, concurrent=False)
 
 
 def find_words(users: Users, pattern: str | None, lowercase: bool, *, keep_clauses: bool) -> Tokens:
     """Split users by a `token_pattern`. `keep_clauses` takes it literally in every script."""
-    # Seeing to punctuation first changes no word, but leaves far fewer distinct ones to split.
+    # Cutting at punctuation first leaves far fewer distinct tokens for the regex.
     if pattern == DEFAULT_PATTERN:
         users = translate_ascii(users, _PUNCTUATION_TO_SPACE)
     tokens = Tokens.between_spaces(users, lowercase=lowercase, marks_apart=pattern is None)

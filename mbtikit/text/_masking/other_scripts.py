@@ -39,7 +39,8 @@ _SPELT_OUT = "|".join(
 )
 _OWN_LETTER = "[Ͱ-ӿ]"  # Greek or Cyrillic
 _FOREIGN_LETTER = re.compile("[Ͱ-\u0e7fァ-ヺ가-힣]")  # Greek to Thai, katakana and Hangul
-_FIRST_GREEK_BYTE, _SYMBOLS_BYTE, _LAST_HANGUL_BYTE = 0xCD, 0xE2, 0xED  # the first of a character
+# Those letters start with a byte in this range; but one byte in it starts only signs and symbols.
+_FIRST_GREEK_BYTE, _LAST_HANGUL_BYTE, _SYMBOLS_BYTE = 0xCD, 0xED, 0xE2
 _BYTES_WORTH_COMPILING_FOR = 8000
 # What is joined to a Korean name goes too: its particles differ with the name's last sound.
 _NAME = regex.compile(
@@ -94,7 +95,7 @@ def foreign_suspects(posts: pa.Array) -> np.ndarray:
     rows, sizes = posts_with(is_foreign, offsets), np.diff(offsets)
     # Arrow's regexes are several times as fast as Python's, but are compiled at every call.
     if sizes[rows].sum() > _BYTES_WORTH_COMPILING_FOR:
-        rows = rows[_hold(posts.take(rows), _ANY_OF_THEM)]
+        rows = rows[_contain(posts.take(rows), _ANY_OF_THEM)]
     if sizes[rows].sum() <= _BYTES_WORTH_COMPILING_FOR:
         return whole_posts(posts, rows)
     places, spans = _suspect_words(posts.take(rows))
@@ -102,17 +103,17 @@ def foreign_suspects(posts: pa.Array) -> np.ndarray:
 
 
 def _suspect_words(posts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Return the post of each suspect, and its span there. A post is one word if it must be."""
+    """Return each suspect's post, and its span there. If a name may hold spaces, it spans all."""
     utf8, offsets = bytes_of(posts)
-    is_cut = (utf8 == ord(" ")) & np.repeat(~_hold(posts, _MAY_SPAN_WORDS), np.diff(offsets))
+    is_cut = (utf8 == ord(" ")) & np.repeat(~_contain(posts, _MAY_SPAN_WORDS), np.diff(offsets))
     is_cut[offsets[:-1]] = True
     cuts = np.append(is_cut.nonzero()[0], len(utf8))
-    found = _hold(from_bytes(utf8, cuts), _ANY_OF_THEM).nonzero()[0]
+    found = _contain(from_bytes(utf8, cuts), _ANY_OF_THEM).nonzero()[0]
     places = offsets.searchsorted(cuts[found], "right") - 1
     return places, cuts[[found, found + 1]] - offsets[places]
 
 
-def _hold(texts: pa.Array, pattern: str) -> np.ndarray:
+def _contain(texts: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(texts, pattern))
 
 

@@ -30,17 +30,21 @@ def read_users(X: ArrayLike | Users, mask: Mask, *, keep_typography: bool = Fals
     """
 
     def read(users: Users) -> Users:
-        posts = users.posts if keep_typography or given.is_plain else plain_posts(users.posts)
+        posts = (
+            users.posts
+            if keep_typography or given.has_plain_typography
+            else plain_posts(users.posts)
+        )
         if mask is not None:
             posts = _masked(posts, mask, other_scripts=not keep_typography)
         return users if posts is users.posts else Users(posts, users.offsets).tidied()
 
     given = check_users(X)
-    if given.is_plain and mask is None:
+    if given.has_plain_typography and mask is None:
         return given
     first, *rest = map_in_threads(read, given.shared_among(n_threads()))
     whole = first.followed_by(*rest) if rest else first
-    return Users(whole.posts, whole.offsets, is_plain=not keep_typography)
+    return Users(whole.posts, whole.offsets, has_plain_typography=not keep_typography)
 
 
 def sorted_blind(users: Users, *, keep_typography: bool = False) -> Users:
