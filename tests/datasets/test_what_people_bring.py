@@ -318,7 +318,9 @@ def test_parquet_reads_alike_in_any_row_groups_and_encoding(load, encoding):
         ('{"id": 2, "posts": ["a"], "more": {"b": 1}}', False),
     ],
 )
-def test_json_lines_read_alike_by_either_parser(load, monkeypatch, second, is_uniform):
+@pytest.mark.parametrize("step", [5, 1000])
+def test_json_lines_read_alike_by_either_parser(load, monkeypatch, second, is_uniform, step):
+    monkeypatch.setattr(records, "_JSON_BYTES_PER_STEP", step)
     content = f'{{"id": 1, "posts": ["one"]}}\n{second}\n'
     assert (records._uniform_lines(content.encode(), []) is not None) == is_uniform
     quick = load(content, "a.jsonl")

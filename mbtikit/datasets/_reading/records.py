@@ -24,6 +24,7 @@ from mbtikit.datasets._reading.table import Column, Table, gather, in_batches, t
 _FORMS = "Give one object a line, or one array of objects, as pandas' orient='records' does."
 _ROWS_PER_PARQUET_BATCH, _ROWS_PER_STEP = 8192, 64
 _LONGEST_UNIFORM_LINE = 2**20  # Arrow's block
+_JSON_BYTES_PER_STEP = 2**24
 _ABSENT: Mapping[str, object] = {}  # a field that a record lacks is no more text than an object is
 
 
@@ -162,18 +163,23 @@ def _uniform_lines(content: bytes, named: Sequence[str]) -> pa.Table | None:
     kinds = {str: pa.large_string(), list: pa.list_(pa.large_string()), int: pa.int64()}
     with suppress(pa.ArrowException, AttributeError, KeyError, RecursionError, ValueError):
         first = json.loads(io.BytesIO(content).readline(_LONGEST_UNIFORM_LINE))
-        utf8 = np.frombuffer(content, np.uint8)
-        openings = utf8[1:][utf8[:-1] == ord("\n")]
-        n_lines = 1 + len(openings)
-        # Arrow skips blank lines, and pyarrow 17 crashes on "null". It would also fill in every
-        # field on every line, however short.
-        if (openings != ord("{")).any() or len(first) * n_lines * len('"":0') > len(content):
-            return None
         schema = pa.schema({name: kinds[type(value)] for name, value in first.items()})
         parsing = arrow_json.ParseOptions(schema, unexpected_field_behavior="error")
-        table = arrow_json.read_json(pa.BufferReader(content), parse_options=parsing)
-        if len(table) == n_lines and not any(column.null_count for column in table.columns):
-            return pa.concat_tables(_batch_as_texts(batch, named) for batch in table.to_batches())
+        stream, batches = io.BytesIO(content), []
+        while lines := stream.read(_JSON_BYTES_PER_STEP) + stream.readline(_LONGEST_UNIFORM_LINE):
+            utf8 = np.frombuffer(lines, np.uint8)
+            openings = np.append(utf8[0], utf8[1:][utf8[:-1] == ord("\n")])
+            # Arrow skips blank lines, and pyarrow 17 crashes on "null". It would also fill in
+            # every field on every line, however short.
+            if (openings != ord("{")).any() or len(first) * len(openings) * len('"":0') > len(
+                lines
+            ):
+                return None
+            table = arrow_json.read_json(pa.BufferReader(lines), parse_options=parsing)
+            if len(table) != len(openings) or any(column.null_count for column in table.columns):
+                return None
+            batches += [_batch_as_texts(batch, named) for batch in table.to_batches()]
+        return pa.concat_tables(batches)
     return None
 
 
