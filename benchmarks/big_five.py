@@ -27,7 +27,7 @@ MEANS = ["mean", "mean of the odd rows", "mean of each shuffle"]
 
 
 def report(name, model, X, y, measure, shuffles):
-    """Print scores averaged over shuffles of the folds. Defaults were tuned on even rows alone."""
+    """Print scores averaged over shuffles of the folds. The odd essays were kept out of tuning."""
     runs = (KFold(10, shuffle=True, random_state=seed) for seed in range(shuffles))
     predictions = [cross_val_predict(model, X, y.to_numpy(), cv=cv) for cv in runs]
     scores = np.array([trait_report(y, each)[measure][: y.shape[1] + 1] for each in predictions])
