@@ -146,9 +146,10 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
             self.prior_model_ = deepcopy(fitted_prior(self.prior))
             check_questions(self.prior_model_, target)
             refuse_seen_users(self.prior_model_, given, "The prior")
-        trials, scores = self._fit_ridge(users, target, rows)
+        trials, excerpts, scores = self._fit_ridge(users, target, rows)
         if self.prior is not None:
-            scores = self._fit_blend(users, target, rows, scores)
+            texts = users.take(trials.whole_rows).followed_by(excerpts)
+            scores = self._fit_blend(trials, texts, target, rows, scores)
         cutoffs: Cutoffs = "best" if self.class_weight == "auto" else "even"
         self.calibration_ = fit_calibration(trials, scores, target, rows, base_odds, cutoffs)
         return self
@@ -169,11 +170,12 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
         """The worth of a unit of the prior's log-odds, for a user who wrote a typical amount."""
         return self.raw_prior_coef_ * self.calibration_.slopes[-1]
 
-    def _fit_blend(self, users: Users, target: Target, rows: Rows, own: Scores) -> Scores:
-        """Weigh the prior against the trials' `own` scores, and return their blend."""
-        trials, excerpts = Trials.of(users, np.arange(len(users)))
+    def _fit_blend(
+        self, trials: Trials, texts: Users, target: Target, rows: Rows, own: Scores
+    ) -> Scores:
+        """Weigh the prior against the `own` scores of the trials' `texts`, and return the blend."""
         tested, is_whole = trials.whole_rows, trials.lengths == 0
-        theirs = prior_scores(self.prior_model_, users.take(tested).followed_by(excerpts), target)
+        theirs = prior_scores(self.prior_model_, texts, target)
         weights, self.raw_prior_coef_ = blend_weights(
             own.values[is_whole],
             theirs.values[is_whole],

@@ -69,8 +69,11 @@ class RidgeModel(LinearWeights, TextModel):
     alpha: float | Literal["auto"]
     random_state: RandomState
 
-    def _fit_ridge(self, users: Users, target: Target, rows: Rows) -> tuple[Trials, Scores]:
-        """Fit features and raw weights to masked users. Return held-out scores to calibrate on."""
+    def _fit_ridge(self, users: Users, target: Target, rows: Rows) -> tuple[Trials, Users, Scores]:
+        """Fit features and raw weights to masked users.
+
+        Return what to calibrate on: the trials, their cut texts, and their held-out scores.
+        """
         self.scripts_, self.evidence_unit_ = scripts_in(users), "terms"
         blocks, gains = self._fit_features(users, rows.n_authors)
         trials, excerpts = Trials.of(users, np.arange(len(users)))
@@ -98,7 +101,7 @@ class RidgeModel(LinearWeights, TextModel):
             return lambda chosen: _scored([block[chosen] for block in tried], coef[:, fit].T)
 
         folds = [(test, on_trials(fit)) for fit, test in enumerate(held_out, 1)]
-        return trials, trials.score(on_trials(0), folds)
+        return trials, excerpts, trials.score(on_trials(0), folds)
 
     def _fit_features(self, users: Users, n_authors: int) -> tuple[list[Matrix], list[np.ndarray]]:
         """Fit the extractors. Return each one's features, and the weight to give each column."""

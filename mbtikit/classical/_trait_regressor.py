@@ -83,7 +83,7 @@ class TraitRegressor(RegressorMixin, RidgeModel):
         )
         self.target_ = target.without_users()
         means = np.average(target.matrix, 0, rows.weights)
-        trials, scores = self._fit_ridge(users, target, rows)
+        trials, _, scores = self._fit_ridge(users, target, rows)
         self.calibration_ = fit_calibration(trials, scores, target, rows, means, "even")
         return self
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from dataclasses import replace
+from typing import cast
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from mbtikit._core.model_names import READY_MODEL
 from mbtikit._core.printing import printable
 from mbtikit._core.scoring import are_scores
 from mbtikit._core.target import Target
+from mbtikit._core.users import Users
 from mbtikit.classical._base import ClassicalClassifier
 from mbtikit.cli import _ready_model
 from mbtikit.cli._answers import answers_of, with_doubts
@@ -26,7 +28,7 @@ from mbtikit.cli._output import check_output, chosen_format, emit, rendered
 from mbtikit.datasets._result import Reading
 from mbtikit.inspection._doubt import WORTH
 from mbtikit.inspection._report import as_page, as_text
-from mbtikit.meta._member_input import in_form_for, read_for
+from mbtikit.meta._member_input import text_for
 
 # More whole numbers than this in one column may as well be scores as classes.
 _MOST_NUMBERED_CLASSES = 16
@@ -94,7 +96,7 @@ def explain(args: Namespace) -> None:
     reports = [
         mbtikit.inspection.explain(model, user).report(worth)
         for batch in users.batches
-        for user in in_form_for(model, read_for(model, batch, "auto"))
+        for user in cast(Users | list[str], text_for(model, batch, "auto"))
     ]
     named = zip(users.ids, reports, strict=True)
     if chosen_format(args) == "html":

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import pyarrow.compute as pc
 
-from mbtikit._core.ragged import offsets_of, strings
+from mbtikit._core.ragged import offsets_of
 from mbtikit.classical._mbti import MBTIClassifier
+from mbtikit.text._counting.lexicon import positions_in
 from mbtikit.text._counting.words import find_words
 
 # The figures are those of docs/ready-model.md.
@@ -26,10 +26,9 @@ def english_only(
     model: MBTIClassifier, batches: Iterable[list[list[str]]]
 ) -> Iterator[list[list[str]]]:
     """Leave no posts to users of another language, where look-alike words would pass for habits."""
-    known_words = strings(model.features_[0].get_feature_names_out())
     for batch in batches:
         words = find_words(model.readable(batch), _PLAIN_WORD, True, keep_clauses=False)
-        is_known = pc.is_in(words.vocabulary, known_words).to_numpy(zero_copy_only=False)[words.ids]
+        is_known = (positions_in(words.vocabulary, model.features_[0].terms_) >= 0)[words.ids]
         bounds = words.post_offsets[words.user_offsets]
         n_known = np.diff(offsets_of(is_known)[bounds])
         is_english = n_known >= _LEAST_SHARE_OF_KNOWN_WORDS * np.diff(bounds)

@@ -38,9 +38,8 @@ def linear_parts(
         return [], False
     gains = pd.Series(1.0, names)
     if X is not None:
-        gains[:] = (assess_sides(predictor, X).gains if words is None else predictor.word_gains(X))[
-            0
-        ]
+        by_user = assess_sides(predictor, X).gains if words is None else predictor.word_gains(X)
+        gains[:] = by_user[0]
     own = LinearPart(dict(zip(names, forms, strict=True)), gains)
     if (prior := getattr(predictor, "prior_model_", None)) is None:
         return [own], words is None

@@ -330,16 +330,16 @@ def test_json_lines_read_alike_by_either_parser(load, monkeypatch, second, is_un
 
 
 @pytest.mark.parametrize(
-    "lines",
+    ("lines", "message"),
     [
-        "{}\n{}",
-        '{"posts": "a"}\n\n{"posts": "b"}{"posts": "c"}',
-        '{"posts": "a"}\nnull',
-        '{"posts": "a"}\n{}',
+        ("{}\n{}", "line 1 is not a user"),
+        ('{"posts": "a"}\n\n{"posts": "b"}{"posts": "c"}', "line 3: not valid JSON"),
+        ('{"posts": "a"}\nnull', "line 2 is not a user"),
+        ('{"posts": "a"}\n{}', "line 2 is not a user"),
     ],
 )
-def test_a_json_line_that_is_no_user_is_refused(load, lines):
-    with pytest.raises(ValueError, match=r"line \d(: not valid JSON| is not a user)"):
+def test_a_json_line_that_is_no_user_is_refused(load, lines, message):
+    with pytest.raises(ValueError, match=message):
         load(lines, "a.jsonl")
 
 

@@ -153,7 +153,7 @@ def _decoded_bytes(cells: pa.Array) -> int:
     return _decoded_bytes(cells.values) if cells.type.num_fields else cells.nbytes
 
 
-def _uniform_lines(content: bytes, named: Sequence[str]) -> pa.Table | None:
+def _uniform_lines(content: bytes, named: Sequence[str]) -> list[pa.Table] | None:
     """Let Arrow read the usual file, whose lines all hold the same texts, lists and integers.
 
     It is several times as fast, but keeps neither a number's spelling nor a fault's line.
@@ -162,7 +162,8 @@ def _uniform_lines(content: bytes, named: Sequence[str]) -> pa.Table | None:
 
     kinds = {str: pa.large_string(), list: pa.list_(pa.large_string()), int: pa.int64()}
     with suppress(pa.ArrowException, AttributeError, KeyError, RecursionError, ValueError):
-        first = json.loads(io.BytesIO(content).readline(_LONGEST_UNIFORM_LINE))
+        if not (first := json.loads(io.BytesIO(content).readline(_LONGEST_UNIFORM_LINE))):
+            return None
         schema = pa.schema({name: kinds[type(value)] for name, value in first.items()})
         parsing = arrow_json.ParseOptions(schema, unexpected_field_behavior="error")
         stream, batches = io.BytesIO(content), []
@@ -179,14 +180,14 @@ def _uniform_lines(content: bytes, named: Sequence[str]) -> pa.Table | None:
             if len(table) != len(openings) or any(column.null_count for column in table.columns):
                 return None
             batches += [_batch_as_texts(batch, named) for batch in table.to_batches()]
-        return pa.concat_tables(batches)
+        return batches
     return None
 
 
 def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: bool) -> Table:
     """Read an object a line, or one array of objects. Numbers stay as they were written."""
-    if not is_array and (cells := _uniform_lines(content, named)):
-        file.check_size(cells.nbytes + limits.BYTES_PER_ROW * len(cells))
+    if not is_array and (batches := _uniform_lines(content, named)):
+        cells = gather(file, batches)
         return _table(file.name, cells, "line", range(1, len(cells) + 1))
     decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
     numbers, unit = list[int](), "item" if is_array else "line"

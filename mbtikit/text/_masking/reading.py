@@ -28,20 +28,17 @@ def read_users(X: ArrayLike | Users, mask: Mask, *, keep_typography: bool = Fals
 
     `keep_typography` reads as format 1 did, which also leaves names in other scripts.
     """
+    given = check_users(X)
+    if given.has_plain_typography and mask is None:
+        return given
+    leave_typography = keep_typography or given.has_plain_typography
 
     def read(users: Users) -> Users:
-        posts = (
-            users.posts
-            if keep_typography or given.has_plain_typography
-            else plain_posts(users.posts)
-        )
+        posts = users.posts if leave_typography else plain_posts(users.posts)
         if mask is not None:
             posts = _masked(posts, mask, other_scripts=not keep_typography)
         return users if posts is users.posts else Users(posts, users.offsets).tidied()
 
-    given = check_users(X)
-    if given.has_plain_typography and mask is None:
-        return given
     first, *rest = map_in_threads(read, given.shared_among(n_threads()))
     whole = first.followed_by(*rest) if rest else first
     return Users(whole.posts, whole.offsets, has_plain_typography=not keep_typography)
