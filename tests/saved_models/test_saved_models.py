@@ -8,7 +8,7 @@ import joblib
 import numpy as np
 import pytest
 
-from tests.estimators import HAS_TORCH, PUBLIC
+from tests.estimators import PUBLIC
 from tests.saved_models.make import FOLDER, models, output
 
 FILES = sorted(FOLDER.glob("format_*/*.joblib"))
@@ -16,9 +16,9 @@ _OFFLINE = """
 import socket, sys, joblib
 socket.socket.connect = None
 for path in sys.argv[1:]:
+    assert not {"transformers", "fasttext"} & set(sys.modules)
     model = joblib.load(path)[0]
     (getattr(model, "predict", None) or model.transform)(["some text"])
-assert not {"transformers", "fasttext"} & set(sys.modules)
 """
 
 
@@ -38,11 +38,12 @@ def test_every_public_class_is_saved_in_todays_format():
     assert set(PUBLIC.values()) <= set(map(type, parts))
 
 
-@pytest.mark.skipif(not HAS_TORCH, reason="needs torch")
 def test_loading_needs_no_network_hub_cache_or_gpu(tmp_path):
     environment = os.environ | {
         "HF_HOME": str(tmp_path),
         "HF_HUB_CACHE": str(tmp_path),
         "CUDA_VISIBLE_DEVICES": "",
     }
-    assert subprocess.run([sys.executable, "-c", _OFFLINE, *FILES], env=environment).returncode == 0
+    # Only a stock backbone runs through transformers, so it goes last.
+    files = sorted(FILES, key=lambda path: path.stem == "stock")
+    assert subprocess.run([sys.executable, "-c", _OFFLINE, *files], env=environment).returncode == 0
