@@ -1,7 +1,5 @@
 """Macro-F1 over the traits, as a function, a report and scikit-learn scorers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,6 +1,5 @@
 """Every public estimator, found by discovery, in a form that fits quickly."""
 
-import importlib.util
 import inspect
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
@@ -10,9 +9,7 @@ from sklearn.pipeline import make_pipeline
 
 import mbtikit
 from mbtikit._core.mbti import poles_of
-
-HAS_TORCH = importlib.util.find_spec("torch") is not None
-DEVICES = importlib.import_module("tests.tiny_models").DEVICES if HAS_TORCH else []
+from tests.tiny_models import DEVICES
 
 PUBLIC = {
     name: cls
@@ -98,9 +95,3 @@ def with_param(estimator, name, value):
     keys = [key for key in estimator.get_params() if key.rpartition("__")[2] == name]
     assert keys, name
     return estimator.set_params(**dict.fromkeys(keys, value))
-
-
-def logistic(C, **params):
-    """scikit-learn 1.10 replaces C with its inverse."""
-    has_alpha = "alpha" in LogisticRegression().get_params()
-    return LogisticRegression(**({"alpha": 1 / C} if has_alpha else {"C": C}), **params)

@@ -22,6 +22,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
@@ -43,7 +44,6 @@ from tests.estimators import (
     TRANSFORMERS,
     build,
     labels_for,
-    logistic,
     with_param,
 )
 
@@ -532,7 +532,9 @@ def test_pandas_output_changes_nothing(estimator, few):
 @pytest.mark.parametrize("case", TRANSFORMERS)
 def test_transformers_feed_a_wrapper(estimator, users):
     is_text = output(clone(estimator).fit(users[0]), ["text"]).dtype.kind == "U"
-    head = mbtikit.TfidfSVMClassifier() if is_text else logistic(C=1e4, max_iter=2000)
+    head = (
+        mbtikit.TfidfSVMClassifier() if is_text else LogisticRegression(alpha=1e-4, max_iter=2000)
+    )
     pipeline = make_pipeline(estimator, MultiTraitWrapper(head))
     assert pipeline.fit(*users[:2]).score(*users[2:]) > 0.75
 

@@ -6,6 +6,7 @@ import pytest
 from sklearn import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -23,7 +24,6 @@ from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import make_users
 from mbtikit.evaluation import compare
 from mbtikit.inspection import explain, top_terms
-from tests.estimators import logistic
 
 LARGE = make_users(300, n_posts=4, signal=0.1, random_state=1)
 SMALL = make_users(40, n_posts=4, signal=0.1, random_state=2)
@@ -83,7 +83,7 @@ def test_words_that_only_the_prior_knows_are_evidence(words):
     [
         MultiTraitWrapper(TfidfSVMClassifier()),
         TfidfSVMClassifier(),
-        make_pipeline(TfidfVectorizer(), logistic(C=30)),
+        make_pipeline(TfidfVectorizer(), LogisticRegression(alpha=1 / 30)),
     ],
 )
 def test_any_classifier_of_types_can_be_the_prior(other, alone):

@@ -1,7 +1,5 @@
 """Scores as functions of sums over users, and how those vary when users are drawn again."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
@@ -66,7 +64,7 @@ def resampled_totals(
     rules.RANDOM_STATE.check("random_state", random_state)
     authors = np.unique(author_codes(groups, len(tallies)), return_inverse=True)[1]
     flat = tallies.reshape(len(tallies), -1)
-    membership = sparse.csr_matrix((np.ones(len(flat)), (authors, np.arange(len(flat)))))
+    membership = sparse.csr_array((np.ones(len(flat)), (authors, np.arange(len(flat)))))
     # Most authors share their outcomes with others, so drawing among kinds is quicker.
     kinds, counts = np.unique(membership @ flat, axis=0, return_counts=True)
     rng, shares = random_generator(random_state), counts / counts.sum()

@@ -1,7 +1,5 @@
 """From a model's raw scores to its answers, given how much text stands behind each score."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ noise. Everything is worked out for *standard* scores, of mean 0 and spread 1 at
 So one cut-off gives each answer the same share of the users at every length.
 """
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 import numpy as np

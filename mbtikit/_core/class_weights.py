@@ -1,7 +1,5 @@
 """The `class_weight` parameter, for each trait of a target."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from typing import Any, Literal
 

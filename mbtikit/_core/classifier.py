@@ -1,7 +1,5 @@
 """From log-odds to labels: what all classifiers share."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 

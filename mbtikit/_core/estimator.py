@@ -1,12 +1,10 @@
 """What every estimator shares: checked parameters, an all-or-nothing fit, saved state."""
 
-from __future__ import annotations
-
 import errno
 import functools
 import tempfile
 from collections.abc import Callable, Hashable
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -19,8 +17,6 @@ from mbtikit._core.rules import Rule
 FORMAT_VERSION = 2
 
 RandomState = int | np.random.RandomState | None
-_Class = TypeVar("_Class", bound=type)
-_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class _PublicModule(str):
@@ -42,16 +38,15 @@ class _PublicModule(str):
         return str, (str(self),)
 
 
-def public(cls: _Class) -> _Class:
+def public[Class: type](cls: Class) -> Class:
     """Save instances under the class's public path, so that they outlive file moves."""
     module, first_line = _PublicModule("mbtikit"), vars(cls).get("__firstlineno__")
     module.home, cls.__module__ = cls.__module__, module
-    if first_line:  # Python 3.13 forgets it when the module changes
-        cls.__firstlineno__ = first_line  # type: ignore[attr-defined]
+    cls.__firstlineno__ = first_line  # type: ignore[attr-defined]
     return cls
 
 
-def fit_method(fit: _Method) -> _Method:
+def fit_method[Method: Callable[..., Any]](fit: Method) -> Method:
     """Check and record the parameters, and leave the estimator as it was if `fit` fails."""
 
     @functools.wraps(fit)
@@ -71,7 +66,7 @@ def fit_method(fit: _Method) -> _Method:
                 ) from error
             raise
 
-    return cast(_Method, checked_fit)
+    return cast(Method, checked_fit)
 
 
 def random_generator(random_state: RandomState) -> np.random.Generator:

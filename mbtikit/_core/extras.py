@@ -1,7 +1,5 @@
 """Import an optional dependency, or say how to install it."""
 
-from __future__ import annotations
-
 import importlib
 from types import ModuleType
 

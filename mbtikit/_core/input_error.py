@@ -1,7 +1,5 @@
 """An error whose cure names options, which Python and the command line spell differently."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 #: An option's name, alone or with a value.

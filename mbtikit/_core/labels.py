@@ -1,7 +1,5 @@
 """Check y, in any of its forms, and turn it into named columns."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

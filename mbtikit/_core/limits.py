@@ -1,7 +1,5 @@
 """Sizes far above real use, past which input is refused before it can exhaust memory."""
 
-from __future__ import annotations
-
 MOST_POSTS_PER_USER = 1_000_000
 MOST_CHARACTERS_PER_USER = 100_000_000
 MOST_COLUMNS = 16_384  # as in a spreadsheet

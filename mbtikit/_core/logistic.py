@@ -1,7 +1,5 @@
 """A linear model's weights; logistic regression, and the search for its strength."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -20,15 +18,14 @@ class Linear(NamedTuple):
     coef: np.ndarray
     intercept: np.ndarray
 
-    def scores(self, features: np.ndarray | sparse.csr_matrix) -> np.ndarray:
+    def scores(self, features: np.ndarray | sparse.csr_array) -> np.ndarray:
         return features @ self.coef.T + self.intercept
 
 
 def fit_logistic(features: np.ndarray, rows: Rows, C: float, **options: object) -> Linear:
     """Fit with the rows' weights and an L2 penalty of inverse strength C."""
-    # scikit-learn is renaming C, and heavier rows come to the same.
-    model = LogisticRegression(max_iter=1000, **options)
-    model.fit(features, rows.labels, C * rows.weights)
+    model = LogisticRegression(alpha=1 / C, max_iter=1000, **options)
+    model.fit(features, rows.labels, rows.weights)
     return Linear(model.coef_, model.intercept_)
 
 

@@ -3,8 +3,6 @@
 A *pole* is 1 for a trait's first letter (E, S, T, J) and 0 for its second.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import product

@@ -1,7 +1,5 @@
 """Bring the state of a model saved in an earlier format up to today's."""
 
-from __future__ import annotations
-
 import inspect
 from dataclasses import replace
 from typing import Any

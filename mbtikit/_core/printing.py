@@ -1,7 +1,5 @@
 """Show users' text without letting it act."""
 
-from __future__ import annotations
-
 
 def printable(text: str, width: int | None = None) -> str:
     """Return one line, without the control characters that would steer a terminal."""

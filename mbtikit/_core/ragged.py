@@ -1,12 +1,11 @@
 """Many runs of different lengths, held as one flat array and offsets."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 # Saved models hold fingerprints, so changing how they are made needs a new format version.
 _MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
@@ -40,6 +39,15 @@ def runs_within(sizes: np.ndarray, budget: int, most: int | None = None) -> Iter
         stop = min(max(stop, start + 1), start + (most or len(sizes)))
         yield slice(start, stop)
         start = stop
+
+
+def sparse_rows(
+    values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, n_columns: int
+) -> sparse.csr_array:
+    """Make each run a row. Indices get 32 bits if they fit, which SciPy would not see to."""
+    index = sparse.get_index_dtype(maxval=max(len(values), n_columns))
+    parts = values, columns.astype(index, copy=False), offsets.astype(index, copy=False)
+    return sparse.csr_array(parts, (len(offsets) - 1, n_columns))
 
 
 def strings(values: Iterable[str | bytes]) -> pa.Array:

@@ -1,20 +1,17 @@
 """An estimator's state as plain data, so that no private class is ever saved."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.base import clone
 
 # These say how a model runs, not what it computes, so they may change after `fit`.
 _RUN_SETTINGS = ("cache", "checkpoint_dir", "device", "n_jobs", "precision", "verbose")
-_Class = TypeVar("_Class", bound=type)
 _KINDS: dict[str, type] = {}
 
 
-def record(cls: _Class) -> _Class:
+def record[Class: type](cls: Class) -> Class:
     """Let estimators hold this dataclass, saved as a dict. Its name and fields join the format."""
     _KINDS[cls.__name__] = cls
     return cls

@@ -1,24 +1,17 @@
 """Labels, weights and author groups of the training rows, and splits that respect them."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.model_selection import BaseCrossValidator
 
 from mbtikit._core.class_weights import TraitWeight
 from mbtikit._core.ragged import bytes_of, factorize, owners_of
 from mbtikit._core.target import Target
 from mbtikit._core.text_or_numbers import count_rows, take_rows
 from mbtikit._core.users import Users
-
-if TYPE_CHECKING:
-    from sklearn.model_selection import BaseCrossValidator
-
-_Input = TypeVar("_Input")
 
 
 @dataclass(frozen=True)
@@ -67,7 +60,7 @@ class Rows:
             return self.weights * factors[self.labels]
         return self.weights * totals.sum() / (np.count_nonzero(totals) * totals[self.labels])
 
-    def equalized(self, features: _Input, rng: np.random.Generator) -> tuple[_Input, Rows]:
+    def equalized[Input](self, features: Input, rng: np.random.Generator) -> tuple[Input, Rows]:
         """Halve large classes and double small ones until none is twice another."""
         classes = [
             rng.permutation(np.flatnonzero(self.labels == c)) for c in np.unique(self.labels)
@@ -142,9 +135,9 @@ def _within_octave(sizes: np.ndarray, floor: float) -> np.ndarray:
     return sizes
 
 
-def training_set(
-    X: _Input, target: Target, sample_weight: ArrayLike | None, groups: ArrayLike | None
-) -> tuple[_Input, Target, Rows]:
+def training_set[Input](
+    X: Input, target: Target, sample_weight: ArrayLike | None, groups: ArrayLike | None
+) -> tuple[Input, Target, Rows]:
     """Check the arguments of `fit`, and return them for the rows that weigh anything.
 
     X is checked users, of whom identical ones become one author, or a matrix.

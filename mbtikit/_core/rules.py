@@ -1,7 +1,5 @@
 """Rules for constructor arguments, which `fit` checks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

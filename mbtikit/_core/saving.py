@@ -1,7 +1,5 @@
 """Save and load models with skops, which runs no code from a file."""
 
-from __future__ import annotations
-
 import os
 import sys
 import zipfile

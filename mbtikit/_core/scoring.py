@@ -1,7 +1,5 @@
 """True and predicted labels side by side. Every score in the package comes from here."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What is predicted: named traits, each user's answer to each, and the way back to y."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """X as a wrapper or an evaluation sees it: users' text, or a table of numbers."""
 
-from __future__ import annotations
-
 from numbers import Number
 from typing import Any
 

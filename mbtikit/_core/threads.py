@@ -1,17 +1,11 @@
 """Run a few large steps side by side. Arrow, NumPy and SciPy do theirs without Python's lock."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 import pyarrow as pa
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 # Each holds its own intermediate arrays, and more would mostly wait for the lock.
 _MOST_THREADS = 3
@@ -22,12 +16,12 @@ def n_threads() -> int:
     return min(pa.cpu_count(), _MOST_THREADS)
 
 
-def map_in_threads(
-    work: Callable[[_Item], _Result],
-    items: Iterable[_Item],
+def map_in_threads[Item, Result](
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
     threads: int | None = None,
     prepare_thread: Callable[[], None] | None = None,
-) -> Iterator[_Result]:
+) -> Iterator[Result]:
     """Yield ``work(item)`` in order, running only a few items ahead."""
     threads, items = threads or n_threads(), iter(items)
     first = list(islice(items, min(threads, 2)))
@@ -36,7 +30,7 @@ def map_in_threads(
         yield from map(work, items)
         return
     pool = ThreadPoolExecutor(threads, initializer=prepare_thread)
-    started: deque[Future[_Result]] = deque()
+    started: deque[Future[Result]] = deque()
     try:
         for item in items:
             started.append(pool.submit(work, item))
@@ -48,7 +42,7 @@ def map_in_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def emptied(items: list[_Item]) -> Iterator[_Item]:
+def emptied[Item](items: list[Item]) -> Iterator[Item]:
     """Take each item out of the list as it is yielded, so that it can be freed after use."""
     while items:
         yield items.pop(0)

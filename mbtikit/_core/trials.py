@@ -1,7 +1,5 @@
 """The texts on which `fit` tries a model: held-out users, whole and cut short."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

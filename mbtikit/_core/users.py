@@ -1,7 +1,5 @@
 """The one input check: whatever users pass as X becomes flat posts and offsets."""
 
-from __future__ import annotations
-
 import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """A label-free feature extractor, then a head. `MultiTraitWrapper` shares the first half."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Protocol, Self
 

@@ -1,12 +1,10 @@
 """Users' features, the evidence in them, and the features on which `fit` tries a model."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,8 +18,7 @@ from mbtikit.text._masking import MASK, Mask, widest
 from mbtikit.text._scripts import scripts_in
 from mbtikit.text._vectorizer import PostVectorizer
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
-_Extractor = TypeVar("_Extractor", bound=FeatureExtractor)
+type Matrix = np.ndarray | sparse.csr_array
 
 
 def default_vectorizer(n_authors: int) -> PostVectorizer:
@@ -29,7 +26,7 @@ def default_vectorizer(n_authors: int) -> PostVectorizer:
     return PostVectorizer(min_df=min(1 + n_authors // 100, 3), mask=None)
 
 
-def masking_at_least(extractor: _Extractor, mask: Mask) -> _Extractor:
+def masking_at_least[Extractor: FeatureExtractor](extractor: Extractor, mask: Mask) -> Extractor:
     """Return a clone that gives plain matrices, and masks what either it or `mask` would."""
     extractor = clone(extractor).set_output(transform="default")
     MASK.check(f"{type(extractor).__name__}'s mask", extractor.mask)
@@ -91,7 +88,7 @@ def trial_matrix(
     n_rows, n_terms = training.shape
     rows_per_term = authors_per_term = np.bincount(training.indices, minlength=n_terms)
     if len(np.unique(groups)) < n_rows:
-        by_author = sparse.csr_matrix((np.ones(n_rows), (groups, np.arange(n_rows)))) @ training
+        by_author = sparse.csr_array((np.ones(n_rows), (groups, np.arange(n_rows)))) @ training
         authors_per_term = np.bincount(by_author.indices, minlength=n_terms)
     min_df = extractor.min_df * (1 if isinstance(extractor.min_df, Integral) else n_rows)
     is_known = rows_per_term - rows_per_term / authors_per_term >= max(min_df, 1)

@@ -1,7 +1,5 @@
 """Models that are one weight for each output and feature."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

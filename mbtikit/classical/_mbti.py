@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Literal, Self

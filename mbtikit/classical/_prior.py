@@ -1,9 +1,6 @@
 """Start from another model: what it says of our questions, and how far to trust that."""
 
-from __future__ import annotations
-
 import os
-from typing import TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -20,7 +17,7 @@ from mbtikit.meta._nesting import steps_and_last
 from mbtikit.meta._questions import sides_of, target_of, through, unwrap
 from mbtikit.meta._side_scores import assess_sides
 
-Prior: TypeAlias = str | os.PathLike[str] | FrozenEstimator | None
+type Prior = str | os.PathLike[str] | FrozenEstimator | None
 PRIOR = rules.NONE | rules.instance_of(
     "'english', a saved model's path, or a fitted model in a FrozenEstimator",
     str,

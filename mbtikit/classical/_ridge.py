@@ -14,10 +14,8 @@ users, and each later one lacks a fold. In `einsum`, the axes are: u users, j fe
 o outputs, c contrasts, a alphas, s Lanczos steps, and e the eigenvectors of those.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -39,7 +37,6 @@ _SHORTEST_NEW_DIRECTION = 1e-3
 _SHORTEST_CONTRAST = 1e-6
 _AS_GOOD_AS_ZERO = 1e-30
 _VALUES_WORTH_THREADS = 200_000
-_Result = TypeVar("_Result")
 
 
 class Solution(NamedTuple):
@@ -50,7 +47,7 @@ class Solution(NamedTuple):
 
 
 def solve(
-    blocks: list[sparse.csr_matrix],
+    blocks: list[sparse.csr_array],
     outputs: np.ndarray,
     contrasts: np.ndarray,
     weights: np.ndarray,
@@ -87,14 +84,14 @@ class _Kernel:
     """Multiplies (users, fits, outputs) arrays by each fit's users-by-users kernel."""
 
     def __init__(
-        self, blocks: list[sparse.csr_matrix], contrasts: np.ndarray, weights_by_fit: np.ndarray
+        self, blocks: list[sparse.csr_array], contrasts: np.ndarray, weights_by_fit: np.ndarray
     ) -> None:
         self._blocks = blocks
         shares = (weights_by_fit / weights_by_fit.sum(axis=0)).astype(np.float32)
 
         def measure(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             block = blocks[index]
-            squares = sparse.csr_matrix((block.data**2, block.indices, block.indptr), block.shape)
+            squares = sparse.csr_array((block.data**2, block.indices, block.indptr), block.shape)
             mean, mean_square = block.T @ shares, squares.T @ shares
             variance = np.maximum(mean_square - mean**2, _LEAST_VARIANCE_SHARE * mean_square)
             relevance = _relevance(block, variance, contrasts, weights_by_fit)
@@ -121,7 +118,7 @@ class _Kernel:
 
         return np.add.reduce(self._by_block(scores)).reshape(duals.shape)
 
-    def _by_block(self, work: Callable[[int], _Result]) -> list[_Result]:
+    def _by_block[Result](self, work: Callable[[int], Result]) -> list[Result]:
         """Apply `work` to each block's index, side by side and starting with the largest."""
         sizes = [block.nnz for block in self._blocks]
         order = np.argsort(sizes)[::-1].tolist()
@@ -138,7 +135,7 @@ class _Kernel:
 
 
 def _relevance(
-    block: sparse.csr_matrix,
+    block: sparse.csr_array,
     variance: np.ndarray,
     contrasts: np.ndarray,
     weights_by_fit: np.ndarray,

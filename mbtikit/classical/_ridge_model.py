@@ -1,7 +1,5 @@
 """The features and the fit that `MBTIClassifier` and `TraitRegressor` share."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -83,7 +81,7 @@ class RidgeModel(LinearWeights, TextModel):
                 self.features_, blocks, self._blocks(excerpts), strict=True
             )
         ]
-        weighted: list[sparse.csr_matrix] = list(map(sparse.csr_matrix, blocks))
+        weighted: list[sparse.csr_array] = list(map(sparse.csr_array, blocks))
         for block, gain in zip(weighted, gains, strict=True):
             block.data *= gain[block.indices]
         held_out = [
@@ -142,7 +140,7 @@ class RidgeModel(LinearWeights, TextModel):
         return Scores(values + self.raw_intercept_, evidence)
 
 
-def _favouring_rare_terms(block: sparse.csr_matrix, idf: np.ndarray) -> np.ndarray:
+def _favouring_rare_terms(block: sparse.csr_array, idf: np.ndarray) -> np.ndarray:
     """Return column weights that keep the block's size. Rare terms say more than TF-IDF allows."""
     squares = np.square(block.data)
     return np.sqrt(idf * np.float32(squares.sum() / (squares @ idf[block.indices])))
@@ -170,5 +168,5 @@ def _products(block: Matrix, coef: np.ndarray) -> np.ndarray:
     if not isinstance(block, np.ndarray) and block.nnz < block.shape[1]:
         # A few users have few of the terms, and converting every weight would take longest.
         coef, columns = coef[:, block.indices], np.arange(block.nnz)
-        block = sparse.csr_matrix((block.data, columns, block.indptr), (block.shape[0], block.nnz))
+        block = sparse.csr_array((block.data, columns, block.indptr), (block.shape[0], block.nnz))
     return block @ coef.T.astype(np.float64, order="C")

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from typing import Literal, Self
 
 import numpy as np
@@ -198,7 +196,7 @@ class BagOfWordsSGDClassifier(LinearClassifier):
 
 
 def _mean(features: Matrix) -> np.ndarray:
-    return np.ravel(features.mean(axis=0, dtype=np.float64))
+    return features.mean(axis=0, dtype=np.float64)
 
 
 def _blank(n_classes: int, n_features: int) -> Linear:

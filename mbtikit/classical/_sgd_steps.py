@@ -1,7 +1,5 @@
 """Minibatch stochastic gradient descent on sparse features."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np
@@ -37,7 +35,7 @@ class Descent:
     def __init__(
         self,
         start: Linear,
-        features: sparse.csr_matrix,
+        features: sparse.csr_array,
         mean: np.ndarray,
         loss: str,
         alpha: float,
@@ -45,7 +43,7 @@ class Descent:
     ) -> None:
         # In the weights' precision, or every step would convert them twice.
         values = features.data.astype(np.float64), features.indices, features.indptr
-        self._features = sparse.csr_matrix(values, features.shape)
+        self._features = sparse.csr_array(values, features.shape)
         self._gradient, self._alpha, self._mean = GRADIENTS[loss], alpha, mean
         self._overlaps = self._features @ self._mean
         self._mean_overlap = self._mean @ self._mean
@@ -76,12 +74,12 @@ class Descent:
             bounds = shuffled.indptr[start : start + len(rows) + 1]
             values = slice(bounds[0], bounds[-1])
             parts = shuffled.data[values], shuffled.indices[values], bounds - bounds[0]
-            features = sparse.csr_matrix(parts, (len(rows), shuffled.shape[1]))
+            features = sparse.csr_array(parts, (len(rows), shuffled.shape[1]))
             self._step(features, rows, labels[rows], weights[rows], rate(self.steps))
 
     def _step(
         self,
-        features: sparse.csr_matrix,
+        features: sparse.csr_array,
         batch: np.ndarray,
         labels: np.ndarray,
         weights: np.ndarray,

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import numpy as np
 from sklearn import config_context
 from sklearn.svm import LinearSVC

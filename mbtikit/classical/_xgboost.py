@@ -1,9 +1,8 @@
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import joblib
 import numpy as np
+lazy from xgboost import Booster
 
 from mbtikit._core import rules
 from mbtikit._core.class_weights import ClassWeight, TraitWeight
@@ -14,9 +13,6 @@ from mbtikit.classical._base import VECTORIZER, ClassicalClassifier
 from mbtikit.classical._features import Matrix, default_vectorizer
 from mbtikit.text._masking import Mask
 from mbtikit.text._vectorizer import PostVectorizer
-
-if TYPE_CHECKING:
-    from xgboost import Booster
 
 _SHARE = rules.Rule("above 0 and at most 1", lambda v: rules.POSITIVE.accepts(v) and v <= 1)
 

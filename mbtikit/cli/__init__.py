@@ -1,7 +1,5 @@
 """The `mbtikit` command: a thin layer over the library."""
 
-from __future__ import annotations
-
 import gc
 import os
 import sys
@@ -10,6 +8,7 @@ from collections.abc import Sequence
 
 from mbtikit.cli._arguments import parse
 from mbtikit.cli._messages import say
+lazy from mbtikit.cli import _commands
 
 _NEW_OBJECTS_PER_COLLECTION = 200_000
 
@@ -26,8 +25,6 @@ def run() -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     args = parse(argv)
     try:
-        from mbtikit.cli import _commands
-
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(message, "warning")
             getattr(_commands, args.command)(args)

@@ -1,7 +1,5 @@
 """A model's answers as a table, a row for each user."""
 
-from __future__ import annotations
-
 from typing import cast
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What each command does."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from dataclasses import replace
 from typing import cast

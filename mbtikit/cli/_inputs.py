@@ -1,7 +1,5 @@
 """The users that a command is given: files, folders, standard input and --text."""
 
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from collections import Counter

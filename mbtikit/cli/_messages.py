@@ -1,7 +1,5 @@
 """What goes to standard error."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 

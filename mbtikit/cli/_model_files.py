@@ -1,7 +1,5 @@
 """The library's `save` and `load`, unless a file's name asks for joblib."""
 
-from __future__ import annotations
-
 import io
 from pathlib import Path
 

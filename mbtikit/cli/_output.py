@@ -1,7 +1,5 @@
 """Tables for a terminal, a spreadsheet or a program."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

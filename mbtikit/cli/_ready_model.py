@@ -1,7 +1,5 @@
 """What the command line knows of the ready model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Read types, classes and numbers out of a table's cells."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable

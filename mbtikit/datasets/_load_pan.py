@@ -1,7 +1,5 @@
 """Read the corpora of the PAN author-profiling tasks."""
 
-from __future__ import annotations
-
 import html
 import os
 import re

@@ -1,7 +1,5 @@
 """Made-up users whose choice of words depends on their type."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

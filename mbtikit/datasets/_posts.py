@@ -1,7 +1,5 @@
 """Split cells into posts and gather them by author, some users at a time."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

@@ -1,10 +1,7 @@
 """What a loader returns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +9,7 @@ from sklearn.utils import Bunch
 
 from mbtikit._core.printing import printable
 
-Labels: TypeAlias = np.ndarray | pd.DataFrame | None
+type Labels = np.ndarray | pd.DataFrame | None
 
 
 class LoadedUsers(Bunch):

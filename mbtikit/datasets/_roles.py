@@ -1,7 +1,5 @@
 """Decide which columns hold the posts, the labels and the authors, or refuse to guess."""
 
-from __future__ import annotations
-
 import re
 from typing import NoReturn
 

@@ -1,7 +1,5 @@
 """From a table to users: leave out the rows of nobody, group the others and attach the labels."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Find rows that are, or copy, one author."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -28,40 +26,44 @@ class Neighbours(NamedTuple):
     #: Each user's most similar user, or -1.
     nearest: np.ndarray
     #: The (users, users) similarity of near-duplicates, above the diagonal.
-    alike: sparse.csr_matrix
+    alike: sparse.csr_array
 
 
-def shared_posts(users: Users) -> sparse.csr_matrix:
+def shared_posts(users: Users) -> sparse.csr_array:
     """Count, above the diagonal, the long posts that two users share."""
     ids, posts = factorize(pc.utf8_lower(users.posts))
-    writes = sparse.csr_matrix(
+    writes = sparse.csr_array(
         (np.ones(len(ids)), ids.copy(), users.offsets.copy()), (len(users), len(posts))
     )
     writes = (writes > 0).astype(np.int32)
     # Two users who paste one link have not copied each other.
     prose = pc.utf8_length(pc.replace_substring_regex(posts, r"\S*(://|www\.)\S*", "")).to_numpy()
-    telling = writes[:, (prose >= _SHORTEST_SHARED_POST) & (writes.getnnz(0) <= _MOST_SHARERS)]
+    telling = writes[
+        :, (prose >= _SHORTEST_SHARED_POST) & (writes.count_nonzero(axis=0) <= _MOST_SHARERS)
+    ]
     return sparse.triu(telling @ telling.T, 1, format="csr")
 
 
-def same_text(users: Users) -> sparse.csr_matrix:
+def same_text(users: Users) -> sparse.csr_array:
     """Link each user, above the diagonal, to the first one with just the same posts."""
     everyone = np.arange(len(users))
     first = merge_copies(users, everyone)
     repeats = first < everyone
     links = np.ones(repeats.sum()), (first[repeats], everyone[repeats])
-    return sparse.csr_matrix(links, (len(users), len(users)))
+    return sparse.csr_array(links, (len(users), len(users)))
 
 
-def neighbours(counts: sparse.csr_matrix) -> Neighbours:
+def neighbours(counts: sparse.csr_array) -> Neighbours:
     """Compare users by the cosine of the sets of rare terms that they write."""
-    rare = (counts[:, counts.getnnz(0) <= _MOST_USERS_PER_RARE_TERM] > 0).astype(np.float32)
-    n_users, sizes = rare.shape[0], rare.getnnz(1)
+    rare = (counts[:, counts.count_nonzero(axis=0) <= _MOST_USERS_PER_RARE_TERM] > 0).astype(
+        np.float32
+    )
+    n_users, sizes = rare.shape[0], rare.count_nonzero(axis=1)
     nearest, usual, best = np.full(n_users, -1), np.zeros(n_users), []
     if not rare.nnz:
-        return Neighbours(nearest, sparse.csr_matrix((n_users, n_users)))
+        return Neighbours(nearest, sparse.csr_array((n_users, n_users)))
     unit = normalize(rare)
-    unit = unit[:, unit.getnnz(0) > 1]
+    unit = unit[:, unit.count_nonzero(axis=0) > 1]
     by_term, rank = unit.T.tocsr(), min(_USUAL_RANK, n_users // 2)
     for start in range(0, n_users, _USERS_PER_CHUNK):
         for user, row in enumerate(unit[start : start + _USERS_PER_CHUNK] @ by_term, start):
@@ -75,5 +77,5 @@ def neighbours(counts: sparse.csr_matrix) -> Neighbours:
     enough = cosine * np.sqrt(sizes[first] * sizes[second]) >= _FEWEST_TERMS_IN_COMMON - 0.5
     bar = np.minimum(_STANDS_OUT * np.maximum(usual[first], usual[second]), _NEAR_COPY)
     kept = enough & (cosine >= bar)
-    alike = sparse.csr_matrix((cosine[kept], (first[kept], second[kept])), (n_users, n_users))
+    alike = sparse.csr_array((cosine[kept], (first[kept], second[kept])), (n_users, n_users))
     return Neighbours(nearest, sparse.triu(alike.maximum(alike.T), 1, format="csr"))

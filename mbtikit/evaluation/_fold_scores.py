@@ -1,7 +1,5 @@
 """Score several models' out-of-fold predictions, all together and fold by fold."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Find the words that point to an answer beyond chance."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
@@ -12,10 +10,10 @@ _FALSE_ALARM_RATE = 0.05
 _FEWEST_WRITERS = 5
 
 
-def telltale_tokens(counts: sparse.csr_matrix, words: np.ndarray, target: Target) -> pd.DataFrame:
+def telltale_tokens(counts: sparse.csr_array, words: np.ndarray, target: Target) -> pd.DataFrame:
     """Return `Audit.tokens`, given (users, words) counts."""
     traits, answers, has_answer = _answers(target)
-    writers, hits = counts.getnnz(0), (counts > 0).T @ has_answer.astype(np.int64)
+    writers, hits = counts.count_nonzero(axis=0), (counts > 0).T @ has_answer.astype(np.int64)
     base_rates = has_answer.mean(axis=0)
     # Fisher's exact test, of only the words with enough writers to pass it.
     word, answer = np.nonzero((hits > writers[:, None] * base_rates) & (hits >= _FEWEST_WRITERS))

@@ -1,7 +1,5 @@
 """Share a linear score out among one user's posts and words, exactly."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -73,7 +71,7 @@ def _split_foreign(vectorizer: CountVectorizer, posts: Users, features: np.ndarr
         # A character n-gram means nothing to a reader, so its word takes the credit.
         tokens = Tokens.between_spaces(posts)
         units, post_of_unit = tokens.vocabulary.take(tokens.ids).to_pylist(), tokens.owners()
-    counts = sparse.coo_matrix(CountVectorizer.transform(vectorizer, [*units, ""]))
+    counts = sparse.coo_array(CountVectorizer.transform(vectorizer, [*units, ""]))
     if by_word:
         words = np.array(list(map(bare, units)), object)[counts.row]
     else:
@@ -81,7 +79,7 @@ def _split_foreign(vectorizer: CountVectorizer, posts: Users, features: np.ndarr
     # An n-gram may span two posts, and so be in none; all posts share those.
     strays = features * (np.bincount(counts.col, minlength=len(features)) == 0) / len(posts)
     sharers = np.arange(len(posts) * strays.any())
-    pieces = [shares_of(features, counts), sparse.csr_matrix(strays)[0 * sharers]]
+    pieces = [shares_of(features, counts), sparse.csr_array(strays[None])[0 * sharers]]
     return Parts(
         features,
         np.r_[post_of_unit[counts.row], sharers],

@@ -1,7 +1,5 @@
 """When an answer is too weak to state, and the words for how sure it is."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

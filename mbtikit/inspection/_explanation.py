@@ -1,7 +1,5 @@
 """The result of `explain`, and what it has to say, whether in a terminal or on a page."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

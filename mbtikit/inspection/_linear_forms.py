@@ -1,11 +1,9 @@
 """Write a model's scores as weights on the features of text, where they are that."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +22,7 @@ from mbtikit.text._base import FeatureExtractor, TextRewriter
 
 # Each of these multiplies a feature by some factor, so that it stays one term's.
 _SCALERS = (TfidfTransformer, Normalizer, MaxAbsScaler, StandardScaler)
-Extractor: TypeAlias = FeatureExtractor | CountVectorizer
+type Extractor = FeatureExtractor | CountVectorizer
 
 
 class Block(NamedTuple):
@@ -119,7 +117,8 @@ def _form(steps: list[Any], coef: np.ndarray) -> LinearForm | None:
     blocks, start, coef = [], 0, coef.astype(np.float64)
     for (*rewriters, extractor), weight in _branches(steps) if steps else []:
         rewrites = all(isinstance(step, TextRewriter | Reading) for step in rewriters)
-        if not (rewrites and isinstance(extractor, Extractor)) or (weight != 1 and scalers):
+        extracts = isinstance(extractor, FeatureExtractor | CountVectorizer)
+        if not (rewrites and extracts) or (weight != 1 and scalers):
             return None
         columns = slice(start, start := start + _width(extractor))
         coef[columns] *= weight
@@ -146,9 +145,5 @@ def _width(extractor: Extractor) -> int:
     return len(extractor.idf_ if hasattr(extractor, "idf_") else extractor.get_feature_names_out())
 
 
-def dense(matrix: object) -> np.ndarray:
-    return (
-        matrix.toarray()
-        if isinstance(matrix, sparse.spmatrix | sparse.sparray)
-        else np.asarray(matrix)
-    )
+def dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)

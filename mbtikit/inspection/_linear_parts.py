@@ -1,7 +1,5 @@
 """The linear models inside a model, and how much each counts in its scores."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """Plots of one model: its answer for a user, its training, and its links between posts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Self
 

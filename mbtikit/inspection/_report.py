@@ -1,7 +1,5 @@
 """An explanation as plain text and as HTML. In both, users' text stays text."""
 
-from __future__ import annotations
-
 import math
 import re
 import textwrap

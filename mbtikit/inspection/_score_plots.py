@@ -1,7 +1,5 @@
 """Plots of how well models do on labelled users."""
 
-from __future__ import annotations
-
 from typing import Self
 
 import numpy as np

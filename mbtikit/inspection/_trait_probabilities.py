@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 

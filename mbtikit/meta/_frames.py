@@ -1,7 +1,5 @@
 """X as a frame with posts beside other columns, for a `ColumnTransformer` to take apart."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from typing import Any
 

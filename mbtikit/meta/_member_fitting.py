@@ -1,7 +1,5 @@
 """Fit a classifier that we know nothing about, as a wrapper or an evaluation must."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """Hand users' text to any estimator, masked unless it masks for itself."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from sklearn.base import BaseEstimator

@@ -1,7 +1,5 @@
 """How `MultiTraitWrapper` reads scores from two-class members that it knows nothing about."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a meta-estimator holds, and what a search may put in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 

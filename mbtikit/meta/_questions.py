@@ -1,7 +1,5 @@
 """What a fitted model answers, whichever library it comes from."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted

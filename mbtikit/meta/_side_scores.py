@@ -1,7 +1,5 @@
 """Any model's score for each two-sided question: log-odds if it has any."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A pretrained model as plain data, which is saved beside its arrays."""
 
-from __future__ import annotations
-
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np

@@ -1,12 +1,10 @@
 """The parameters and the `fit` of every neural estimator."""
 
-# Annotations stay unpostponed: a subclass in another file could not resolve those of its fields.
-
 import os
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,10 +36,8 @@ from mbtikit.neural._probe import Probe
 from mbtikit.text._masking import Mask
 from mbtikit.text._scripts import scripts_in
 from mbtikit.text._seen_users import are_among, hashes_of
-
-if TYPE_CHECKING:
-    from mbtikit.neural._torch.training.checkpoint import Checkpoint
-    from mbtikit.neural._torch.training.trainer import Trainer
+lazy from mbtikit.neural._torch.training.checkpoint import Checkpoint
+lazy from mbtikit.neural._torch.training.trainer import Plan, Trainer
 
 Arrays = dict[str, np.ndarray]
 # These give the weights their shapes and their meaning, so a warm start cannot change them.
@@ -213,8 +209,6 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
 
     def _train(self, material: Material, rng: np.random.Generator, task: dict[str, Any]) -> None:
         """Train the network and calibrate the model. The callbacks are told of `task`."""
-        from mbtikit.neural._torch.training.trainer import Plan, Trainer
-
         context = self._init_callback_context(max_subtasks=self.max_epochs)
         context.call_on_fit_task_begin(**task)
         heads = heads_of(material.target, material.rows, self.class_weight)
@@ -274,9 +268,7 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
                 trials, scores, material.target, material.rows, prior
             )
 
-    def _checkpoint(self, trainer: "Trainer") -> "Checkpoint | None":
-        from mbtikit.neural._torch.training.checkpoint import Checkpoint
-
+    def _checkpoint(self, trainer: Trainer) -> Checkpoint | None:
         if self.checkpoint_dir is None:
             return None
         if self.random_state is None:

@@ -1,7 +1,4 @@
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +11,9 @@ from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
 from mbtikit.neural._pretrained import PretrainedClassifier
-
-if TYPE_CHECKING:
-    from mbtikit.neural._torch.networks.base import Network
-    from mbtikit.neural._torch.weights import Arrays
+lazy from mbtikit.neural._torch.networks.base import Network, head_arrays
+lazy from mbtikit.neural._torch.networks.transformer import TransformerNetwork
+lazy from mbtikit.neural._torch.weights import Arrays
 
 
 @public
@@ -75,14 +71,10 @@ class TransformerConcatClassifier(PretrainedClassifier):
         return Users.one_per_post(join(users.posts, users.offsets, " "))
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._torch.networks.base import head_arrays
-
         arrays = self._load_backbone(trained_by_default=2)
         return arrays | head_arrays(rng, len(heads), heads[0].n_classes, self.backbone_["width"])
 
     def _network(self, arrays: Arrays) -> Network:
-        from mbtikit.neural._torch.networks.transformer import TransformerNetwork
-
         return TransformerNetwork(
             arrays, self._hardware(), backbone=self.backbone_, frozen_layers=self.frozen_layers_
         )

@@ -4,8 +4,6 @@ A *window* is a post, or a part of a long one. A *bag* is the windows of one use
 network reads together; a very prolific user has several, which keeps the cost linear.
 """
 
-from __future__ import annotations
-
 import functools
 import hashlib
 from collections.abc import Callable

@@ -1,11 +1,6 @@
 """The part of the docstring that the neural classifiers share."""
 
-from __future__ import annotations
-
 import inspect
-from typing import TypeVar
-
-_Class = TypeVar("_Class", bound=type)
 
 _PARAMETERS = """\
 max_posts : int or None, default={max_posts!r}
@@ -76,7 +71,7 @@ backbone_ : dict
     The encoder's family, sizes and tokeniser."""
 
 
-def with_shared_docs(cls: _Class) -> _Class:
+def with_shared_docs[Class: type](cls: Class) -> Class:
     """Fill in the marked lines of the docstring, with this class's defaults."""
     defaults = {name: p.default for name, p in inspect.signature(cls).parameters.items()}
     cls.__doc__ = (

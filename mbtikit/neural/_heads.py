@@ -1,7 +1,5 @@
 """What each output head is to learn: a trait, or one set of labels."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -12,10 +10,12 @@ from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._heads import Head
 from mbtikit.neural._pretrained import PretrainedClassifier
-
-if TYPE_CHECKING:
-    from mbtikit.neural._torch.networks.base import Network
-    from mbtikit.neural._torch.weights import Arrays
+lazy from mbtikit.neural._torch.networks.base import Network, head_arrays
+lazy from mbtikit.neural._torch.networks.hierarchical import (
+    HierarchicalNetwork,
+    hierarchical_arrays,
+)
+lazy from mbtikit.neural._torch.weights import Arrays
 
 
 @public
@@ -66,9 +66,6 @@ class HierarchicalGRUClassifier(PretrainedClassifier):
         return select_posts(users, self.max_posts, keep_order=True)
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._torch.networks.base import head_arrays
-        from mbtikit.neural._torch.networks.hierarchical import hierarchical_arrays
-
         return (
             self._load_backbone(trained_by_default=0)
             | hierarchical_arrays(rng, self.backbone_["width"], self.hidden_size, len(heads))
@@ -76,8 +73,6 @@ class HierarchicalGRUClassifier(PretrainedClassifier):
         )
 
     def _network(self, arrays: Arrays) -> Network:
-        from mbtikit.neural._torch.networks.hierarchical import HierarchicalNetwork
-
         return HierarchicalNetwork(
             arrays, self._hardware(), backbone=self.backbone_, frozen_layers=self.frozen_layers_
         )

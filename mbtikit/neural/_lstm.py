@@ -1,8 +1,6 @@
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -22,10 +20,9 @@ from mbtikit.text._counting.vocabulary import choose_terms
 from mbtikit.text._embedder import VECTORS
 from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
 from mbtikit.text._vectors.files import read_vectors
-
-if TYPE_CHECKING:
-    from mbtikit.neural._torch.networks.base import Network
-    from mbtikit.neural._torch.weights import Arrays
+lazy from mbtikit.neural._torch.networks.base import Network, head_arrays
+lazy from mbtikit.neural._torch.networks.lstm import LSTMNetwork, lstm_arrays
+lazy from mbtikit.neural._torch.weights import Arrays, xavier
 
 # Token ids: the mark that ends a window, the unknown word, and then the vocabulary.
 _END, _FIRST_WORD = 0, 2
@@ -118,10 +115,6 @@ class LSTMClassifier(NeuralClassifier):
         return normalizer.tokenize(users, keep_clauses=self._keeps_typography)
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._torch.networks.base import head_arrays
-        from mbtikit.neural._torch.networks.lstm import lstm_arrays
-        from mbtikit.neural._torch.weights import xavier
-
         users = select_posts(users, self.max_posts, keep_order=False)
         counts = [count_tokens(self._words(chunk)) for chunk in users.chunks()]
         words = choose_terms(counts, most=self.max_words)[0]
@@ -154,8 +147,6 @@ class LSTMClassifier(NeuralClassifier):
         )
 
     def _network(self, arrays: Arrays) -> Network:
-        from mbtikit.neural._torch.networks.lstm import LSTMNetwork
-
         return LSTMNetwork(
             arrays, self._hardware(), post_vector=self.post_vector, optimizer=self.optimizer
         )

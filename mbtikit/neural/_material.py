@@ -1,7 +1,5 @@
 """What one fit of a neural estimator learns from, in the order in which its network reads it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple

@@ -1,18 +1,17 @@
 """A model that answers through a network: where it runs, and how it reads users."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
+lazy import torch
 
 from mbtikit._core import rules
 from mbtikit._core.calibration import Scores
@@ -20,10 +19,8 @@ from mbtikit._core.ragged import owners_of
 from mbtikit._core.users import Users, UsersLike, user_chunks
 from mbtikit.neural._corpus import Corpus
 from mbtikit.text._model import TextModel
-
-if TYPE_CHECKING:
-    from mbtikit.neural._torch.devices import Hardware
-    from mbtikit.neural._torch.networks.base import Network
+lazy from mbtikit.neural._torch.devices import Hardware
+lazy from mbtikit.neural._torch.networks.base import Network
 
 DEVICE = rules.Rule(
     "'auto', 'cpu', 'mps', 'cuda' or a numbered GPU such as 'cuda:1'",
@@ -36,8 +33,6 @@ PRECISION = rules.one_of(*get_args(Precision))
 
 @contextmanager
 def advice_on_gpu_memory() -> Iterator[None]:
-    import torch
-
     try:
         yield
     except torch.OutOfMemoryError as error:
@@ -59,8 +54,6 @@ class NetworkModel(TransformerMixin, TextModel):
         raise NotImplementedError
 
     def _hardware(self, *, required: bool = False) -> Hardware:
-        from mbtikit.neural._torch.devices import Hardware
-
         return Hardware.choose(self.device, self.precision, required=required)
 
     def _fitted_network(self) -> Network:

@@ -1,9 +1,7 @@
-from __future__ import annotations
-
 import os
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import joblib
 import numpy as np
@@ -26,9 +24,9 @@ from mbtikit.neural._vector_store import cached_vectors
 from mbtikit.text._base import FeatureExtractor
 from mbtikit.text._masking import Mask
 from mbtikit.text._parts import WHOLE_POST, Parts
-
-if TYPE_CHECKING:
-    from mbtikit.neural._torch.networks.transformer import TransformerNetwork
+lazy from mbtikit.neural._torch.backbones.loading import load_backbone
+lazy from mbtikit.neural._torch.devices import Hardware
+lazy from mbtikit.neural._torch.networks.transformer import TransformerNetwork
 
 _POOLINGS = ("mean", "cls", "max", "last", "weighted_mean")
 
@@ -133,9 +131,6 @@ class PostEncoder(FeatureExtractor):
         return np.array([f"postencoder{i}" for i in range(self.backbone_["width"])], dtype=object)
 
     def _fit(self, users: Users) -> None:
-        from mbtikit.neural._torch.backbones.loading import load_backbone
-        from mbtikit.neural._torch.devices import Hardware
-
         Hardware.choose(self.device, self.precision, required=True)
         self.backbone_, self.weights_ = load_backbone(self.model_name)
         self.fingerprint_ = joblib.hash((self.backbone_, self.weights_))
@@ -181,9 +176,6 @@ class PostEncoder(FeatureExtractor):
 
     @advice_on_gpu_memory()
     def _post_vectors(self, posts: list[str]) -> np.ndarray:
-        from mbtikit.neural._torch.devices import Hardware
-        from mbtikit.neural._torch.networks.transformer import TransformerNetwork
-
         self._check_params()
         hardware = Hardware.choose(self.device, self.precision, required=False)
         if hardware not in self._prepared:
@@ -220,5 +212,5 @@ def _means(
     vectors: np.ndarray, rows: np.ndarray, weights: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     """Return the weighted mean of each run of ``vectors[rows]``."""
-    shares = sparse.csr_matrix((weights.astype(np.float64), rows, offsets))
+    shares = sparse.csr_array((weights.astype(np.float64), rows, offsets))
     return (normalize(shares, "l1") @ vectors).astype(np.float32)

@@ -1,11 +1,9 @@
 """Base of the classifiers that start from a pretrained encoder."""
 
-# Annotations stay unpostponed: a subclass in another file could not resolve those of its fields.
-
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,9 +12,9 @@ from mbtikit._core.users import Users
 from mbtikit.neural._backbone import require_at_most, subword_corpus
 from mbtikit.neural._base import NeuralClassifier
 from mbtikit.neural._corpus import Corpus
-
-if TYPE_CHECKING:
-    from mbtikit.neural._torch.weights import Arrays
+lazy from mbtikit.neural._torch.backbones.loading import load_backbone
+lazy from mbtikit.neural._torch.backbones.saving import save_backbone
+lazy from mbtikit.neural._torch.weights import Arrays
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MODEL_NAME = rules.instance_of("a model's name or folder", str, os.PathLike)
@@ -34,8 +32,6 @@ class PretrainedClassifier(NeuralClassifier):
 
         Fusion, pooling and the heads are left out; `mbtikit.save` keeps the whole model.
         """
-        from mbtikit.neural._torch.backbones.saving import save_backbone
-
         check_is_fitted(self)
         save_backbone(self.backbone_, self.weights_, Path(folder).expanduser())
 
@@ -43,15 +39,13 @@ class PretrainedClassifier(NeuralClassifier):
         """Return the texts to tokenise: at least one for each user."""
         raise NotImplementedError
 
-    def _load_backbone(self, trained_by_default: int, *, for_fusion: bool = False) -> "Arrays":
-        from mbtikit.neural._torch.backbones.loading import load_backbone
-
+    def _load_backbone(self, trained_by_default: int, *, for_fusion: bool = False) -> Arrays:
         self.backbone_, arrays = load_backbone(self.model_name, for_fusion=for_fusion)
         self.frozen_layers_ = max(self.backbone_["layers"] - trained_by_default, 0)
         self._freeze_as_asked()
         return arrays
 
-    def _resume(self) -> "Arrays":
+    def _resume(self) -> Arrays:
         self._freeze_as_asked()
         return super()._resume()
 

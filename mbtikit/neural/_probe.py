@@ -1,7 +1,5 @@
 """Linear heads fitted in closed form on the untrained network's vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

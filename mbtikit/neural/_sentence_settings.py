@@ -1,11 +1,12 @@
 """How a sentence-transformers model says that it should read a text."""
 
-from __future__ import annotations
-
 import json
 import os
 from pathlib import Path
 from typing import Any, TypedDict
+
+lazy from huggingface_hub import hf_hub_download, try_to_load_from_cache
+lazy from huggingface_hub.errors import EntryNotFoundError
 
 # Our name for each pooling mode, by its flag in older files and by its name in newer ones.
 # Dividing by the root of the length points the same way as the mean.
@@ -65,9 +66,6 @@ def _pooling(config: dict[str, Any]) -> str:
 
 def _read(name: str, file: str) -> Any:
     """Return the content of one of the model's JSON files, or an empty dict if it has none."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
-
     if Path(name).is_dir():
         path = Path(name, file)
         return json.loads(path.read_bytes()) if path.is_file() else {}

@@ -1,9 +1,7 @@
-from __future__ import annotations
-
 import copy
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Self, cast
+from typing import Literal, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -24,12 +22,11 @@ from mbtikit.neural._heads import Head
 from mbtikit.neural._material import HeldOut, Material
 from mbtikit.neural._pretrained import PretrainedClassifier
 from mbtikit.neural._word_features import USUAL_WORD_SHARE, best_mix, fit_words, mixed
-
-if TYPE_CHECKING:
-    from mbtikit.neural._torch.backbones.fusion import Fusion
-    from mbtikit.neural._torch.networks.attention_maps import Reading
-    from mbtikit.neural._torch.networks.transformer import TransformerNetwork
-    from mbtikit.neural._torch.weights import Arrays
+lazy from mbtikit.neural._torch.backbones.fusion import Fusion
+lazy from mbtikit.neural._torch.networks.attention_maps import Reading
+lazy from mbtikit.neural._torch.networks.base import head_arrays
+lazy from mbtikit.neural._torch.networks.transformer import TransformerNetwork, added_arrays
+lazy from mbtikit.neural._torch.weights import Arrays
 
 
 @public
@@ -155,8 +152,6 @@ class TransformerMDClassifier(PretrainedClassifier):
         return list(map(self._as_fitted()._reading, check_users(X)))
 
     def _reading(self, posts: list[str]) -> Reading:
-        from mbtikit.neural._torch.networks.attention_maps import Reading
-
         masked = self.readable(Users.one_per_post(strings(posts or [""])))
         positions: dict[str, deque[int]] = defaultdict(deque)
         for position, text in enumerate(masked.as_strings()):
@@ -169,15 +164,10 @@ class TransformerMDClassifier(PretrainedClassifier):
         return Reading(network, self._corpus(user), texts, names)
 
     def _fusion(self) -> Fusion:
-        from mbtikit.neural._torch.backbones.fusion import Fusion
-
         options = self.shared_position, self.segment_embedding, self.damp_memory
         return Fusion(self.fusion_layers, *options, self.kept_links_)
 
     def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        from mbtikit.neural._torch.networks.base import head_arrays
-        from mbtikit.neural._torch.networks.transformer import added_arrays
-
         arrays = self._load_backbone(max(self.fusion_layers, 2), for_fusion=self.fusion_layers > 0)
         require_at_most("fusion_layers", self.fusion_layers, self.backbone_["layers"])
         self.kept_links_ = 1.0
@@ -236,8 +226,6 @@ class TransformerMDClassifier(PretrainedClassifier):
         return select_posts(users, self.max_posts, keep_order=self.reads_in_order())
 
     def _network(self, arrays: Arrays) -> TransformerNetwork:
-        from mbtikit.neural._torch.networks.transformer import TransformerNetwork
-
         return TransformerNetwork(
             arrays,
             self._hardware(),

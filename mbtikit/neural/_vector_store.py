@@ -1,7 +1,5 @@
 """Posts' vectors on disk, in a database that several processes can share."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sqlite3
@@ -33,7 +31,7 @@ def cached_vectors(
         return encode(posts)
     keys = [hashlib.blake2b(post.encode(), digest_size=16).digest() for post in posts]
     try:
-        with closing(sqlite3.connect(path, _SECONDS_TO_WAIT_FOR_WRITER)) as store:
+        with closing(sqlite3.connect(path, timeout=_SECONDS_TO_WAIT_FOR_WRITER)) as store:
             store.execute("CREATE TABLE IF NOT EXISTS posts (key BLOB PRIMARY KEY, vector BLOB)")
             found = _read(store, keys)
             if missing := [index for index, key in enumerate(keys) if key not in found]:

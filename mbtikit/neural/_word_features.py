@@ -1,7 +1,5 @@
 """Mix a network's log-odds with those of `MBTIClassifier`, which errs on other users."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Recipes for the classical and subword methods."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from mbtikit.classical._naive_bayes import NaiveBayesClassifier

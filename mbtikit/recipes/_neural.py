@@ -1,7 +1,5 @@
 """Recipes for the neural methods."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from mbtikit.meta._multitrait import MultiTraitWrapper

@@ -1,7 +1,5 @@
 """Base of the transformers that read users."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, Self
 
 import numpy as np

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from typing import Literal
@@ -41,9 +39,9 @@ class SubwordEmbedder(FeatureExtractor):
     Parameters
     ----------
     vectors : str, path-like or None, default=None
-        A fastText .bin or .vec file or a GloVe file, which may be compressed (.gz, .bz2, .xz), or
-        a hub repository with a `model.bin`. None trains a skip-gram model on the training posts,
-        with the parameters below.
+        A fastText .bin or .vec file or a GloVe file, which may be compressed (.gz, .bz2, .xz,
+        .zst), or a hub repository with a `model.bin`. None trains a skip-gram model on the training
+        posts, with the parameters below.
     unknown : {"subwords", "zeros"}, default="subwords"
         The vector of a word outside the vocabulary. Only .bin and trained models have subwords;
         with other files it is always zeros. Where vectors are uncased or have no subwords, the
@@ -207,7 +205,7 @@ class SubwordEmbedder(FeatureExtractor):
         # Each token gets its part of its word's share.
         shares = self._shares(whole).toarray()[0][ids] * mentions / np.bincount(ids, mentions)[ids]
         shape = (len(ids), len(tokens.vocabulary))
-        weights = sparse.csr_matrix((shares, ids, np.arange(len(ids) + 1)), shape)
+        weights = sparse.csr_array((shares, ids, np.arange(len(ids) + 1)), shape)
         pieces = weighted_sums(weights, tokens.vocabulary, self.word_vectors_)
         words = tokens.vocabulary.take(ids).to_numpy(zero_copy_only=False)
         return Parts(self._embed(whole)[0], tokens.owners(), words, pieces)
@@ -223,7 +221,7 @@ class SubwordEmbedder(FeatureExtractor):
         sizes = np.diff(tokens.post_offsets)
         return 1 / np.repeat(sizes, sizes) if self.pooling == "posts" else np.ones(len(tokens.ids))
 
-    def _shares(self, tokens: Tokens) -> sparse.csc_matrix:
+    def _shares(self, tokens: Tokens) -> sparse.csc_array:
         """Return each word's share in each user's vector."""
         shares = count_tokens(tokens, self._mentions(tokens)).matrix
         if self.pooling == "words":

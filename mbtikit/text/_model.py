@@ -1,7 +1,5 @@
 """Base of the classifiers and regressors that read text."""
 
-from __future__ import annotations
-
 from operator import length_hint
 from typing import ClassVar
 

@@ -1,11 +1,12 @@
 """nltk's tagger and lemmatiser, which need data that we never download."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+lazy from nltk.stem import WordNetLemmatizer
+lazy from nltk.tag import PerceptronTagger
 
 _WORDNET_CLASSES = {"N": "n", "V": "v", "J": "a"}
 
@@ -23,16 +24,12 @@ def _needs_data(package: str) -> Iterator[None]:
 
 @functools.cache
 def _tagger() -> Any:
-    from nltk.tag import PerceptronTagger
-
     with _needs_data("averaged_perceptron_tagger_eng"):
         return PerceptronTagger()
 
 
 @functools.cache
 def _lemmatizer() -> Any:
-    from nltk.stem import WordNetLemmatizer
-
     lemmatizer = WordNetLemmatizer()
     with _needs_data("wordnet"):
         lemmatizer.lemmatize("loads")

@@ -1,7 +1,5 @@
 """Trace features back to the posts and words that they come from."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -22,15 +20,15 @@ class Parts(NamedTuple):
     features: np.ndarray
     posts: np.ndarray
     words: np.ndarray
-    pieces: np.ndarray | sparse.csr_matrix
+    pieces: np.ndarray | sparse.csr_array
 
 
-def shares_of(features: np.ndarray, counts: sparse.coo_matrix) -> sparse.csr_matrix:
+def shares_of(features: np.ndarray, counts: sparse.coo_array) -> sparse.csr_array:
     """Return a row for each stored count: its share of the feature of the term that it counts."""
     totals = np.bincount(counts.col, counts.data, len(features))
     shares = counts.data * features[counts.col].astype(np.float64) / totals[counts.col]
     rows = np.arange(len(shares) + 1)
-    return sparse.csr_matrix((shares, counts.col, rows), (len(shares), len(features)))
+    return sparse.csr_array((shares, counts.col, rows), (len(shares), len(features)))
 
 
 def weights_by_term(weights: np.ndarray, terms: pa.Array) -> pd.Series:

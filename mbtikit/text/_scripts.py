@@ -1,7 +1,5 @@
 """Which writing systems a model has learned, and how to leave out text in any other."""
 
-from __future__ import annotations
-
 import functools
 import re
 import unicodedata

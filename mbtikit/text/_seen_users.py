@@ -3,8 +3,6 @@
 Saved models hold these hashes, so changing how they are made needs a new format version.
 """
 
-from __future__ import annotations
-
 from hashlib import blake2b
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Let several vectorizers share the work of splitting the same users into words."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from mbtikit._core.estimator import public
 from mbtikit.text._base import TextRewriter
 from mbtikit.text._masking import Mask

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -169,19 +167,19 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         check_is_fitted(self)
         return weights_by_term(coef, entries_of(self.terms_))
 
-    def _as_configured(self, features: sparse.csr_matrix) -> sparse.csr_matrix | sparse.csr_array:
-        wants_array = get_config().get("sparse_interface") == "sparray"
-        return sparse.csr_array(features) if wants_array else features
+    def _as_configured(self, features: sparse.csr_array) -> sparse.csr_array | sparse.csr_matrix:
+        wants_array = get_config()["sparse_interface"] == "sparray"
+        return features if wants_array else sparse.csr_matrix(features)
 
     def _check_params(self) -> None:
         super()._check_params()
         if self.analyzer == "char_wb" and (self.skip_grams or self.pos_tags or self.max_words):
             raise ValueError("skip_grams, pos_tags and max_words need analyzer='word'.")
 
-    def _fit_transform(self, users: Users) -> sparse.csr_matrix:
+    def _fit_transform(self, users: Users) -> sparse.csr_array:
         return self._fit_chunks(list(self._chunks(users)), len(users))
 
-    def _fit_chunks(self, chunks: list[Chunk], n_users: int) -> sparse.csr_matrix:
+    def _fit_chunks(self, chunks: list[Chunk], n_users: int) -> sparse.csr_array:
         self.known_words_ = None
         if self.max_words is not None:
             word_counts = [ngrams.count_tokens(chunk.words) for chunk in chunks]
@@ -204,11 +202,11 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         self.idf_ = (np.log((1 + n_users) / (1 + users_per_term)) + 1).astype(np.float32)
         return self._weigh(matrix)
 
-    def _transform(self, users: Users) -> sparse.csr_matrix:
+    def _transform(self, users: Users) -> sparse.csr_array:
         return self._weigh(self._term_counts(self._chunks(users)))
 
-    def _term_counts(self, chunks: Iterable[Chunk]) -> sparse.csr_matrix:
-        def count_known(chunk: Chunk) -> sparse.csr_matrix:
+    def _term_counts(self, chunks: Iterable[Chunk]) -> sparse.csr_array:
+        def count_known(chunk: Chunk) -> sparse.csr_array:
             counts = self._count(chunk)
             return in_columns(counts, positions_in(counts.terms, self.terms_), len(self.idf_))
 
@@ -217,7 +215,7 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
     def _split_features(self, posts: Users) -> Parts:
         """Give each occurrence of a term an equal share of its feature."""
         by_post = self._term_counts(self._chunks(posts))
-        whole = sparse.csr_matrix(np.ones((1, len(posts)), np.float32)) @ by_post
+        whole = sparse.csr_array(np.ones((1, len(posts)), np.float32)) @ by_post
         features = self._weigh(whole).toarray()[0]
         if self.analyzer == "word" or not by_post.nnz:
             counts = by_post.tocoo()
@@ -263,7 +261,7 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
             blocks.append(ngrams.count_skip_grams(words, self.skip_grams))
         return ngrams.join_counts(blocks)
 
-    def _weigh(self, matrix: sparse.csr_matrix) -> sparse.csr_matrix:
+    def _weigh(self, matrix: sparse.csr_array) -> sparse.csr_array:
         if self.weighting == "count":
             return matrix
         if self.sublinear_tf:
@@ -274,7 +272,7 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         return matrix
 
 
-def _stack(matrices: Iterable[sparse.csr_matrix]) -> sparse.csr_matrix:
+def _stack(matrices: Iterable[sparse.csr_array]) -> sparse.csr_array:
     parts = list(matrices)
     return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
@@ -282,7 +280,7 @@ def _stack(matrices: Iterable[sparse.csr_matrix]) -> sparse.csr_matrix:
 def _count_capitals(users: Users) -> Counts:
     by_post = pc.count_substring_regex(users.posts, r"\p{Lu}").to_numpy()
     by_user = np.diff(offsets_of(by_post)[users.offsets]).astype(np.float32)
-    return Counts(sparse.csc_matrix(by_user[:, None]), strings(["<capitals>"]))
+    return Counts(sparse.csc_array(by_user[:, None]), strings(["<capitals>"]))
 
 
 def _count_tags(words: Tokens) -> Counts:

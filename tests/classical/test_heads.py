@@ -24,7 +24,7 @@ from mbtikit._core.logistic import Linear
 from mbtikit._core.rows import Rows
 from mbtikit.classical._sgd_steps import Descent
 from mbtikit.datasets import make_users, split_posts
-from tests.estimators import ANY_LABELS, build, logistic
+from tests.estimators import ANY_LABELS, build
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +104,7 @@ def test_sgd_converges_to_logistic_regression(noisy, n_classes):
     y = np.unique(noisy[1], return_inverse=True)[1] % n_classes
     ours = BagOfWordsSGDClassifier(alpha=0.01, max_epochs=200, batch_size=100, class_weight=None)
     features = ours.fit(noisy[0], y).features_
-    theirs = logistic(C=1 / (0.01 * len(y)), tol=1e-8).fit(features.transform(noisy[0]), y)
+    theirs = LogisticRegression(alpha=0.01 * len(y), tol=1e-8).fit(features.transform(noisy[0]), y)
     expected = theirs.predict_proba(features.transform(noisy[2]))
     np.testing.assert_allclose(ours.predict_proba(noisy[2]), expected, atol=0.02)
 

@@ -4,13 +4,13 @@ import gzip
 import io
 import pickle
 import tracemalloc
+from compression import zstd
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-import zstandard
 from pyarrow import parquet
 
 from mbtikit._core import limits
@@ -148,12 +148,12 @@ def test_reddit_dumps_lose_only_what_was_deleted(name):
 
 
 def test_zstd_with_a_long_window_several_frames_or_no_end(load):
-    parameters = zstandard.ZstdCompressionParameters(window_log=31)
-    stream = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
+    stream = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
     frame = stream.compress(b'{"author": "a", "body": "b", "edited": false}\n') + stream.flush()
-    assert zstandard.get_frame_parameters(frame).window_size == 2**31
+    with pytest.raises(zstd.ZstdError, match="too much memory"):
+        zstd.ZstdDecompressor().decompress(frame)
     assert load(frame * 3, "RC.zst").data == [["b"] * 3]
-    with pytest.raises(ValueError, match="cut short"):
+    with pytest.raises(ValueError, match=r"cannot be unpacked.*ended before"):
         load((frame * 3)[:-5], "RC.zst")
 
 

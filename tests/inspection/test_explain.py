@@ -23,7 +23,7 @@ from mbtikit import MultiTraitWrapper as Wrapper
 from mbtikit._core.calibration import Scores
 from mbtikit.datasets import make_users
 from mbtikit.inspection import explain, top_terms
-from tests.estimators import build, logistic
+from tests.estimators import build
 
 USER = ["The time and the day.", "INTJ", "Logic, proof and more logic", "so do we", "so do we"]
 TRAIT_COLUMNS = list(TRAITS)
@@ -33,7 +33,9 @@ LINEAR = {
     "search": GridSearchCV(Wrapper(mbtikit.NaiveBayesClassifier()), {}, cv=KFold(2)),
     "member search": Wrapper(GridSearchCV(mbtikit.BagOfWordsSGDClassifier(), {}, cv=2)),
     "pipeline": make_pipeline(mbtikit.PostNormalizer(), PostVectorizer(), Wrapper(LinearSVC())),
-    "foreign": Wrapper(make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), logistic(C=9))),
+    "foreign": Wrapper(
+        make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression(alpha=1 / 9))
+    ),
     "counts": Wrapper(make_pipeline(CountVectorizer(), TfidfTransformer(), MultinomialNB())),
     "union": Wrapper(
         make_pipeline(

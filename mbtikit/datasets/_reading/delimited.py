@@ -1,7 +1,5 @@
 """Read CSV and its kin: with pyarrow if it is regular, else with the strict and slow csv module."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

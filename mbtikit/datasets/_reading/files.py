@@ -1,14 +1,8 @@
 """A file's content: unpacked within the limits, and as UTF-8."""
 
-from __future__ import annotations
-
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -17,19 +11,17 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import zstandard
 
 from mbtikit._core import limits
+from mbtikit._core.files import DECOMPRESSION_ERRORS, DECOMPRESSORS
 from mbtikit._core.input_error import InputError
 from mbtikit._core.ragged import from_bytes
 
-_STREAMS: dict[str, Callable[[Path], IO[bytes] | io.BufferedIOBase]]
-_STREAMS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.LZMAFile}
 _BYTES_KEPT_UNMEASURED = 2**26
 # How zip, gzip, zstd, Parquet, PDF, RTF and Office's old formats begin.
 _NOT_TEXT = (b"PK\3", b"\x1f\x8b", b"(\xb5/\xfd", b"PAR1\x15", b"%PDF", b"{\\rtf", b"\xd0\xcf\x11")
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
-_DAMAGE = (EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (*DECOMPRESSION_ERRORS, RuntimeError, zipfile.BadZipFile)
 # UTF-32's mark begins like UTF-16's, so it comes first.
 _MARKS = {"\ufeff".encode(e): e for e in ("utf-8", "utf-32le", "utf-32be", "utf-16le", "utf-16be")}
 _USUAL_ENCODINGS = (
@@ -53,7 +45,7 @@ class File:
         limits.check_unpacked_size(path, size, size)
         if not path.is_file():  # a pipe can be read only once
             return cls.holding(path.read_bytes(), str(path), suffix)
-        if suffix not in (*_STREAMS, ".zst", ".zip"):
+        if suffix not in (*DECOMPRESSORS, ".zip"):
             return cls(str(path), suffix, size, path.read_bytes)
         inner = _member(path) if suffix == ".zip" else path.stem
         return cls(str(path), Path(inner).suffix.lower(), size, partial(_unpacked, path, size))
@@ -121,23 +113,15 @@ def _unpacked(path: Path, packed_bytes: int) -> bytes:
             content.write(block if size <= _BYTES_KEPT_UNMEASURED else b"")
         if size > _BYTES_KEPT_UNMEASURED:
             (content := io.BytesIO(bytes(size))).writelines(_blocks(path))
-    except (*_DAMAGE, zstandard.ZstdError) as error:
+    except _DAMAGE as error:
         raise ValueError(f"{path} cannot be unpacked: {error}. Fetch it again.") from None
     return content.getvalue()
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    if (suffix := path.suffix.lower()) != ".zst":
-        unzip = lambda path: zipfile.Path(path, _member(path)).open("rb")  # noqa: E731
-        with _STREAMS.get(suffix, unzip)(path) as stream:
-            yield from iter(partial(stream.read, 2**20), b"")
-        return
-    # Reddit's dumps need the long window. The library's own reader accepts a file cut short.
-    new_frame = zstandard.ZstdDecompressor(max_window_size=2**31).decompressobj
-    frame = new_frame()
-    with path.open("rb") as file:
-        while packed := frame.unused_data or file.read(1024):  # which unpack to 32 MiB at most
-            frame = new_frame() if frame.eof else frame
-            yield frame.decompress(packed)
-    if not frame.eof:
-        raise EOFError("it is cut short")
+    with DECOMPRESSORS.get(path.suffix.lower(), _open_member)(path) as stream:
+        yield from iter(partial(stream.read, 2**20), b"")
+
+
+def _open_member(path: Path) -> IO[bytes]:
+    return zipfile.Path(path, _member(path)).open("rb")

@@ -1,7 +1,5 @@
 """Choose the reader for a source; one's own writing becomes a table with a row for each file."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Find the header and the body among rows of cells, those of a sheet or of delimited text."""
 
-from __future__ import annotations
-
 import io
 import zipfile
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The names that people give their columns, and the ways they write a type."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 

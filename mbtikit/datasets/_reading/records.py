@@ -1,7 +1,5 @@
 """Read the formats whose cells may be numbers, lists or objects: JSON, Parquet and frames."""
 
-from __future__ import annotations
-
 import io
 import json
 from collections import deque
@@ -14,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from pyarrow import json as arrow_json
+lazy from pyarrow import parquet
 
 from mbtikit._core import limits
 from mbtikit._core.ragged import bytes_of, from_bytes, offsets_of, text
@@ -87,8 +87,6 @@ def read_parquet(file: File, named: Sequence[str]) -> Table:
 
 
 def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
-    from pyarrow import parquet
-
     about = parquet.read_metadata(content := pa.BufferReader(file.read()))
     places = product(range(about.num_row_groups), range(about.num_columns))
     parts = [about.row_group(group).column(column) for group, column in places]
@@ -158,8 +156,6 @@ def _uniform_lines(content: bytes, named: Sequence[str]) -> list[pa.Table] | Non
 
     It is several times as fast, but keeps neither a number's spelling nor a fault's line.
     """
-    from pyarrow import json as arrow_json
-
     kinds = {str: pa.large_string(), list: pa.list_(pa.large_string()), int: pa.int64()}
     with suppress(pa.ArrowException, AttributeError, KeyError, RecursionError, ValueError):
         if not (first := json.loads(io.BytesIO(content).readline(_LONGEST_UNIFORM_LINE))):

@@ -1,13 +1,11 @@
 """Columns of text, whose rows can say where they stood."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +18,6 @@ from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.names import kind_of, type_in
 
 _SAMPLED_ROWS, _SAMPLED_BYTES, _ROWS_PER_BATCH = 50, 2**22, 2000
-_Row = TypeVar("_Row")
 
 
 @dataclass(eq=False)
@@ -110,7 +107,7 @@ def text_array(cells: Sequence[str | None]) -> pa.Array:
         return text_array([unit.decode("utf-16", "replace") if unit else None for unit in units])
 
 
-def in_batches(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+def in_batches[Row](rows: Iterable[Row]) -> Iterator[list[Row]]:
     remaining = iter(rows)
     return iter(lambda: list(islice(remaining, _ROWS_PER_BATCH)), [])
 

@@ -1,19 +1,13 @@
 """Choose the device and the precision."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
 
 from mbtikit.neural._torch.workers import map_on_workers
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 # A CPU is fastest while a batch fits its cache; a GPU wants large batches.
 _CPU_TOKENS = 2048
@@ -77,16 +71,18 @@ class Hardware:
         step = 2 ** max(tokens.bit_length() - 5, 0)
         return -(-tokens // step) * step
 
-    def map(self, work: Callable[[_Item], _Result], batches: Iterable[_Item]) -> Iterator[_Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], batches: Iterable[Item]
+    ) -> Iterator[Result]:
         """Yield ``work(batch)`` in order; a CPU takes several batches at once."""
         return map_on_workers(work, batches) if self.is_cpu else map(work, batches)
 
-    def infer(
-        self, work: Callable[[_Item], _Result], batches: Iterable[_Item]
-    ) -> Iterator[_Result]:
+    def infer[Item, Result](
+        self, work: Callable[[Item], Result], batches: Iterable[Item]
+    ) -> Iterator[Result]:
         """As `map`, in this precision and without gradients."""
 
-        def run(batch: _Item) -> _Result:
+        def run(batch: Item) -> Result:
             with torch.no_grad(), self.autocast():
                 return work(batch)
 

@@ -1,7 +1,5 @@
 """Matrix products and attention, each by the fastest public route for the hardware."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import torch

@@ -1,7 +1,5 @@
 """Batches without padding: one row a real token, windows sorted by length."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Networks here are functions of named tensors, so that a model saves as named arrays."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

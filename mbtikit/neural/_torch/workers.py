@@ -4,28 +4,24 @@ A pass is hundreds of small operations. Splitting each among the cores leaves th
 one another and for Python; with a batch each, they never wait.
 """
 
-from __future__ import annotations
-
 import ctypes
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 
 from mbtikit._core.threads import map_in_threads
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 # Each worker holds a batch's activations, and all of them share Python's lock.
 _MOST_WORKERS = 4
 _LARGEST_REUSED_BYTES = 31 * 2**20
 
 
-def map_on_workers(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+def map_on_workers[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Yield ``work(item)`` in order. Autocast and no_grad do not reach into a worker."""
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it
     # returns each batch's memory to the system, and the next batch faults it back in.

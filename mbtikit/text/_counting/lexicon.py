@@ -1,7 +1,5 @@
 """A fitted model's distinct words or terms, as plain arrays that need no parsing after a load."""
 
-from __future__ import annotations
-
 from typing import TypedDict
 
 import numpy as np

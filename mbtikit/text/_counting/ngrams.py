@@ -1,7 +1,5 @@
 """Count n-grams of tokens and of characters."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from mbtikit._core.ragged import bytes_of, factorize, offsets_of, strings, text
+from mbtikit._core.ragged import bytes_of, factorize, offsets_of, sparse_rows, strings, text
 from mbtikit.text._counting.tokens import Tokens
 
 _KEY_BITS = 63
@@ -19,7 +17,7 @@ _KEY_BITS = 63
 class Counts(NamedTuple):
     """A (users, terms) matrix, by column, and the name of each term."""
 
-    matrix: sparse.csc_matrix
+    matrix: sparse.csc_array
     terms: pa.Array
 
 
@@ -79,7 +77,7 @@ def count_character_ngrams(words: Tokens, shortest: int, longest: int) -> Counts
     by_word = count_ngrams(letters, shortest, longest, "")
     # A word too short for any n-gram counts whole.
     if len(short := np.flatnonzero(np.diff(offsets) < shortest)):
-        whole = sparse.identity(len(padded), np.float32, "csc")[:, short]
+        whole = sparse.eye_array(len(padded), dtype=np.float32, format="csc")[:, short]
         by_word = join_counts([by_word, Counts(whole, padded.take(short))])
     return Counts(count_tokens(words).matrix @ by_word.matrix, by_word.terms)
 
@@ -119,6 +117,6 @@ def _count(
         rows = np.searchsorted(starts, rows)
     weights = np.ones(len(ids), np.float32) if weights is None else weights
     # Transposing sorts the repeats together in linear time.
-    matrix = sparse.csr_matrix((weights, ids, rows), shape=(len(rows) - 1, len(terms))).tocsc()
+    matrix = sparse_rows(weights, ids, rows, len(terms)).tocsc()
     matrix.sum_duplicates()
     return Counts(matrix, terms)

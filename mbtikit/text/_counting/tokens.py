@@ -1,7 +1,5 @@
 """Text as integers, so that work on a word is done once for each distinct word."""
 
-from __future__ import annotations
-
 import string
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

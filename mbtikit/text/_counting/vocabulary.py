@@ -1,13 +1,11 @@
 """Choose the terms that become columns, and put counts in those columns."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from mbtikit._core.ragged import factorize, offsets_of
+from mbtikit._core.ragged import factorize, offsets_of, sparse_rows
 from mbtikit.text._counting.ngrams import Counts
 
 
@@ -23,7 +21,7 @@ def choose_terms(
     kept = np.flatnonzero((users >= min_df) & (users <= max_df))
     kept = kept[pc.sort_indices(terms.take(kept)).to_numpy()]
     if most is not None and most < len(kept):
-        totals = np.bincount(ids, np.concatenate([np.ravel(c.matrix.sum(axis=0)) for c in chunks]))
+        totals = np.bincount(ids, np.concatenate([c.matrix.sum(axis=0) for c in chunks]))
         kept = kept[np.sort(np.argsort(-totals[kept], kind="stable")[:most])]
     columns = np.full(len(terms), -1)
     columns[kept] = np.arange(len(kept))
@@ -31,12 +29,12 @@ def choose_terms(
     return terms.take(kept), np.split(columns[ids], bounds)
 
 
-def in_columns(counts: Counts, columns: np.ndarray, n_columns: int) -> sparse.csr_matrix:
+def in_columns(counts: Counts, columns: np.ndarray, n_columns: int) -> sparse.csr_array:
     """Move each term's counts to its column, dropping the terms whose column is -1."""
     kept = np.flatnonzero(columns >= 0)
     kept = kept[np.argsort(columns[kept])]
     narrow = counts.matrix[:, kept].tocsr()
     indices = columns[kept].astype(narrow.indices.dtype)[narrow.indices]
-    matrix = sparse.csr_matrix((narrow.data, indices, narrow.indptr), (narrow.shape[0], n_columns))
+    matrix = sparse_rows(narrow.data, indices, narrow.indptr, n_columns)
     matrix.sum_duplicates()
     return matrix

@@ -1,7 +1,5 @@
 """What a word is, in any script."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Find the further words that a `mask` lists."""
 
-from __future__ import annotations
-
 import functools
 
 import regex

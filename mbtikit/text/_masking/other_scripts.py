@@ -1,7 +1,5 @@
 """The types' names as people write them outside the Latin alphabet."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Read users with the words that give their type away removed."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """What the `mask` parameter may be, and what it means."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from mbtikit._core import rules

@@ -1,7 +1,5 @@
 """Rewrite a few stretches of many posts, working on their UTF-8 end to end."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise

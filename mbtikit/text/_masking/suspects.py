@@ -4,8 +4,6 @@ This may find too much but never too little: `code_spans` has the last word. It 
 because Python's is ten times slower, and Arrow's takes milliseconds to compile at every call.
 """
 
-from __future__ import annotations
-
 import string
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which words give a type away."""
 
-from __future__ import annotations
-
 import functools
 import re
 import unicodedata

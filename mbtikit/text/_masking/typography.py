@@ -1,7 +1,5 @@
 """One spelling for text that differs only in how a keyboard or a program set it."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 

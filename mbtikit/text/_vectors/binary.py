@@ -3,8 +3,6 @@
 fastText's own loader also reads the output matrix, and hands out copies, which triples the memory.
 """
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Iterator

@@ -1,33 +1,23 @@
 """Read word vectors from fastText's and GloVe's files, or from a hub repository."""
 
-from __future__ import annotations
-
-import bz2
-import gzip
 import io
-import lzma
 import os
 import re
-import zlib
-from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
+lazy from huggingface_hub import hf_hub_download
 
+from mbtikit._core.files import DECOMPRESSION_ERRORS, DECOMPRESSORS
 from mbtikit._core.ragged import factorize, strings
 from mbtikit.text._counting.lexicon import lexicon_of
 from mbtikit.text._vectors.binary import read_binary
 from mbtikit.text._vectors.word_vectors import Subwords, WordVectors
 
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
 _BINARY = (".bin", ".ftz")
-_FILE_ENDINGS = (".vec", ".txt", ".zip", *_BINARY, *_DECOMPRESSORS)
+_FILE_ENDINGS = (".vec", ".txt", ".zip", *_BINARY, *DECOMPRESSORS)
 _REPOSITORY = re.compile(r"[\w-]+/[\w.-]+")
 
 
@@ -40,12 +30,10 @@ def read_vectors(source: str | os.PathLike[str], *, subwords: bool) -> WordVecto
                 f"vectors={source!r} is neither a .bin, .vec or GloVe file nor a hub repository "
                 "such as 'facebook/fasttext-en-vectors'."
             )
-        from huggingface_hub import hf_hub_download
-
         path = Path(hf_hub_download(str(source), "model.bin"))
     try:
         return _read_file(path, subwords)
-    except (ValueError, EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+    except (ValueError, *DECOMPRESSION_ERRORS) as error:
         raise ValueError(f"{path} cannot be read as word vectors: {error}.") from None
 
 
@@ -53,8 +41,8 @@ def _read_file(path: Path, with_subwords: bool) -> WordVectors:
     name = Path(path.name.lower())
     if name.suffix == ".zip":
         raise ValueError("it is an archive. Unpack it, and name one of its files")
-    decompressor = _DECOMPRESSORS.get(name.suffix)
-    with (decompressor or open)(path, "rb") as file:
+    decompressor = DECOMPRESSORS.get(name.suffix)
+    with decompressor(path) if decompressor else path.open("rb") as file:
         if not (name.stem if decompressor else name.name).endswith(_BINARY):
             return _read_text(file)
         words, vectors, subwords = read_binary(file)

@@ -1,7 +1,5 @@
 """Train fastText's skip-gram safely and reproducibly."""
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """Word vectors as plain arrays, and fastText's way of making one for an unknown word."""
 
-from __future__ import annotations
-
 from typing import TypedDict
 
 import numpy as np
@@ -31,7 +29,7 @@ class WordVectors(TypedDict):
     subwords: Subwords | None
 
 
-def weighted_sums(weights: sparse.csr_matrix, words: pa.Array, table: WordVectors) -> np.ndarray:
+def weighted_sums(weights: sparse.csr_array, words: pa.Array, table: WordVectors) -> np.ndarray:
     """Return ``weights @ vectors`` for distinct `words`; those with no vector count as zero."""
     rows = positions_in(words, table["words"])
     known, unknown = np.flatnonzero(rows >= 0), np.flatnonzero(rows < 0)
@@ -52,7 +50,7 @@ def subword_sums(words: pa.Array, subwords: Subwords) -> tuple[np.ndarray, np.nd
     rows = row_of_bucket[hashes % subwords["n_buckets"]]
     kept = rows >= 0
     ones, shape = np.ones(kept.sum(), np.float32), (len(words), len(subwords["buckets"]))
-    sums = sparse.coo_matrix((ones, (owners[kept], rows[kept])), shape) @ subwords["vectors"]
+    sums = sparse.coo_array((ones, (owners[kept], rows[kept])), shape) @ subwords["vectors"]
     return sums, np.bincount(owners, minlength=len(words)).astype(np.float32)[:, None]
 
 

@@ -1,19 +1,15 @@
 """What the networks need of a pretrained model."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
+lazy from transformers import PreTrainedConfig, PreTrainedModel
 
 from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._torch.backbones.fusion import Fusion
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import Arrays, Dropout, Weights
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig, PreTrainedModel
 
 
 class Encoder:

@@ -1,14 +1,9 @@
 """BERT, RoBERTa and DistilBERT, which differ only in names and embeddings."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+lazy from transformers import PreTrainedConfig
 
 from mbtikit.neural._torch.backbones.packed import PackedEncoder, renamed
 from mbtikit.neural._torch.weights import Arrays
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig
 
 
 class BertEncoder(PackedEncoder):

@@ -1,7 +1,5 @@
 """Which keys each window attends to: its own tokens and, with fusion, the other posts' CLS."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

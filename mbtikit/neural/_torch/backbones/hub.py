@@ -1,18 +1,20 @@
 """Have transformers load a model: quietly, with all its weights, and with no remote code."""
 
-from __future__ import annotations
-
 import json
 import logging
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import torch
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig, PreTrainedModel
+lazy from transformers import (
+    CONFIG_MAPPING,
+    MODEL_FOR_TEXT_ENCODING_MAPPING,
+    MODEL_MAPPING,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
+lazy from transformers.utils.logging import set_tqdm_hook
 
 # While it builds a model, transformers changes torch's defaults for every thread.
 _LOADING = threading.Lock()
@@ -31,8 +33,6 @@ def serialized(config: PreTrainedConfig) -> str:
 
 
 def config_from(serialized_config: str) -> PreTrainedConfig:
-    from transformers import CONFIG_MAPPING
-
     def safe(options: dict[str, object]) -> dict[str, object]:
         return {k: v for k, v in options.items() if not any(u in k for u in _UNSAFE_OPTIONS)}
 
@@ -79,8 +79,6 @@ def _load(
 
 def _model_class(config: PreTrainedConfig) -> type[PreTrainedModel]:
     """Choose as `AutoModel` does, which itself cannot load a state in place of a name."""
-    from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING
-
     # The first has T5 and its kin without the decoder, which many of their checkpoints lack.
     for classes in (MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING):
         if type(config) in classes:
@@ -92,7 +90,6 @@ def _model_class(config: PreTrainedConfig) -> type[PreTrainedModel]:
 @contextmanager
 def quietly() -> Iterator[None]:
     """Hide transformers' bars and its loading report, but not a download's bar."""
-    from transformers.utils.logging import set_tqdm_hook
 
     def is_not_report(record: logging.LogRecord) -> bool:
         return "LOAD REPORT" not in record.getMessage()

@@ -1,11 +1,10 @@
 """Read a pretrained Hugging Face model into plain data: a description and named arrays."""
 
-from __future__ import annotations
-
 import os
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from torch import nn
+lazy from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
 
 from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._torch.backbones.base import Encoder
@@ -17,9 +16,6 @@ from mbtikit.neural._torch.backbones.stock import StockEncoder
 from mbtikit.neural._torch.backbones.tokenizer import describe_tokenizer
 from mbtikit.neural._torch.backbones.xlnet import XLNetEncoder
 from mbtikit.neural._torch.weights import Arrays
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedModel
 
 # By transformers' model_type. All but the last run without transformers once they are fitted.
 _FAMILIES: dict[str, type[Encoder]] = {
@@ -41,8 +37,6 @@ def encoder_class(backbone: Backbone) -> type[Encoder]:
 def load_backbone(
     model_name: str | os.PathLike[str], *, for_fusion: bool = False
 ) -> tuple[Backbone, Arrays]:
-    from transformers import AutoConfig, AutoTokenizer
-
     name = os.fspath(model_name)
     try:
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)

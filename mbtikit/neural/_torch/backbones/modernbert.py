@@ -1,13 +1,12 @@
 """ModernBERT: norms before each step, a gated feed-forward, rotary positions, local attention."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
+lazy from transformers import PreTrainedConfig, PreTrainedModel
 
 from mbtikit.neural._torch.backbones.fusion import KeyLayout
 from mbtikit.neural._torch.backbones.packed import (
@@ -19,9 +18,6 @@ from mbtikit.neural._torch.backbones.packed import (
     renamed,
 )
 from mbtikit.neural._torch.weights import Arrays, Dropout, Weights
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig, PreTrainedModel
 
 # Finite, so that a padding slot with no token in reach still has a softmax.
 _OUT_OF_REACH = -1e9

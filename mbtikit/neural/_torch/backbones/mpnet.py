@@ -1,20 +1,15 @@
 """MPNet: BERT, with a learned attention logit for each range of distances."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch.nn import functional as F
+lazy from transformers import PreTrainedConfig
 
 from mbtikit.neural._torch.backbones.bert import BertEncoder
 from mbtikit.neural._torch.backbones.fusion import KeyLayout
 from mbtikit.neural._torch.backbones.packed import Block, Placing
 from mbtikit.neural._torch.weights import Arrays
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig
 
 # transformers fixes these, whatever the configuration says.
 _FIRST_POSITION = 2

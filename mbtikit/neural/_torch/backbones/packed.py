@@ -1,14 +1,13 @@
 """Transformer layers on packed tokens, with Transformer-MD's fusion (equations 1-5)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 import torch
 from torch.nn import functional as F
+lazy from transformers import PreTrainedConfig, PreTrainedModel
 
 from mbtikit._core.ragged import offsets_of
 from mbtikit.neural._backbone import Backbone
@@ -25,9 +24,6 @@ from mbtikit.neural._torch.kernels import (
 )
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import NO_DROPOUT, Arrays, Dropout, Weights, xavier, zeros
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig, PreTrainedModel
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
 

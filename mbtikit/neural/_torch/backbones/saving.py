@@ -1,7 +1,5 @@
 """Write a fitted backbone back in Hugging Face's format."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import torch

@@ -1,12 +1,15 @@
 """Any other text model, run by transformers itself on batches of near lengths."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import nn
+lazy from transformers import (
+    Conv1D,  # GPT-2's dense layer
+    PreTrainedConfig,
+    PreTrainedModel,
+)
 
 from mbtikit.neural._backbone import Backbone
 from mbtikit.neural._torch.backbones.base import Encoder
@@ -16,9 +19,6 @@ from mbtikit.neural._torch.devices import Hardware
 from mbtikit.neural._torch.kernels import Linear
 from mbtikit.neural._torch.packing import PackedBatch
 from mbtikit.neural._torch.weights import Arrays, Dropout, Weights
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig, PreTrainedModel
 
 _PREFIX = "model."
 _LENGTH_STEP = 8
@@ -129,8 +129,6 @@ def _last_states(reader: nn.Module, ids: torch.Tensor, real: torch.Tensor) -> to
 
 
 def _use_fast_products(model: PreTrainedModel, hardware: Hardware) -> None:
-    from transformers import Conv1D  # GPT-2's dense layer
-
     for module in model.modules():
         if type(module) in (nn.Linear, Conv1D):
             transposed = type(module) is Conv1D

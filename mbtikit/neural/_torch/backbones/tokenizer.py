@@ -1,18 +1,14 @@
 """A Hugging Face tokeniser as plain data, and back."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
+lazy from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from mbtikit.neural._backbone import Backbone
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
 
 _OPTIONS = ("model_input_names", "model_max_length", "padding_side")
 
@@ -47,8 +43,6 @@ def describe_tokenizer(
 
 
 def rebuild_tokenizer(backbone: Backbone) -> PreTrainedTokenizerBase:
-    from transformers import PreTrainedTokenizerFast
-
     original = _respell_specials(backbone["tokenizer"], lambda piece: piece.removesuffix(" "))
     options = backbone["tokenizer_options"]
     return PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(original), **options)

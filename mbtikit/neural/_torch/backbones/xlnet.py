@@ -1,21 +1,17 @@
 """XLNet: relative position and segment terms, extended to the memory of other posts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch.nn import functional as F
+lazy from transformers import PreTrainedConfig, PreTrainedModel
 
 from mbtikit.neural._torch.backbones.fusion import Fusion, KeyLayout
 from mbtikit.neural._torch.backbones.packed import Block, PackedBackbone, PackedEncoder, Placing
 from mbtikit.neural._torch.packing import Bucket
 from mbtikit.neural._torch.weights import Arrays, Weights
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedConfig, PreTrainedModel
 
 
 class XLNetBackbone(PackedBackbone):

@@ -1,7 +1,5 @@
 """What Transformer-MD attends to as it reads one user."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 import torch

@@ -1,7 +1,5 @@
 """What the training loop and prediction need of an architecture."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A GRU with attention over each post's token states, then another over the posts."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import nn

@@ -1,7 +1,5 @@
 """An LSTM over each post, the mean over posts, and a ReLU decoder."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import nn

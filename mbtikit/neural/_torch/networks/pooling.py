@@ -1,7 +1,5 @@
 """Pool rows into one vector for each bag and head, and bags into users."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Recurrent layers over windows of near lengths."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 
 import numpy as np

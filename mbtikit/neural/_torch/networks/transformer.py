@@ -1,7 +1,5 @@
 """A pretrained encoder, optional fusion between posts, and pooling into a user."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The output of the frozen layers, computed once a window and kept for every epoch."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 import threading

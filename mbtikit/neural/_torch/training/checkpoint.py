@@ -1,7 +1,5 @@
 """The state of an unfinished fit, on disk."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os

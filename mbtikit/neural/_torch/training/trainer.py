@@ -1,7 +1,5 @@
 """The training loop of every neural estimator."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
