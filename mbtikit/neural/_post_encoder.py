@@ -1,7 +1,7 @@
 import os
 from collections import Counter
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import joblib
 import numpy as np
@@ -19,7 +19,7 @@ from mbtikit.neural._backbone import subword_corpus
 from mbtikit.neural._corpus import select_posts, subword_tokenizer
 from mbtikit.neural._network_model import DEVICE, FOLDER, PRECISION, Precision, advice_on_gpu_memory
 from mbtikit.neural._pretrained import DEFAULT_MODEL, MODEL_NAME
-from mbtikit.neural._sentence_settings import sentence_settings
+from mbtikit.neural._sentence_settings import POOLINGS, sentence_settings
 from mbtikit.neural._vector_store import cached_vectors
 from mbtikit.text._base import FeatureExtractor
 from mbtikit.text._masking import Mask
@@ -27,8 +27,6 @@ from mbtikit.text._parts import WHOLE_POST, Parts
 lazy from mbtikit.neural._torch.backbones.loading import load_backbone
 lazy from mbtikit.neural._torch.devices import Hardware
 lazy from mbtikit.neural._torch.networks.transformer import TransformerNetwork
-
-_POOLINGS = ("mean", "cls", "max", "last", "weighted_mean")
 
 
 @public
@@ -44,7 +42,8 @@ class PostEncoder(FeatureExtractor):
         A hub name or a folder with any text model that transformers loads.
     pooling : {"auto", "mean", "cls", "max", "last", "weighted_mean"}, default="auto"
         How a post's token states become one vector; "weighted_mean" weighs them by position.
-        "auto" is a sentence-transformers model's own choice, else "mean".
+        "auto" is a sentence-transformers model's own choice, else "mean". It refuses a model whose
+        vectors cannot be reproduced, such as one with a dense layer after the pooling.
     prompt : str or None, default=None
         Text to put before every window, such as "query: ". None is a sentence-transformers
         model's default prompt, if it has one.
@@ -85,7 +84,7 @@ class PostEncoder(FeatureExtractor):
 
     _rules = {
         "model_name": MODEL_NAME,
-        "pooling": rules.one_of("auto", *_POOLINGS),
+        "pooling": rules.one_of("auto", *POOLINGS),
         "prompt": rules.instance_of("a string", str) | rules.NONE,
         **dict.fromkeys(["normalize", "truncate"], rules.BOOLEAN),
         "max_posts": rules.integer(1) | rules.NONE,
@@ -134,17 +133,13 @@ class PostEncoder(FeatureExtractor):
         Hardware.choose(self.device, self.precision, required=True)
         self.backbone_, self.weights_ = load_backbone(self.model_name)
         self.fingerprint_ = joblib.hash((self.backbone_, self.weights_))
-        own = sentence_settings(self.model_name, self.backbone_["max_length"])
-        self.reading_ = own | {
-            "max_length": own["max_length"] if self.max_length == "auto" else int(self.max_length),
-            "pooling": own["pooling"] if self.pooling == "auto" else str(self.pooling),
-            "prompt": own["prompt"] if self.prompt is None else str(self.prompt),
+        chosen: dict[str, Any] = {
+            "max_length": None if self.max_length == "auto" else int(self.max_length),
+            "pooling": None if self.pooling == "auto" else str(self.pooling),
+            "prompt": None if self.prompt is None else str(self.prompt),
         }
-        if self.reading_["pooling"] not in _POOLINGS:
-            raise ValueError(
-                f"model_name={os.fspath(self.model_name)!r} pools by {self.reading_['pooling']}, "
-                f"which PostEncoder cannot. Set pooling to one of {', '.join(_POOLINGS)}."
-            )
+        chosen = {name: value for name, value in chosen.items() if value is not None}
+        self.reading_ = sentence_settings(os.fspath(self.model_name), self.backbone_, chosen)
 
     def _fit_transform(self, users: Users) -> np.ndarray:
         self._fit(users)

@@ -72,6 +72,8 @@ def test_a_killed_fit_resumes_to_the_same_model(case, backbone, users, tmp_path,
         (KeyboardInterrupt(), KeyboardInterrupt, None),
         (OSError(errno.ENOSPC, "No space left on device"), OSError, "set TMPDIR"),
         (torch.OutOfMemoryError(), MemoryError, "lower sampled_posts"),
+        (RuntimeError("MPS backend out of memory (MPS allocated: 9 GiB)"), MemoryError, "lower"),
+        (RuntimeError("shapes differ"), RuntimeError, "shapes differ"),
     ],
 )
 def test_a_fault_keeps_the_earlier_model_and_leaves_no_files(

@@ -3,6 +3,7 @@ import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -32,6 +33,17 @@ def test_auto_is_bfloat16_only_on_a_cpu_with_instructions_for_it(monkeypatch, ha
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_it})
     chosen = [Hardware.choose("cpu", name).bfloat16 for name in ("auto", "float32", "bfloat16")]
     assert chosen == [has_it, False, True]
+
+
+def test_auto_asks_the_chosen_gpu_about_bfloat16(monkeypatch):
+    def properties(device):
+        return SimpleNamespace(major=[7, 8][torch.device(device).index or 0])
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", properties)
+    chosen = [Hardware.choose(name, "auto").bfloat16 for name in ("cuda", "cuda:0", "cuda:1")]
+    assert chosen == [False, False, True]
 
 
 def test_a_trained_weight_is_never_stale():

@@ -1,15 +1,22 @@
+import hashlib
 import json
 import shutil
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import joblib
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import constants, snapshot_download
 from sklearn.base import clone
 from transformers import AutoModel, AutoTokenizer
 
 from mbtikit import PostEncoder
 from mbtikit.datasets import make_users
+from mbtikit.neural import _post_encoder
+from mbtikit.neural._torch.backbones.loading import load_backbone
 from tests.tiny_models import DEVICES, KINDS
 
 X = make_users(6, n_posts=4, random_state=0)[0]
@@ -89,34 +96,46 @@ def test_damaged_vectors_in_the_cache_are_encoded_again(encoder, encoded, tmp_pa
     assert not encoded
 
 
-def sentence_model(source, folder, pooling):
+def modules(*kinds):
+    return [{"path": f"1_{kind}", "type": f"sentence_transformers.models.{kind}"} for kind in kinds]
+
+
+def sentence_model(source, folder, pooling, changes=()):
     """Give a model sentence-transformers' files: 24 tokens, lower case, and a default prompt."""
     shutil.copytree(source, folder)
     (folder / "1_Pooling").mkdir()
     files = {
-        "modules.json": [{"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"}],
+        "modules.json": modules("Transformer", "Pooling", "Normalize"),
         "1_Pooling/config.json": pooling,
         "sentence_bert_config.json": {"max_seq_length": 24, "do_lower_case": True},
         "config_sentence_transformers.json": {"prompts": {"q": "Q: "}, "default_prompt_name": "q"},
     }
-    for name, content in files.items():
+    for name, content in (files | dict(changes)).items():
         (folder / name).write_text(json.dumps(content))
     return folder
 
 
 @torch.no_grad()
 @pytest.mark.parametrize(
-    ("pooling", "pool"),
+    ("kind", "pooling", "pool"),
     [
-        ({"pooling_mode_cls_token": True, "pooling_mode_max_tokens": False}, lambda s: s[0]),
-        ({"pooling_mode_max_tokens": True}, lambda s: s.amax(0)),
-        ({"pooling_mode": "lasttoken"}, lambda s: s[-1]),
-        ({"pooling_mode": "weightedmean"}, lambda s: torch.arange(1.0, len(s) + 1) @ s),
-        ({"pooling_mode": "mean", "include_prompt": False}, lambda s: s[3:].mean(0)),
+        (
+            "roberta",
+            {"pooling_mode_cls_token": True, "pooling_mode_max_tokens": False},
+            lambda s: s[0],
+        ),
+        ("roberta", {"pooling_mode_max_tokens": True}, lambda s: s.amax(0)),
+        ("roberta", {"pooling_mode": "lasttoken"}, lambda s: s[-1]),
+        ("roberta", {"pooling_mode": "weightedmean"}, lambda s: torch.arange(1.0, len(s) + 1) @ s),
+        ("bert", {"pooling_mode": "mean", "include_prompt": False}, lambda s: s[3:].mean(0)),
+        ("bert", {"pooling_mode": "cls", "include_prompt": False}, lambda s: s[3]),
+        ("gpt2", {"pooling_mode": "cls"}, lambda s: s[0]),
     ],
 )
-def test_a_sentence_models_own_settings_are_followed(backbone, encoder, tmp_path, pooling, pool):
-    folder = sentence_model(backbone("roberta"), tmp_path / "model", pooling)
+def test_a_sentence_models_own_settings_are_followed(
+    backbone, encoder, tmp_path, kind, pooling, pool
+):
+    folder = sentence_model(backbone(kind), tmp_path / "model", pooling)
     posts = ["Short", "A post that is too long for its window"]
     actual = encoder.set_params(model_name=folder, truncate=True).fit_transform(posts)
     tokenizer, stock = AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder)
@@ -128,13 +147,136 @@ def test_a_sentence_models_own_settings_are_followed(backbone, encoder, tmp_path
         np.testing.assert_allclose(vector, expected / expected.norm(), atol=1e-5)
 
 
+ENCODER, MODEL = "sentence_bert_config.json", "config_sentence_transformers.json"
+# As sentence-transformers 6.3 writes it.
+USUAL = {
+    "transformer_task": "feature-extraction",
+    "modality_config": {"text": {"method": "forward", "method_output_name": "last_hidden_state"}},
+    "module_output_name": "token_embeddings",
+}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {ENCODER: USUAL | {"max_seq_length": 24, "processing_kwargs": {"text": {"max_length": 9}}}},
+        {ENCODER: {"processing_kwargs": {"text": {"max_length": 24}, "common": {"max_length": 9}}}},
+        {ENCODER: {}, "sentence_roberta_config.json": {"max_seq_length": 9}},
+    ],
+)
+def test_the_length_is_found_wherever_it_is_stated(backbone, encoder, tmp_path, changes):
+    encoder.set_params(model_name=sentence_model(backbone(), tmp_path / "model", {}, changes))
+    assert encoder.fit(X).reading_["max_length"] == 9
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes", "cause"),
+    [
+        ("bert", {"modules.json": modules("Transformer", "Pooling", "Dense")}, "Dense"),
+        ("bert", {"modules.json": modules("Transformer", "Normalize", "Pooling")}, "Normalize"),
+        ("bert", {"modules.json": [{"path": "", "type": "custom.Transformer"}]}, "custom"),
+        ("bert", {"1_Pooling/config.json": {"pooling_mode": ["cls", "max"]}}, r"cls\+max"),
+        ("bert", {MODEL: {"truncate_dim": 8}}, "truncate_dim=8"),
+        ("bert", {MODEL: {"prompts": {"q": "[SEP] "}, "default_prompt_name": "q"}}, "prompt="),
+        ("bert", {ENCODER: {"processing_kwargs": {"text": {"add_special_tokens": False}}}}, "add_"),
+        ("bert", {ENCODER: {"modality_config": {"message": {"method": "forward"}}}}, "message"),
+        ("bert", {ENCODER: {"unheard_of": 0}}, "unheard_of=0"),
+        # sentence-transformers counts the prompt's last space as a token, and so skips a word.
+        ("roberta", {"1_Pooling/config.json": {"include_prompt": False}}, "prompt="),
+        ("xlnet", {}, "segments"),
+    ],
+)
+def test_what_is_not_followed_is_refused(backbone, encoder, tmp_path, kind, changes, cause):
+    expected = encoder.set_params(model_name=backbone(kind)).fit_transform(["rain", "a plan"])
+    folder = sentence_model(backbone(kind), tmp_path / "model", {}, changes)
+    with pytest.raises(ValueError, match=f"which has .*{cause}.*Set pooling"):
+        encoder.set_params(model_name=folder).fit(X)
+    encoder.set_params(pooling="mean", prompt="")
+    np.testing.assert_array_equal(encoder.fit_transform(["rain", "a plan"]), expected)
+
+
 def test_parameters_prevail_over_a_models_own_settings(backbone, encoder, tmp_path):
     expected = encoder.fit_transform(X)
-    folder = sentence_model(backbone(), tmp_path / "model", {"pooling_mode": ["cls", "max"]})
-    with pytest.raises(ValueError, match=r"pools by cls\+max.*Set pooling"):
-        encoder.set_params(model_name=folder).fit(X)
-    encoder.set_params(pooling="mean", max_length=256, prompt="")
+    folder = sentence_model(backbone(), tmp_path / "model", {"pooling_mode": "max"})
+    encoder.set_params(model_name=folder, pooling="mean", max_length=256, prompt="")
     np.testing.assert_array_equal(encoder.fit_transform(X), expected)
+
+
+COMMIT = "0" * 40
+
+
+class Hub(BaseHTTPRequestHandler):
+    """Serves the folder `server.model` as the hub does, unless `server.outage` has a status."""
+
+    def do_GET(self):
+        model, headers = self.server.model, {"X-Repo-Commit": COMMIT}
+        files = {str(p.relative_to(model)): p.read_bytes() for p in model.rglob("*") if p.is_file()}
+        if "/resolve/" in self.path:
+            body = files.get(self.path.split("/", 5)[5])
+        elif "/tree/" in self.path:
+            tree = [
+                {"type": "file", "path": p, "size": len(b), "oid": COMMIT} for p, b in files.items()
+            ]
+            body = None if "additional_chat" in self.path else json.dumps(tree).encode()
+        else:
+            body = json.dumps({"id": "some/model", "sha": COMMIT}).encode()
+        if body is None and not self.server.is_mirror:
+            headers["X-Error-Code"] = "EntryNotFound"
+        self.send_response(self.server.outage or (404 if body is None else 200))
+        body = b"" if self.server.outage or body is None else body
+        headers |= {"ETag": hashlib.sha1(body).hexdigest(), "Content-Length": len(body)}
+        for name, value in {"Content-Length": 0}.items() if self.server.outage else headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+
+@pytest.fixture
+def hub(backbone, encoder, tmp_path, monkeypatch):
+    """A hub on this machine that has `encoder`'s model, and an empty cache."""
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.model = sentence_model(backbone(), tmp_path / "model", {"pooling_mode": "cls"})
+        server.outage, server.is_mirror = None, False
+        url = f"http://127.0.0.1:{server.server_port}"
+        template = url + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setattr(constants, "ENDPOINT", url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(time, "sleep", lambda seconds: None)  # between retries
+        # transformers has its own client, which knows the real hub, so it reads the folder.
+        monkeypatch.setattr(_post_encoder, "load_backbone", lambda _: load_backbone(server.model))
+        encoder.set_params(model_name="some/model")
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize("outage", ["offline", 429, 503])
+def test_settings_out_of_reach_are_not_taken_for_absent(hub, encoder, monkeypatch, outage):
+    hub.outage = 503 if outage == "offline" else outage
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", outage == "offline")
+    with pytest.raises(OSError, match=r"not cached.*set pooling, max_length and prompt"):
+        encoder.set_params(pooling="max", max_length=9).fit(X)
+    with pytest.warns(UserWarning, match="Only yours are used"):
+        assert encoder.set_params(prompt="").fit(X).reading_["max_length"] == 9
+
+
+@pytest.mark.parametrize("lacking", ["modules.json", MODEL])
+@pytest.mark.parametrize("source", ["hub", "mirror", "earlier fit", "whole download"])
+def test_an_absent_file_is_no_outage(hub, encoder, monkeypatch, source, lacking):
+    (hub.model / lacking).unlink()
+    hub.is_mirror = source == "mirror"
+    if source == "earlier fit":
+        encoder.fit(X)
+    if source == "whole download":
+        snapshot_download("some/model", endpoint=constants.ENDPOINT)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", source not in ("hub", "mirror"))
+    assert (
+        encoder.fit(X).reading_ == clone(encoder).set_params(model_name=hub.model).fit(X).reading_
+    )
 
 
 @pytest.mark.parametrize("max_posts", [None, 3])

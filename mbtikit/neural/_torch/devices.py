@@ -117,7 +117,7 @@ class Hardware:
 def _has_bfloat16(device: torch.device) -> bool:
     """Say whether the device has instructions for it; emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.cuda.get_device_properties(device).major >= 8
     return device.type == "cpu" and _onednn_can_use("avx512_bf16")
 
 

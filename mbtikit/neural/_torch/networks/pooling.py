@@ -46,10 +46,10 @@ def pool_windows(
 ) -> torch.Tensor:
     """Pool each window's states after the first `skipped`, but always its last."""
     sizes = np.maximum(batch.lengths - skipped, 1)
-    if pooling == "last":
-        sizes = np.ones_like(sizes)
-    rows, starts = ranges(batch.offsets[1:] - sizes, sizes), offsets_of(sizes)[:-1]
     tensor = batch.hardware.tensor
+    if pooling in ("first", "last"):
+        return states[tensor(batch.offsets[1:] - (sizes if pooling == "first" else 1))]
+    rows, starts = ranges(batch.offsets[1:] - sizes, sizes), offsets_of(sizes)[:-1]
     if pooling != "weighted_mean":
         mode = "max" if pooling == "max" else "mean"
         return F.embedding_bag(tensor(rows), states, tensor(starts), mode=mode)

@@ -1,6 +1,6 @@
 """Recurrent layers over windows of near lengths."""
 
-from contextlib import nullcontext
+import threading
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ _GATES: dict[type, int] = {nn.LSTM: 4, nn.GRU: 3}
 _PARTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 # A GPU pays for each step in sequence, and hardly for padding.
 _GPU_LENGTH_STEP = 128
+# torch has one precision for all threads, so two at once could restore it wrongly.
+_SETTING_PRECISION = threading.Lock()
 
 
 def recurrent_arrays(
@@ -39,12 +41,12 @@ class RecurrentLayer:
 
     def __call__(self, steps: torch.Tensor) -> torch.Tensor:
         """Turn (length, sequences, inputs) into (length, sequences, width), in full float32."""
-        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
-        with (
-            torch.autocast(steps.device.type, enabled=False),
-            exact if steps.is_cuda else nullcontext(),
-        ):
-            return self._module(steps.float())[0]
+        with torch.autocast(steps.device.type, enabled=False):
+            if not steps.is_cuda:
+                return self._module(steps.float())[0]
+            # cuDNN rounds to TF32 by default. Its own flags() would reset the user's other flags.
+            with _SETTING_PRECISION, torch.backends.flags(fp32_precision="ieee"):
+                return self._module(steps.float())[0]
 
 
 class Blocks:
