@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import zipfile
+from compression import zstd
 from pathlib import Path
 
 import numpy as np
@@ -31,8 +32,8 @@ def result(users):
     return users.data, users.target.tolist()
 
 
-def zipped(files):
-    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", method) as archive:
         for name, data in files.items():
             archive.writestr(name, data)
     return content.getvalue()
@@ -67,20 +68,48 @@ def test_saved_again_by_a_spreadsheet(name, separator, encoding, load):
     assert result(users) == (posts, EXPECTED[1])
 
 
-@pytest.mark.parametrize(
-    ("suffix", "pack"),
-    [
-        ("gz", gzip.compress),
-        ("bz2", bz2.compress),
-        ("xz", lzma.compress),
-        ("zip", lambda data: zipped({"a/b.jsonl": data, "__MACOSX/._b.jsonl": "", "README": ""})),
-    ],
-)
-def test_compressed(suffix, pack, load):
-    content, name = pack((LAYOUTS / "posts-as-list.jsonl").read_bytes()), f"b.jsonl.{suffix}"
-    assert result(load(content, name)) == EXPECTED
-    with pytest.raises(ValueError, match="cannot be unpacked"):
-        load(content[:-30], name)
+STREAMS = {"gz": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd.compress}
+ZIP_METHODS = ["ZIP_STORED", "ZIP_DEFLATED", "ZIP_BZIP2", "ZIP_LZMA", "ZIP_ZSTANDARD"]
+LINES = (LAYOUTS / "posts-as-list.jsonl").read_bytes()
+
+
+def damaged(content, place):
+    return content[:place] + bytes([content[place] ^ 255]) + content[place + 1 :]
+
+
+@pytest.mark.parametrize("suffix", STREAMS)
+def test_compressed_streams_are_read_whole_or_refused(suffix, load):
+    long_post, name = "a" * 2**21, f"b.jsonl.{suffix}"
+    line = json.dumps({"type": "INFP", "posts": long_post}) + "\n"
+    first, second = map(STREAMS[suffix], (line.encode(), LINES))
+    assert result(load(second, name)) == EXPECTED
+    assert load(first + second, name, id_column=None).data == [[long_post], *EXPECTED[0]]
+    for broken in (second[:-30], damaged(second, 0), damaged(second, 10)):
+        for content in (broken, first + broken):
+            with pytest.raises(ValueError, match=f"{name} cannot be unpacked"):
+                load(content, name)
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
+def test_zeros_after_a_stream_are_padding(suffix, load):
+    assert result(load(STREAMS[suffix](LINES) + bytes(2**17), f"b.jsonl.{suffix}")) == EXPECTED
+
+
+@pytest.mark.parametrize("method", ZIP_METHODS)
+def test_a_zip_is_read_whole_or_refused(method, load):
+    files = {"é/b.jsonl": LINES, "__MACOSX/._b.jsonl": "", "README": ""}
+    content = zipped(files, getattr(zipfile, method))
+    assert result(load(content, "a.zip")) == EXPECTED
+    # The member's name, and two places in its data.
+    for broken in (content[:-30], *(damaged(content, place) for place in (30, 44, 100))):
+        with pytest.raises(ValueError, match=r"a\.zip cannot be unpacked"):
+            load(broken, "a.zip")
+
+
+def test_a_damaged_member_of_a_workbook_is_refused(load):
+    content, sheet = workbook(a=[["posts"], ["hello"]]), b"xl/worksheets/sheet2.xml"
+    with pytest.raises(ValueError, match=r"a\.xlsx cannot be read.*decompressing"):
+        load(damaged(content, content.index(sheet) + len(sheet)), "a.xlsx")
 
 
 def test_frames_and_their_exports(load):

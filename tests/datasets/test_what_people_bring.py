@@ -343,7 +343,6 @@ def test_a_json_line_that_is_no_user_is_refused(load, lines, message):
         load(lines, "a.jsonl")
 
 
-@pytest.mark.skipif(not hasattr(pa, "json_"), reason="this pyarrow has no JSON type")
 def test_a_parquet_extension_type_is_measured_in_small_steps(load, monkeypatch):
     cells = pa.chunked_array([pa.array(['"' + "word " * 1000 + '"'] * 1000, pa.json_())] * 60)
     parquet.write_table(pa.table({"posts": cells}), file := io.BytesIO())
@@ -364,6 +363,45 @@ def test_parquet_columns_of_any_other_type_are_passed_over(load):
         pa.table({"posts": [["a", None, "b"], None], **others}), file := io.BytesIO()
     )
     assert load(file.getvalue(), "a.parquet").data == [["a", "b"], []]
+
+
+TIMES = pa.array([0, 2**62], pa.timestamp("ms"))
+NOT_UTF8 = pa.array([b"a", b"\xff"]).view(pa.string())
+UNREADABLE = {
+    "timestamp": TIMES,
+    "zoned": TIMES.view(pa.timestamp("us", "UTC")),
+    "unknown zone": pa.array([None, 0], pa.timestamp("ms", "Mars/Base")),
+    "date": pa.array([0, 2**31 - 1], pa.date32()),
+    "time": TIMES.view(pa.time64("us")),
+    "duration": TIMES.view(pa.duration("s")),
+    "dictionary": TIMES.dictionary_encode(),
+    "list": pa.ListArray.from_arrays([0, 1, 2], TIMES),
+    "map": pa.MapArray.from_arrays([0, 0, 1], ["at"], TIMES[1:]),
+    "twin fields": pa.StructArray.from_arrays(
+        [TIMES] * 2, ["a", "a"], mask=pa.array([True, False])
+    ),
+    "not UTF-8": NOT_UTF8,
+    "list, not UTF-8": pa.ListArray.from_arrays([0, 1, 2], NOT_UTF8),
+}
+
+
+@pytest.mark.parametrize("cells", UNREADABLE.values(), ids=UNREADABLE)
+def test_a_parquet_cell_that_python_cannot_hold_matters_only_if_used(load, cells):
+    user = pa.StructArray.from_arrays([["ann", "bo"], cells], ["name", "odd"])
+    table = pa.table({"posts": ["a", "b"], "odd": cells, "about": user})
+    parquet.write_table(table, file := io.BytesIO())
+    users = load(file.getvalue(), "a.parquet", id_column="about.name")
+    assert (users.ids, users.data) == (["ann", "bo"], [["a"], ["b"]])
+    for column in ("odd", "about.odd"):
+        with pytest.raises(ValueError, match=f"row 2: '{column}' is missing, or is not text"):
+            load(file.getvalue(), "a.parquet", posts_column=column)
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused(load):
+    options = {"write_page_checksum": True, "write_statistics": False}
+    parquet.write_table(pa.table({"posts": ["rain"]}), file := io.BytesIO(), **options)
+    with pytest.raises(ValueError, match=r"not a sound Parquet file.*checksum"):
+        load(file.getvalue().replace(b"rain", b"ruin"), "a.parquet")
 
 
 def test_repeated_cells_and_empty_rows_count_towards_the_limit(load, monkeypatch):

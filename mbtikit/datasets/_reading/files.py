@@ -1,13 +1,15 @@
 """A file's content: unpacked within the limits, and as UTF-8."""
 
+import bz2
 import codecs
 import io
+import lzma
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +23,9 @@ _BYTES_KEPT_UNMEASURED = 2**26
 # How zip, gzip, zstd, Parquet, PDF, RTF and Office's old formats begin.
 _NOT_TEXT = (b"PK\3", b"\x1f\x8b", b"(\xb5/\xfd", b"PAR1\x15", b"%PDF", b"{\\rtf", b"\xd0\xcf\x11")
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
-_DAMAGE = (*DECOMPRESSION_ERRORS, RuntimeError, zipfile.BadZipFile)
+DAMAGE = (*DECOMPRESSION_ERRORS, RuntimeError, UnicodeDecodeError, zipfile.BadZipFile)
+# `bz2.open` and `lzma.open` take a damaged later stream, such as pbzip2 writes, for the file's end.
+_BY_STREAM: dict[str, Any] = {".bz2": bz2.BZ2Decompressor, ".xz": lzma.LZMADecompressor}
 # UTF-32's mark begins like UTF-16's, so it comes first.
 _MARKS = {"\ufeff".encode(e): e for e in ("utf-8", "utf-32le", "utf-32be", "utf-16le", "utf-16be")}
 _USUAL_ENCODINGS = (
@@ -95,7 +99,7 @@ def _member(path: Path) -> str:
     try:
         with zipfile.ZipFile(path) as archive:
             names = [file.filename for file in archive.infolist() if not file.is_dir()]
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise ValueError(f"{path} cannot be unpacked: {error}. Fetch it again.") from None
     # Archives made on macOS hold a hidden "._name" beside each file.
     names = [name for name in names if not PurePosixPath(name).name.startswith(".")]
@@ -113,14 +117,27 @@ def _unpacked(path: Path, packed_bytes: int) -> bytes:
             content.write(block if size <= _BYTES_KEPT_UNMEASURED else b"")
         if size > _BYTES_KEPT_UNMEASURED:
             (content := io.BytesIO(bytes(size))).writelines(_blocks(path))
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise ValueError(f"{path} cannot be unpacked: {error}. Fetch it again.") from None
     return content.getvalue()
 
 
 def _blocks(path: Path) -> Iterator[bytes]:
-    with DECOMPRESSORS.get(path.suffix.lower(), _open_member)(path) as stream:
-        yield from iter(partial(stream.read, 2**20), b"")
+    if (suffix := path.suffix.lower()) not in _BY_STREAM:
+        with DECOMPRESSORS.get(suffix, _open_member)(path) as stream:
+            yield from iter(partial(stream.read, 2**20), b"")
+        return
+    with path.open("rb") as file:
+        stream = _BY_STREAM[suffix]()
+        for packed in iter(partial(file.read, 2**16), b""):
+            while packed := packed.lstrip(b"\0") if stream.eof else packed:  # zeros are padding
+                stream = _BY_STREAM[suffix]() if stream.eof else stream
+                yield stream.decompress(packed, 2**20)
+                while not (stream.eof or stream.needs_input):
+                    yield stream.decompress(b"", 2**20)
+                packed = stream.unused_data
+    if not stream.eof:
+        raise EOFError("it is cut short")
 
 
 def _open_member(path: Path) -> IO[bytes]:

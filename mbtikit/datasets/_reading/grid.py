@@ -11,7 +11,7 @@ import pyarrow as pa
 from mbtikit._core import limits
 from mbtikit._core.extras import require
 from mbtikit._core.input_error import InputError
-from mbtikit.datasets._reading.files import File
+from mbtikit.datasets._reading.files import DAMAGE, File
 from mbtikit.datasets._reading.names import is_heading, type_in
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.records import as_text
@@ -126,6 +126,6 @@ def _read_sheets(file: File, *, results: bool) -> dict[str, list[Row]]:
                 size += sum(map(len, row))  # one stored string can fill any number of cells
                 size += limits.BYTES_PER_ROW + limits.BYTES_PER_VALUE * len(row)
                 file.check_size(size)
-    except (zipfile.BadZipFile, LookupError, OSError, SyntaxError, ValueError) as error:
+    except (*DAMAGE, LookupError, SyntaxError, ValueError) as error:
         raise ValueError(f"{file.name} cannot be read as an .xlsx workbook. {error}") from None
     return sheets

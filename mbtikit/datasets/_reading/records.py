@@ -25,6 +25,7 @@ _FORMS = "Give one object a line, or one array of objects, as pandas' orient='re
 _ROWS_PER_PARQUET_BATCH, _ROWS_PER_STEP = 8192, 64
 _LONGEST_UNIFORM_LINE = 2**20  # Arrow's block
 _JSON_BYTES_PER_STEP = 2**24
+_UNREADABLE = (KeyError, OverflowError, ValueError)  # KeyError is an unknown time zone
 _ABSENT: Mapping[str, object] = {}  # a field that a record lacks is no more text than an object is
 
 
@@ -97,13 +98,14 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
     # Delta encodings and extension types cannot be, and are first read in small steps.
     deltas = {part.path_in_schema for part in parts if "BYTE_ARRAY" in "".join(part.encodings)}
     encoded = list({part.path_in_schema for part in parts} - deltas)
-    reader, size = parquet.ParquetFile(content, read_dictionary=encoded), 0
+    reader = parquet.ParquetFile(content, read_dictionary=encoded, page_checksum_verification=True)
     stepwise = [
         column.path
         for column, kind in zip(about.schema, _leaves(pa.struct(reader.schema_arrow)), strict=True)
         if column.physical_type == "BYTE_ARRAY"
         and (column.path in deltas or not pa.types.is_dictionary(kind))
     ]
+    size = 0
     for batch in reader.iter_batches(_ROWS_PER_STEP, columns=stepwise) if stepwise else []:
         file.check_size(size := size + batch.nbytes)
     groups, size = deque[pa.Table](), 0
@@ -113,11 +115,23 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
         groups.append(group)
     while groups:
         for batch in groups.popleft().to_batches(_ROWS_PER_PARQUET_BATCH):
-            yield _batch_as_texts(batch, named)
+            columns = map(_readable_cells, batch.columns)
+            yield _as_texts(zip(batch.schema.names, columns, strict=True), named)
 
 
-def _batch_as_texts(batch: pa.RecordBatch, named: Sequence[str]) -> pa.Table:
-    return _as_texts(zip(batch.schema.names, map(_cells, batch.columns), strict=True), named)
+def _readable_cells(column: pa.Array) -> pa.Array | list[Any]:
+    """What Python cannot hold, such as the year 10000, is not text: only a used cell is refused."""
+    with suppress(*_UNREADABLE):
+        return _cells(column)
+    return list(map(_readable, column))
+
+
+def _readable(cell: pa.Scalar) -> Any:
+    with suppress(*_UNREADABLE):
+        return cell.as_py()
+    if isinstance(cell, pa.StructScalar):
+        return {name: _readable(cell[place]) for place, name in enumerate(cell)}
+    return _ABSENT
 
 
 def _leaves(kind: pa.DataType) -> list[pa.DataType]:
@@ -166,16 +180,15 @@ def _uniform_lines(content: bytes, named: Sequence[str]) -> list[pa.Table] | Non
         while lines := stream.read(_JSON_BYTES_PER_STEP) + stream.readline(_LONGEST_UNIFORM_LINE):
             utf8 = np.frombuffer(lines, np.uint8)
             openings = np.append(utf8[0], utf8[1:][utf8[:-1] == ord("\n")])
-            # Arrow skips blank lines, and pyarrow 17 crashes on "null". It would also fill in
-            # every field on every line, however short.
-            if (openings != ord("{")).any() or len(first) * len(openings) * len('"":0') > len(
-                lines
-            ):
+            # Arrow skips blank lines, and would fill in every field on every line, however short.
+            fewest_bytes = len(first) * len(openings) * len('"":0')
+            if (openings != ord("{")).any() or fewest_bytes > len(lines):
                 return None
             table = arrow_json.read_json(pa.BufferReader(lines), parse_options=parsing)
             if len(table) != len(openings) or any(column.null_count for column in table.columns):
                 return None
-            batches += [_batch_as_texts(batch, named) for batch in table.to_batches()]
+            for batch in table.to_batches():
+                batches += [_as_texts(zip(first, map(_cells, batch.columns), strict=True), named)]
         return batches
     return None
 
