@@ -46,7 +46,7 @@ class Peer(BaseEstimator):
 DEFAULT_PEER = Peer(TfidfVectorizer(), LinearSVC())
 TUNED_PEER = Peer(
     TfidfVectorizer(sublinear_tf=True, min_df=3),
-    LogisticRegression(class_weight="balanced", solver="liblinear"),
+    LogisticRegression(class_weight="balanced", solver="lbfgs"),
 )
 WIDE_PEER = Peer(
     make_union(

@@ -101,8 +101,8 @@ class _CommonTermsOnly(mbtikit.MBTIClassifier):
         # Removing a word joins its neighbours in a pair that no one wrote.
         as_written, on_forum = self._blocks(self.read(self.authors.posts)), self.authors.on_forum
         for vectorizer, block, written in zip(self.features_, blocks, as_written, strict=True):
-            writers = np.minimum(block.getnnz(axis=0), written.getnnz(axis=0))
-            is_shared = block[on_forum].getnnz(axis=0) <= MOST_FORUM_SHARE * writers
+            writers = np.minimum(block.count_nonzero(axis=0), written.count_nonzero(axis=0))
+            is_shared = block[on_forum].count_nonzero(axis=0) <= MOST_FORUM_SHARE * writers
             terms = vectorizer.get_feature_names_out()
             is_name = np.array([term.strip() in self.names for term in terms])
             kept = np.flatnonzero((writers >= FEWEST_AUTHORS) & is_shared & ~is_name)

@@ -1,9 +1,8 @@
 import sys
-import warnings
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import optimize, sparse, special
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -110,7 +109,7 @@ def test_sgd_converges_to_logistic_regression(noisy, n_classes):
 
 
 def test_a_hinge_step_equals_a_hand_calculation():
-    features, start = sparse.csr_matrix([[1.0, 0.0], [0.0, 3.0]]), np.array([[2.0, 0.0]])
+    features, start = sparse.csr_array([[1.0, 0.0], [0.0, 3.0]]), np.array([[2.0, 0.0]])
     descent = Descent(Linear(start, np.zeros(1)), features, np.array([0.5, 1.5]), "hinge", 0.1, 0)
     descent.run_epoch([np.arange(2)], np.array([1, 0]), np.ones(2), rate=lambda step: 0.2)
     # The first row is past its margin. The second, centred to (-0.5, 1.5), pulls by rate / 2.
@@ -189,15 +188,18 @@ def test_subword_logistic_learns_gender_from_arabic_suffixes():
     assert SubwordLogisticClassifier().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.9
 
 
-def test_subword_logistic_as_published_is_default_liblinear(users, tmp_path):
+def test_subword_logistic_as_published_has_liblinears_objective(users, tmp_path):
     (tmp_path / "words.txt").write_text("logic 9 0\nheart 0 9\nthe 1 1\n")
     embedder, y = SubwordEmbedder(vectors=tmp_path / "words.txt"), letter(users[1], 2)
     ours = SubwordLogisticClassifier(C=1.0, standardize=False, embedder=embedder, class_weight=None)
-    features = embedder.fit_transform(users[0])
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        expected = LogisticRegression(solver="liblinear").fit(features, y).predict_proba(features)
+    features, signs = embedder.fit_transform(users[0]), np.where(y == "T", 1, -1)
+    padded = np.column_stack([features, np.ones(len(y))])  # the intercept is penalised too
+    best = optimize.minimize(
+        lambda w: w @ w / 2 - special.log_expit(signs * (padded @ w)).sum(), np.zeros(3)
+    )
+    expected = special.expit(padded @ best.x)
     known, actual = features.any(axis=1), ours.fit(users[0], y).predict_proba(users[0])
-    np.testing.assert_allclose(actual[known], expected[known], atol=1e-5)
+    np.testing.assert_allclose(actual[known, 1], expected[known], atol=1e-5)
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
