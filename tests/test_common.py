@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import typing
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -20,6 +21,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.callback import FitCallback
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -520,6 +522,20 @@ def test_works_inside_meta_estimators(estimator, case, few):
     assert cross_val_predict(estimator, X, y, cv=KFold(2), method="predict_proba").shape == (64, 4)
 
 
+@every_estimator
+def test_callbacks_hear_of_a_fit_and_are_not_saved(estimator, few):
+    heard = []
+
+    class Listener(FitCallback):
+        def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
+            if context.task_name == "fit":
+                heard.append(output(fitted_estimator, X))
+
+    fit(estimator.set_callbacks(Listener()), *few)
+    assert len(heard) == 1
+    assert_same(heard[0], output(pickle.loads(pickle.dumps(estimator)), few[0]))
+
+
 @every_classifier
 def test_pandas_output_changes_nothing(estimator, few):
     pipeline = make_pipeline(TypeMasker(), estimator)
@@ -585,3 +601,29 @@ def test_importing_loads_no_heavy_library():
     heavy = {"torch", "transformers", "xgboost", "fasttext", "nltk"}
     code = f"import sys; from mbtikit import *; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+_WITHOUT_TORCH = """
+import sys
+class Block:
+    def find_spec(name, *_):
+        if name in ("torch", "transformers"):
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Block)
+import mbtikit
+from mbtikit.cli import main
+X, y = mbtikit.datasets.make_users(40, random_state=0)
+for name in ("TfidfSVMClassifier", "NaiveBayesClassifier", "BagOfWordsSGDClassifier"):
+    mbtikit.MultiTraitWrapper(getattr(mbtikit, name)()).fit(X, y).predict(X)
+mbtikit.TraitRegressor().fit(X, range(40)).predict(X)
+mbtikit.save(mbtikit.MBTIClassifier(prior="english").fit(X, y), "m.skops")
+assert main(["predict", "m.skops", "--text", "|||".join(X[0])]) == 0
+assert main(["explain", sys.argv[1]]) == 0
+"""
+
+
+def test_linear_models_and_the_command_line_need_no_torch(tmp_path):
+    diary = Path(__file__).parents[1] / "examples" / "diary.txt"
+    printed = subprocess.check_output([sys.executable, "-c", _WITHOUT_TORCH, diary], cwd=tmp_path)
+    assert b"p_E" in printed
+    assert b"Best guess" in printed

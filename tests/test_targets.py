@@ -193,3 +193,12 @@ def test_the_scorer_asks_a_votes_members_what_integers_stand_for(users):
         vote = VotingClassifier([("only", member)], voting="soft").fit(users[0], ranks)
         expected = vote.estimators_[0].score(users[2], ranks[:80])
         assert trait_f1_scorer(vote, users[2], ranks[:80]) == expected
+
+
+@pytest.mark.parametrize("factor", [1e-30, 1e-6, 1e6, [1e-6, 1e9]])
+def test_the_units_of_scores_change_nothing(users, factor):
+    y = poles_of(users[1])[:, :2] + np.random.default_rng(0).normal(size=(180, 2)) / 3
+    expected = TraitRegressor().fit(users[0], y).predict([*users[2], ""])
+    assert expected.std(axis=0).min() > 0.2
+    predicted = TraitRegressor().fit(users[0], (y + 100) * factor).predict([*users[2], ""])
+    np.testing.assert_allclose(predicted / factor - 100, expected, atol=1e-3)

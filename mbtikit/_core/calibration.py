@@ -1,6 +1,6 @@
 """From a model's raw scores to its answers, given how much text stands behind each score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,11 @@ class Calibration:
         centers, slopes, ceilings = np.reshape([center, slope, np.inf], (3, 1, 1))
         return cls(np.empty(0), centers, slopes, ceilings, np.zeros(1), prior)
 
+    def times(self, factors: np.ndarray) -> Calibration:
+        """Return the calibration whose outputs are this one's times `factors`."""
+        scaled = ("slopes", "ceilings", "offset", "prior")
+        return replace(self, **{name: getattr(self, name) * factors for name in scaled})
+
     def apply(self, scores: Scores) -> Assessment:
         values, evidence = scores.values.astype(np.float64), scores.evidence
         centers, slopes, ceilings = self._at(evidence)
@@ -85,7 +90,7 @@ class Calibration:
         """Return the (users, outputs) centers, slopes and ceilings."""
         if not len(self.evidence):
             return self.centers, self.slopes, self.ceilings
-        nearest = np.minimum(np.maximum(evidence, self.evidence[0]), self.evidence[-1])
+        nearest = evidence.clip(self.evidence[0], self.evidence[-1])
         steps = np.arange(len(self.evidence))
         place = np.interp(np.log(nearest), np.log(self.evidence), steps)
         mix = np.maximum(1 - abs(place[:, None] - steps), 0)

@@ -1,6 +1,6 @@
 """The `class_weight` parameter, for each trait of a target."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from mbtikit._core.rules import POSITIVE
 from mbtikit._core.target import Target
 
-ClassWeight = Literal["auto", "balanced"] | dict[Any, float] | list[dict[Any, float]] | None
+ClassWeight = Literal["auto", "balanced"] | Mapping[Any, float] | list[Mapping[Any, float]] | None
 #: The same for one trait; a dict is keyed by position among the trait's answers.
 TraitWeight = Literal["auto", "balanced"] | dict[int, float] | None
 
@@ -19,13 +19,15 @@ _RAREST_SHARE = 1e-9
 
 def weights_by_trait(class_weight: ClassWeight, target: Target) -> list[TraitWeight]:
     """Key a dict of answers, or a list with a dict for each trait, by the answers' positions."""
-    if not isinstance(class_weight, dict | list):
+    if not isinstance(class_weight, Mapping | list):
         return [class_weight] * len(target.names)
     target.require_known_answers()
-    if isinstance(class_weight, dict):
+    if isinstance(class_weight, Mapping):
         weights = _checked(class_weight, target, target.answers)
         return [_by_position(weights, answers) for answers in target.answers]
-    if len(class_weight) != len(target.names) or not all(isinstance(w, dict) for w in class_weight):
+    if len(class_weight) != len(target.names) or not all(
+        isinstance(w, Mapping) for w in class_weight
+    ):
         raise ValueError(
             f"class_weight, as a list, needs a dict for each of {target.names}; got {class_weight}."
         )
@@ -51,8 +53,8 @@ def prior_log_odds(class_weight: ClassWeight, target: Target, weights: np.ndarra
 
 
 def _checked(
-    weights: dict[Any, float], target: Target, answers: list[np.ndarray]
-) -> dict[Hashable, float]:
+    weights: Mapping[Any, float], target: Target, answers: list[np.ndarray]
+) -> Mapping[Hashable, float]:
     for label, weight in weights.items():
         POSITIVE.check(f"class_weight[{label!r}]", weight)
     if target.kind == "types":
@@ -66,5 +68,5 @@ def _checked(
     return weights
 
 
-def _by_position(weights: dict[Hashable, float], answers: np.ndarray) -> dict[int, float]:
+def _by_position(weights: Mapping[Hashable, float], answers: np.ndarray) -> dict[int, float]:
     return {position: weights.get(answer, 1.0) for position, answer in enumerate(answers.tolist())}

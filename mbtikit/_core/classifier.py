@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, softmax
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -15,6 +14,7 @@ from mbtikit._core.calibration import Assessment
 from mbtikit._core.estimator import Estimator
 from mbtikit._core.mbti import types_hint
 from mbtikit._core.scoring import Answers
+from mbtikit._core.sklearn_bases import ClassifierMixin
 from mbtikit._core.target import Target
 from mbtikit._core.users import UsersLike
 

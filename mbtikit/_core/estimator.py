@@ -2,21 +2,25 @@
 
 import errno
 import functools
+import inspect
 import tempfile
+from annotationlib import Format
 from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.callback import with_callbacks
 from sklearn.utils import Tags
 
+from mbtikit._core.callbacks import FitTask
 from mbtikit._core.migrations import upgraded
 from mbtikit._core.records import packed, settings_of, unpacked
 from mbtikit._core.rules import Rule
+from mbtikit._core.sklearn_bases import BaseEstimator, CallbackSupportMixin
 
 FORMAT_VERSION = 2
 
-RandomState = int | np.random.RandomState | None
+type RandomState = int | np.random.RandomState | None
 
 
 class _PublicModule(str):
@@ -47,7 +51,16 @@ def public[Class: type](cls: Class) -> Class:
 
 
 def fit_method[Method: Callable[..., Any]](fit: Method) -> Method:
-    """Check and record the parameters, and leave the estimator as it was if `fit` fails."""
+    """Check and record the parameters, and tell any callbacks. A failed fit changes nothing."""
+    names = list(inspect.signature(fit, annotation_format=Format.STRING).parameters)[1:]
+
+    @with_callbacks
+    def observed_fit(self: Estimator, *args: Any, **kwargs: Any) -> Any:
+        arguments = dict(zip(names, args, strict=False)) | kwargs
+        self._task = FitTask.begin(self, arguments, self._n_epochs())
+        result = fit(self, *args, **kwargs)
+        self.__dict__.pop("_task").end()
+        return result
 
     @functools.wraps(fit)
     def checked_fit(self: Estimator, *args: Any, **kwargs: Any) -> Any:
@@ -55,7 +68,7 @@ def fit_method[Method: Callable[..., Any]](fit: Method) -> Method:
         before = dict(vars(self))
         try:
             self._start_fit()
-            return fit(self, *args, **kwargs)
+            return observed_fit(self, *args, **kwargs)
         except BaseException as error:
             self.__dict__.clear()
             self.__dict__.update(before)
@@ -80,7 +93,7 @@ def draw_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31 - 1))
 
 
-class Estimator(BaseEstimator):
+class Estimator(CallbackSupportMixin, BaseEstimator):
     """Base of every public estimator.
 
     What is saved is the parameters and the fitted attributes, whose names end in an underscore.
@@ -89,6 +102,12 @@ class Estimator(BaseEstimator):
 
     # Each class lists the rules for the parameters that it introduces.
     _rules: ClassVar[dict[str, Rule]] = {}
+    #: The fit in progress, as callbacks see it.
+    _task: FitTask
+
+    def _n_epochs(self) -> int:
+        """Return the most epochs that a fit reports to its callbacks."""
+        return 0
 
     def _check_params(self) -> None:
         rules: dict[str, Rule] = {}
@@ -126,7 +145,9 @@ class Estimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: packed(value) for name, value in vars(self).items() if name != "_prepared"}
+        # A clone on its way to a worker keeps its callbacks; a fitted model holds no one's code.
+        unsaved = ("_prepared", "_task", "_skl_callbacks" if "settings_" in vars(self) else "")
+        state = {name: packed(value) for name, value in vars(self).items() if name not in unsaved}
         return {**state, "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

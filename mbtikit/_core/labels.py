@@ -25,7 +25,7 @@ def columns_of(y: ArrayLike, name: str = "y") -> Columns:
     if is_frame(y) and all(isinstance(column, str) for column in names):
         if len(set(names)) < len(names):
             raise ValueError(f"{name} has two columns of one name: {names}.")
-        values = [_checked(y[column], f"{name}[{column!r}]") for column in names]  # type: ignore[index]
+        values = [_checked(y[column], f"{name}[{column!r}]") for column in names]
         return Columns(values, names, is_table=True)
     array = _as_array(y)
     if array.ndim == 1:

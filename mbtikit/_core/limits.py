@@ -23,8 +23,12 @@ def too_long_for_one_user(place: str) -> ValueError:
     return ValueError(f"{place} passes the limit for one user, {most}.")
 
 
+def most_unpacked_bytes(packed_bytes: int) -> int:
+    return max(_MOST_GROWTH * packed_bytes, _BYTES_ALWAYS_ALLOWED)
+
+
 def check_unpacked_size(source: object, unpacked_bytes: int, packed_bytes: int) -> None:
-    most = min(max(_MOST_GROWTH * packed_bytes, _BYTES_ALWAYS_ALLOWED), MOST_BYTES_PER_FILE)
+    most = min(most_unpacked_bytes(packed_bytes), MOST_BYTES_PER_FILE)
     if unpacked_bytes > most:
         raise ValueError(
             f"{source} holds more than {most:,} bytes, the limit for a file of its size. If it is "

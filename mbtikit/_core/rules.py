@@ -1,7 +1,7 @@
 """Rules for constructor arguments, which `fit` checks."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -62,7 +62,7 @@ NON_NEGATIVE = Rule("a number of at least 0", lambda value: _is_number(value) an
 FRACTION = Rule("at least 0 and below 1", lambda value: _is_number(value) and 0 <= value < 1)
 SHARE = Rule("from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1)
 CLASS_WEIGHT = one_of("auto", "balanced", None) | instance_of(
-    "a dict, or a list of them", dict, list
+    "a dict, or a list of them", Mapping, list
 )
 N_JOBS = Rule("a non-zero integer", lambda v: _is_number(v, Integral) and v != 0) | NONE
 RANDOM_STATE = integer(0) | instance_of("a RandomState", np.random.RandomState) | NONE

@@ -1,5 +1,6 @@
 """Save and load models with skops, which runs no code from a file."""
 
+import io
 import os
 import sys
 import zipfile
@@ -7,14 +8,15 @@ from collections.abc import Sequence
 from importlib import import_module, resources
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal, overload
+from zipfile import ZIP_DEFLATED, ZIP_STORED
 
 from sklearn.base import BaseEstimator
 
-import mbtikit
 from mbtikit._core.files import write_atomically
-from mbtikit._core.limits import check_unpacked_size
 from mbtikit._core.model_names import JOBLIB_SUFFIXES, READY_MODEL
+from mbtikit._core.skops_files import is_bomb, saveable, trusted_types
+lazy from mbtikit import MBTIClassifier
 
 READY_FILE = resources.files("mbtikit") / "models" / f"{READY_MODEL}.skops"
 _NEEDLESS_IMPORTS = [
@@ -42,10 +44,17 @@ def save(model: BaseEstimator, path: str | os.PathLike[str], *, compress: bool =
         raise ValueError(f"{path!r} is the ready model's name. Call yours {path}.skops.")
     if Path(path).suffix.lower() in JOBLIB_SUFFIXES:
         raise ValueError(f"{path}: save writes skops files. Name it .skops, or use joblib.dump.")
-    compression = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
-    write_atomically(Path(path).expanduser(), _skops().dumps(model, compression=compression))
+    model = saveable(model)
+    content = _skops().dumps(model, compression=ZIP_DEFLATED if compress else ZIP_STORED)
+    if compress and is_bomb(io.BytesIO(content), len(content)):
+        content = _skops().dumps(model)  # what `load` would refuse is stored as it is
+    write_atomically(Path(path).expanduser(), content)
 
 
+@overload
+def load(path: Literal["english"], *, trusted: Sequence[str] = ()) -> MBTIClassifier: ...
+@overload
+def load(path: str | os.PathLike[str], *, trusted: Sequence[str] = ()) -> Any: ...
 def load(path: str | os.PathLike[str], *, trusted: Sequence[str] = ()) -> Any:
     """Return the model in a skops file, or the ready model.
 
@@ -55,7 +64,8 @@ def load(path: str | os.PathLike[str], *, trusted: Sequence[str] = ()) -> Any:
         A file that `save` wrote; or the string "english", for the fitted `MBTIClassifier` that
         comes with mbtikit.
     trusted : sequence of str, default=()
-        Types to accept besides mbtikit's and those that skops trusts. The error names any others.
+        Types to accept besides mbtikit's, scikit-learn's and those that skops trusts. The error
+        names any others.
 
     Examples
     --------
@@ -73,14 +83,13 @@ def load(path: str | os.PathLike[str], *, trusted: Sequence[str] = ()) -> Any:
             f"{path} is not a skops file, or is cut short. A joblib file can run code, so it is "
             "opened only by joblib.load, or on the command line if it is named .joblib."
         )
-    ours = [f"mbtikit.{name}" for name in mbtikit.__all__]
     try:
-        with zipfile.ZipFile(file) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        check_unpacked_size("It", size, file.stat().st_size)
-        return _skops().load(file, trusted=[*ours, *trusted])
+        if is_bomb(file, file.stat().st_size):
+            raise ValueError("It would take far more memory than a model of its size does.")
+        return _skops().load(file, trusted=[*trusted_types(), *trusted])
     except Exception as error:  # a damaged file can fail in any way
-        raise ValueError(f"{path} cannot be loaded as a model. {error}") from error
+        cause = str(error) or type(error).__name__
+        raise ValueError(f"{path} cannot be loaded as a model. {cause}") from error
 
 
 def _skops() -> ModuleType:

@@ -69,7 +69,7 @@ class ClassicalClassifier(Classifier, TextModel):
     @fit_method
     def fit(
         self,
-        X: UsersLike | TrainingFeatures,
+        X: UsersLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
@@ -85,7 +85,9 @@ class ClassicalClassifier(Classifier, TextModel):
         rows, rng = rows.relabel(target.codes), random_generator(self.random_state)
         (class_weight,) = weights_by_trait(self.class_weight, target)
         features = self._keep_features(
-            self.training_features(given, rows.groups) if isinstance(given, Users) else given
+            given
+            if isinstance(given, TrainingFeatures)
+            else self.training_features(given, rows.groups)
         )
         self._fit_head(features.matrix, rows, class_weight, rng)
         prior = prior_log_odds(self.class_weight, target, rows.weights)

@@ -47,31 +47,34 @@ class Features(NamedTuple):
         return cls(matrix, np.diff(matrix.indptr))
 
 
-@dataclass(frozen=True)
-class TrainingFeatures:
+@dataclass(frozen=True, kw_only=True)
+class TrainingFeatures(Users):
     """All that a classical model's `fit` makes of X without the labels, for several to share."""
 
     extractor: FeatureExtractor
-    users: Users
     groups: np.ndarray
     matrix: Matrix
     scripts: list[str]
 
-    def __len__(self) -> int:
-        return len(self.users)
-
     @classmethod
     def fit(cls, extractor: FeatureExtractor, X: Users, groups: np.ndarray) -> TrainingFeatures:
         users = extractor.read(X)
-        return cls(extractor, users, groups, extractor.fit_masked(users), scripts_in(users))
+        return cls(
+            users.posts,
+            users.offsets,
+            extractor=extractor,
+            groups=groups,
+            matrix=extractor.fit_masked(users),
+            scripts=scripts_in(users),
+        )
 
     @functools.cached_property
     def trials(self) -> tuple[Trials, Features]:
-        trials, excerpts = Trials.of(self.users, np.arange(len(self.users)))
+        trials, excerpts = Trials.of(self, np.arange(len(self)))
         cut = self.extractor.transform_masked(excerpts)
         matrix = trial_matrix(self.extractor, self.matrix, cut, trials, self.groups)
         return trials, Features.of(
-            matrix, lambda: np.r_[self.users.sizes()[trials.whole_rows], excerpts.sizes()]
+            matrix, lambda: np.r_[self.sizes()[trials.whole_rows], excerpts.sizes()]
         )
 
 

@@ -1,8 +1,8 @@
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
@@ -10,6 +10,7 @@ from mbtikit._core.calibration_fit import fit_calibration
 from mbtikit._core.estimator import RandomState, fit_method, public
 from mbtikit._core.rows import training_set
 from mbtikit._core.scoring import paired_scores
+from mbtikit._core.sklearn_bases import RegressorMixin
 from mbtikit._core.target import Target
 from mbtikit._core.users import UsersLike
 from mbtikit.classical._ridge_model import Encoder, RidgeModel
@@ -80,9 +81,13 @@ class TraitRegressor(RegressorMixin, RidgeModel):
             self.read(X), Target.read_scores(y), sample_weight, groups
         )
         self.target_ = target.without_users()
+        # The fit works in units of about each trait's range. A power of two rounds nothing.
+        units = 2.0 ** np.frexp(np.ptp(target.matrix, axis=0))[1]
+        target = replace(target, profiles=target.profiles / units)
         means = np.average(target.matrix, 0, rows.weights)
         trials, _, scores = self._fit_ridge(users, target, rows)
-        self.calibration_ = fit_calibration(trials, scores, target, rows, means, "even")
+        calibration = fit_calibration(trials, scores, target, rows, means, "even")
+        self.calibration_ = calibration.times(units)
         return self
 
     def predict(self, X: UsersLike) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What the command line knows of the ready model."""
 
 from collections.abc import Iterable, Iterator
+from typing import cast
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from mbtikit._core.ragged import offsets_of
 from mbtikit.classical._mbti import MBTIClassifier
 from mbtikit.text._counting.lexicon import positions_in
 from mbtikit.text._counting.words import find_words
+from mbtikit.text._vectorizer import PostVectorizer
 
 # The figures are those of docs/ready-model.md.
 WORTH = (
@@ -24,9 +26,10 @@ def english_only(
     model: MBTIClassifier, batches: Iterable[list[list[str]]]
 ) -> Iterator[list[list[str]]]:
     """Leave no posts to users of another language, where look-alike words would pass for habits."""
+    known_words = cast(PostVectorizer, model.features_[0]).terms_
     for batch in batches:
         words = find_words(model.readable(batch), _PLAIN_WORD, True, keep_clauses=False)
-        is_known = (positions_in(words.vocabulary, model.features_[0].terms_) >= 0)[words.ids]
+        is_known = (positions_in(words.vocabulary, known_words) >= 0)[words.ids]
         bounds = words.post_offsets[words.user_offsets]
         n_known = np.diff(offsets_of(is_known)[bounds])
         is_english = n_known >= _LEAST_SHARE_OF_KNOWN_WORDS * np.diff(bounds)

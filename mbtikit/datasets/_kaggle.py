@@ -3,10 +3,12 @@ from typing import Any
 
 from mbtikit._core.extras import require
 from mbtikit.datasets._load_users import load_users
+from mbtikit.datasets._result import loader
 
 _DATASET, _FILE = "datasnaek/mbti-type", "mbti_1.csv"
 
 
+@loader
 def fetch_kaggle_mbti(*, return_X_y: bool = False) -> Any:
     """Download Kaggle's `datasnaek/mbti-type`, 8,675 forum users, and load it.
 

@@ -18,7 +18,7 @@ from mbtikit.datasets._labels import read_target
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.options import ColumnKey, ColumnKeys, Options
 from mbtikit.datasets._reading.table import Column, Table
-from mbtikit.datasets._result import Labels, Reading
+from mbtikit.datasets._result import Labels, Reading, loader
 
 _GENDERS = {"female": "female", "f": "female", "male": "male", "m": "male", "bot": "bot"}
 _NUMBERS = rules.Rule(
@@ -30,6 +30,7 @@ _LINE_BREAK = re.compile(r"(?i)<(?:br|/p|/div|/li)\s*/?>;?")
 _TAG = re.compile(r"</?[A-Za-z][^<>]*>")
 
 
+@loader
 def load_pan(
     folder: str | os.PathLike[str],
     *,

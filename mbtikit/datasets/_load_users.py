@@ -4,9 +4,11 @@ from typing import Any, Literal
 import pandas as pd
 
 from mbtikit.datasets._reading.options import SOURCE, ColumnKey, ColumnKeys, Options
+from mbtikit.datasets._result import loader
 from mbtikit.datasets._users import read_users
 
 
+@loader
 def load_users(
     source: str | os.PathLike[str] | pd.DataFrame,
     *,

@@ -1,6 +1,6 @@
 """Fit a classifier that we know nothing about, as a wrapper or an evaluation must."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -39,13 +39,13 @@ def for_trait(estimator: BaseEstimator, trait: int, target: Target) -> BaseEstim
 
     def by_position(weights: Any) -> Any:
         is_numbered = (
-            target.kind == "types" and isinstance(weights, dict) and set(weights) <= {0, 1}
+            target.kind == "types" and isinstance(weights, Mapping) and set(weights) <= {0, 1}
         )
         return weights if is_numbered else weights_by_trait(weights, target)[trait]
 
     member = clone(estimator)
     for part in parts_of(member):
-        if isinstance(weights := part.get_params(deep=False).get("class_weight"), dict | list):
+        if isinstance(weights := part.get_params(deep=False).get("class_weight"), Mapping | list):
             part.set_params(class_weight=by_position(weights))
         for grid in grids_of(part):
             names = [name for name in grid if name.endswith("class_weight")]

@@ -7,7 +7,7 @@ from joblib.parallel import LokyBackend, get_active_backend
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import log_softmax
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_extraction import text
 from sklearn.pipeline import FeatureUnion, Pipeline
@@ -22,6 +22,7 @@ from mbtikit._core.classifier import TraitClassifier
 from mbtikit._core.estimator import fit_method, public
 from mbtikit._core.mbti import types_hint
 from mbtikit._core.rows import Rows, merge_copies, training_set
+from mbtikit._core.sklearn_bases import MetaEstimatorMixin
 from mbtikit._core.target import Target
 from mbtikit._core.text_or_numbers import count_rows, is_numeric
 from mbtikit._core.users import Users, UsersLike, user_chunks

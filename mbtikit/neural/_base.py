@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from mbtikit._core import rules
 from mbtikit._core.calibration import Calibration, Scores
@@ -48,7 +47,7 @@ _ARCHITECTURE = (
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
+class NeuralClassifier(TraitClassifier, NetworkModel):
     """A head for each trait, trained jointly, if y is types or a table; else one head.
 
     A subclass supplies the starting weights, the tokens and the network. It is a dataclass too,
@@ -121,7 +120,6 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
         return held_out
 
     @fit_method
-    @with_callbacks
     @advice_on_gpu_memory()
     def fit(
         self,
@@ -164,9 +162,11 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
                 self._unlearned(X_val, len(users)), y_val, self.target_
             )
         self._remember(material.users.take(material.train))
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        self._train(material, rng, {"estimator": self, "X": X, "y": y, "metadata": weights})
+        self._train(material, rng)
         return self
+
+    def _n_epochs(self) -> int:
+        return self.max_epochs
 
     def _has_learned(self, users: Users, n_training_users: int) -> np.ndarray:
         """Say from which users the parts that a warm start keeps have learned."""
@@ -207,10 +207,8 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
         if before != now:
             raise ValueError(f"A warm start needs the earlier fit's labels, {before}; got {now}.")
 
-    def _train(self, material: Material, rng: np.random.Generator, task: dict[str, Any]) -> None:
-        """Train the network and calibrate the model. The callbacks are told of `task`."""
-        context = self._init_callback_context(max_subtasks=self.max_epochs)
-        context.call_on_fit_task_begin(**task)
+    def _train(self, material: Material, rng: np.random.Generator) -> None:
+        """Train the network and calibrate the model."""
         heads = heads_of(material.target, material.rows, self.class_weight)
         is_warm = self._is_warm()
         earlier: list[dict[str, Any]] = self.history_ if is_warm else []
@@ -241,19 +239,16 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
             self.best_epoch_ = done + trainer.best_epoch
 
         def supervise(run_epoch: Callable[[], None]) -> bool:
-            epoch = context.subcontext("epoch").call_on_fit_task_begin(**task)
+            epoch = self._task.begin_epoch()
             run_epoch()
             keep_history()
-            return epoch.call_on_fit_task_end(
-                **task, reconstruction_attributes=lambda: {"weights_": deepcopy(network.arrays())}
-            )
+            return epoch.end(lambda: {"weights_": deepcopy(network.arrays())})
 
         trainer.supervisor = supervise
         trainer.run(self._checkpoint(trainer))
         keep_history()
         self.weights_ = network.arrays()
         self._calibrate(material, None if trainer.best_epoch else probe, prior)
-        context.call_on_fit_task_end(**task, reconstruction_attributes={})
 
     def _calibrate(self, material: Material, probe: Probe | None, prior: np.ndarray) -> None:
         """A kept probe learns its heads and cut-offs from all users, and else validation does."""
@@ -276,9 +271,3 @@ class NeuralClassifier(CallbackSupportMixin, TraitClassifier, NetworkModel):
         harmless = ("verbose", "checkpoint_dir", "random_state", "model_name")
         settings = {k: v for k, v in self.get_params().items() if k not in harmless}
         return Checkpoint(self.checkpoint_dir, trainer.fingerprint(repr(settings)))
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        if "weights_" in state:
-            state.pop("_skl_callbacks", None)  # a saved model holds no one's code
-        return state

@@ -8,7 +8,6 @@ from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 lazy import torch
@@ -16,6 +15,7 @@ lazy import torch
 from mbtikit._core import rules
 from mbtikit._core.calibration import Scores
 from mbtikit._core.ragged import owners_of
+from mbtikit._core.sklearn_bases import TransformerMixin
 from mbtikit._core.users import Users, UsersLike, user_chunks
 from mbtikit.neural._corpus import Corpus
 from mbtikit.text._model import TextModel
@@ -49,6 +49,7 @@ class NetworkModel(TransformerMixin, TextModel):
     _bytes_per_chunk = 1_000_000
     device: str
     precision: Precision
+    weights_: dict[str, np.ndarray]
 
     def _corpus(self, users: Users) -> Corpus:
         raise NotImplementedError

@@ -129,7 +129,7 @@ def _stands_alone(own: dict[str, Any], backbone: Backbone) -> bool:
 
 def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return the values that are set, each under its dotted path."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, dict):
             flat |= _flat(value, f"{prefix}{key}.")

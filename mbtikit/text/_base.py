@@ -5,11 +5,11 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import TransformerMixin
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core.estimator import Estimator, fit_method
+from mbtikit._core.sklearn_bases import TransformerMixin
 from mbtikit._core.users import Users, check_users
 from mbtikit.text._masking import MASK
 from mbtikit.text._masking.reading import read_users
@@ -127,6 +127,10 @@ class FeatureExtractor(TransformerMixin, MasksText):
         """Return the features of the one user who wrote these posts, split by post and word."""
         check_is_fitted(self)
         return self._as_fitted()._split_features(self.read(posts))
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Return the name of each feature."""
+        raise NotImplementedError
 
     def term_weights(self, coef: np.ndarray) -> pd.Series:
         """Turn a weight for each feature into one for each term, if the features have terms."""

@@ -1,17 +1,24 @@
 """Validation users of one's own, warm starts, callbacks and vectors, in every neural estimator."""
 
 import copy
-import inspect
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logit
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.callback import ScoringMonitor
+from sklearn.callback import FitCallback, ScoringMonitor
+from sklearn.model_selection import GridSearchCV
 
-from mbtikit import LSTMClassifier, MBTIClassifier, TransformerMDClassifier, recipes
+from mbtikit import (
+    LSTMClassifier,
+    MBTIClassifier,
+    MultiTraitWrapper,
+    TransformerMDClassifier,
+    recipes,
+)
 from mbtikit._core.mbti import poles_of
 from mbtikit.datasets import make_users
 from mbtikit.neural._torch.training.trainer import Trainer
@@ -33,13 +40,9 @@ def fused(backbone):
     return TransformerMDClassifier(model_name=backbone(), precision="float32", verbose=0)
 
 
-class StopAfter:
+class StopAfter(FitCallback):
     def __init__(self, epochs):
         self.epochs, self.logged = epochs, []
-
-    def setup(self, estimator, context): ...
-    def teardown(self, estimator, context): ...
-    def on_fit_task_begin(self, estimator, context): ...
 
     def on_fit_task_end(self, estimator, context):
         if context.task_name == "epoch":
@@ -133,15 +136,29 @@ def test_a_callback_logs_each_epoch_and_stops_the_fit(model):
 
 
 def test_scikit_learns_monitor_scores_each_epoch(fused):
-    # scikit-learn 1.10 renames the monitor's parameter and its table.
-    scoring = next(iter(inspect.signature(ScoringMonitor).parameters))
-    monitor = ScoringMonitor(**{scoring: "accuracy"})
-    fused.set_params(max_epochs=2).set_callbacks(monitor).fit(*TRAIN)
-    logs = monitor.get_logs()
-    table = logs.data_as_pandas if hasattr(logs, "data") else logs.train_scores_as_pandas
-    scores = table.query("task_name == 'epoch'").accuracy
+    monitor = ScoringMonitor(scoring_train="accuracy")
+    fused.set_params(max_epochs=2).set_callbacks(monitor).fit(*TRAIN, np.ones(len(TRAIN[0])))
+    scores = monitor.get_logs().train_scores_as_pandas.query("task_name == 'epoch'").accuracy
     assert len(scores) == 2
     assert scores.min() > 0.5
+
+
+def test_the_monitor_is_given_the_validation_users(fused):
+    monitor = ScoringMonitor(scoring_val="accuracy")
+    with config_context(enable_metadata_routing=True):
+        fused.set_params(max_epochs=2, patience=None).set_callbacks(monitor)
+        fused.fit(*TRAIN, **VALIDATION)
+    scores = monitor.get_logs().val_scores_as_pandas.set_index("task_name").accuracy
+    assert scores.index.value_counts().to_dict() == {"epoch": 2, "fit": 1}
+    assert scores["fit"] == np.mean(fused.predict(X[40:]) == Y[40:])
+
+
+def test_weights_are_routed_to_a_network_inside_a_wrapped_search():
+    network = LSTMClassifier(embedding_size=4, hidden_size=4, max_epochs=1, verbose=0)
+    model = MultiTraitWrapper(GridSearchCV(network, {"dropout": [0]}, cv=2, error_score="raise"))
+    even, uneven = np.ones(len(TRAIN[0])), np.arange(1.0, len(TRAIN[0]) + 1)
+    first, second = (model.fit(*TRAIN, w).predict_trait_proba(X[40:]) for w in (even, uneven))
+    assert abs(first - second).max() > 0.01
 
 
 def test_the_bar_shows_the_validation_f1(fused, monkeypatch):
