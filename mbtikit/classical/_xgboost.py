@@ -1,8 +1,7 @@
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-lazy from xgboost import Booster
 
 from mbtikit._core import rules
 from mbtikit._core.class_weights import ClassWeight, TraitWeight
@@ -139,7 +138,7 @@ class TfidfXGBClassifier(ClassicalClassifier):
 
 
 class _Trees(NamedTuple):
-    booster: Booster
+    booster: Any
 
     def scores(self, features: Matrix) -> np.ndarray:
         margins = self.booster.inplace_predict(features, predict_type="margin")

@@ -15,7 +15,7 @@ class MeanDifference(LinearClassifier):
         self.mask, self.random_state = mask, random_state
 
     def _solve(self, features, rows, class_weight, rng):
-        first, second = (np.asarray(features[rows.labels == c].mean(axis=0)) for c in (0, 1))
+        first, second = (features[rows.labels == c].mean(axis=0)[None] for c in (0, 1))
         return Linear(second - first, np.zeros(1))
 
 

@@ -63,7 +63,7 @@ def test_pooling_by_word_damps_repeats(trained):
 
 def test_a_hub_repository(trained, monkeypatch):
     files = {("someone/vectors", "model.bin"): trained[1]}
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *name: files[name])
+    monkeypatch.setattr("mbtikit.text._vectors.files.hf_hub_download", lambda *name: files[name])
     embedded = SubwordEmbedder(vectors="someone/vectors").fit_transform(["the"])
     np.testing.assert_allclose(embedded[0], trained[0].get_word_vector("the"), atol=1e-6)
 
