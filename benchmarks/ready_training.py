@@ -7,8 +7,10 @@ reasons for its rules.
 import re
 import sys
 from collections import Counter
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
@@ -16,9 +18,9 @@ import mbtikit
 from mbtikit._core.mbti import poles_of
 from mbtikit._core.saving import READY_FILE
 from mbtikit._core.users import check_users
-from mbtikit.classical._ridge_model import _BLOCKS, _favouring_rare_terms
+from mbtikit.classical._ridge_fit import Blocks, RidgeFeatures, fit_features
 from mbtikit.datasets import load_users
-from mbtikit.text._counting.lexicon import entries_of, lexicon_of
+from mbtikit.text._counting.vocabulary import entries_of, lexicon_of
 from mbtikit.text._seen_users import hashes_of
 
 FEWEST_AUTHORS = 20
@@ -93,27 +95,21 @@ def without_words(post, words):
     return _WORD.sub(lambda word: " " if word[0].lower() in words else word[0], post)
 
 
-class _CommonTermsOnly(mbtikit.MBTIClassifier):
-    """Learns only terms that many `authors` wrote, not on the forum alone, and no `names`."""
-
-    def _fit_features(self, users, n_authors):
-        blocks, _ = super()._fit_features(users, n_authors)
-        # Removing a word joins its neighbours in a pair that no one wrote.
-        as_written, on_forum = self._blocks(self.read(self.authors.posts)), self.authors.on_forum
-        for vectorizer, block, written in zip(self.features_, blocks, as_written, strict=True):
-            writers = np.minimum(block.count_nonzero(axis=0), written.count_nonzero(axis=0))
-            is_shared = block[on_forum].count_nonzero(axis=0) <= MOST_FORUM_SHARE * writers
-            terms = vectorizer.get_feature_names_out()
-            is_name = np.array([term.strip() in self.names for term in terms])
-            kept = np.flatnonzero((writers >= FEWEST_AUTHORS) & is_shared & ~is_name)
-            vectorizer.terms_ = lexicon_of(entries_of(vectorizer.terms_).take(kept))
-            vectorizer.idf_ = vectorizer.idf_[kept]
-            vectorizer.min_df = vectorizer.settings_["min_df"] = FEWEST_AUTHORS
-        blocks = self._blocks(users)
-        return blocks, [
-            gain * _favouring_rare_terms(block, vectorizer.idf_)
-            for (_, gain), block, vectorizer in zip(_BLOCKS, blocks, self.features_, strict=True)
-        ]
+def common_terms_only(authors, names, users, *options):
+    """As `fit_features`, but only terms that many wrote, not on the forum alone, and no `names`."""
+    vectorizers, blocks, gains = fit_features(users, *options)
+    # Removing a word joins its neighbours in a pair that no one wrote.
+    as_written = Blocks.of(vectorizers, vectorizers[0].read(authors.posts)).matrices
+    for vectorizer, block, written in zip(vectorizers, blocks, as_written, strict=True):
+        writers = np.minimum(block.count_nonzero(axis=0), written.count_nonzero(axis=0))
+        is_shared = block[authors.on_forum].count_nonzero(axis=0) <= MOST_FORUM_SHARE * writers
+        terms = vectorizer.get_feature_names_out()
+        is_name = np.array([term.strip() in names for term in terms])
+        kept = np.flatnonzero((writers >= FEWEST_AUTHORS) & is_shared & ~is_name)
+        vectorizer.terms_ = lexicon_of(entries_of(vectorizer.terms_).take(kept))
+        vectorizer.idf_ = vectorizer.idf_[kept]
+        vectorizer.min_df = vectorizer.settings_["min_df"] = FEWEST_AUTHORS
+    return RidgeFeatures(vectorizers, Blocks.of(vectorizers, users).matrices, gains)
 
 
 def site_weights(authors):
@@ -126,17 +122,13 @@ def site_weights(authors):
 
 
 def train(authors):
-    trainer = _CommonTermsOnly()
-    trainer.authors, trainer.names = authors, forum_words(authors) | {"com"}
+    names = forum_words(authors) | {"com"}
     # These leave the text itself, so that no piece of them is learned either.
     cleaned = [
-        [without_words(without_addresses(post), trainer.names) for post in posts]
-        for posts in authors.posts
+        [without_words(without_addresses(post), names) for post in posts] for posts in authors.posts
     ]
-    trainer.fit(cleaned, authors.types, site_weights(authors))
-    del trainer.authors, trainer.names
-    model = mbtikit.MBTIClassifier()
-    vars(model).update(vars(trainer))
+    with patch("mbtikit.classical._mbti.fit_features", partial(common_terms_only, authors, names)):
+        model = mbtikit.MBTIClassifier().fit(cleaned, authors.types, site_weights(authors))
     # People will bring the posts as they are, and one Reddit file without the other.
     files = check_users([*authors.first_files(), *filter(None, authors.later_files())])
     model.user_hashes_ = np.unique(hashes_of(files), axis=0)

@@ -16,7 +16,6 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.common import folds, header, row, take, timed, trait_scores
 from benchmarks.peers import TUNED_PEER, plain_masking
 from mbtikit import TRAITS, MBTIClassifier, TransformerMDClassifier
-from mbtikit._core.calibration_fit import fit_calibration
 from mbtikit._core.mbti import letters_of, poles_of
 from mbtikit.datasets import load_users
 
@@ -24,10 +23,10 @@ from mbtikit.datasets import load_users
 class BothWays(TransformerMDClassifier):
     """Also works out what ``word_features=False`` would give, whose network is the same."""
 
-    def _calibrated_on(self, held_out, material):
-        given = held_out.trials, held_out.scores, material.target, material.rows
-        self.own_calibration_ = fit_calibration(*given, self.calibration_.prior)
-        return super()._calibrated_on(held_out, material)
+    def _mix_in_words(self, validation, split, earlier_words):
+        self._calibrate(validation.scores, split)
+        self.own_calibration_ = self.calibration_
+        return super()._mix_in_words(validation, split, earlier_words)
 
     def both(self, X):
         users, model = self.readable(X), copy.copy(self)

@@ -11,7 +11,7 @@ CPU the baseline is fastest at one user a pass, the default.
 import argparse
 import resource
 import tempfile
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,10 +26,9 @@ from mbtikit import TransformerMDClassifier
 from mbtikit._core.mbti import poles_of
 from mbtikit._core.rows import training_set
 from mbtikit._core.target import Target
+from mbtikit._engine.corpus import select_posts
+from mbtikit._engine.trainer import Plan, Trainer, head_targets
 from mbtikit.datasets import load_users
-from mbtikit.neural._corpus import select_posts
-from mbtikit.neural._heads import heads_of
-from mbtikit.neural._torch.training.trainer import Plan, Trainer
 
 POSTS, LENGTH = 50, 70
 
@@ -98,9 +97,8 @@ def time_prediction(file, model, X, users_per_pass):
 def trainer_of(model, X, y):
     """Return a trainer that goes on from a fitted model, reading every post of X."""
     users, target, rows = training_set(model.read(X), Target.read(y), None, None)
-    heads, everyone = heads_of(target, rows, model.class_weight), np.arange(len(users))
-    settings = {field.name: getattr(model, field.name) for field in fields(Plan)}
-    plan = Plan(**settings | {"sampled_posts": None, "dropout": 0.0, "schedule": "constant"})
+    heads, everyone = head_targets(target, rows, model.class_weight), np.arange(len(users))
+    plan = replace(Plan.of(model), sampled_posts=None, dropout=0.0, schedule="constant")
     network, corpus = model._network(model.weights_), model._corpus(users)
     return Trainer(network, corpus, heads, (everyone, everyone[:0]), plan, np.random.default_rng(0))
 

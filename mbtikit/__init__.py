@@ -1,7 +1,7 @@
 """scikit-learn estimators that predict a person's MBTI type from their posts."""
 
 # Each name loads on first use, so that `mbtikit --help` need not wait for scikit-learn.
-lazy from . import datasets, evaluation, inspection, metrics, recipes
+lazy from . import base, datasets, evaluation, inspection, metrics, recipes
 lazy from ._core.mbti import TRAITS, TYPES
 lazy from ._core.saving import load as load
 lazy from ._core.saving import save as save
@@ -16,10 +16,10 @@ lazy from .meta._multitrait import MultiTraitWrapper
 lazy from .neural._concat import TransformerConcatClassifier
 lazy from .neural._hierarchical import HierarchicalGRUClassifier
 lazy from .neural._lstm import LSTMClassifier
-lazy from .neural._post_encoder import PostEncoder
 lazy from .neural._transformer_md import TransformerMDClassifier
 lazy from .text._embedder import SubwordEmbedder
 lazy from .text._normalizer import PostNormalizer
+lazy from .text._post_encoder import PostEncoder
 lazy from .text._type_masker import TypeMasker
 lazy from .text._vectorizer import PostVectorizer
 
@@ -46,6 +46,7 @@ __all__ = [
     "TransformerConcatClassifier",
     "TransformerMDClassifier",
     "TypeMasker",
+    "base",
     "datasets",
     "evaluation",
     "inspection",

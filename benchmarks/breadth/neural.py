@@ -13,7 +13,7 @@ import mbtikit
 from benchmarks.breadth.calls import mask_posts
 from benchmarks.neural_speed import PaddedLSTM
 from benchmarks.padded import twin
-from mbtikit.neural._torch.devices import Hardware
+from mbtikit._engine.devices import Hardware
 
 _WINDOWS_PER_BATCH = 50
 

@@ -14,10 +14,6 @@ class Scores(NamedTuple):
     values: np.ndarray
     evidence: np.ndarray
 
-    @classmethod
-    def joined(cls, parts: list[Scores]) -> Scores:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
 
 class Assessment(NamedTuple):
     """What a model makes of some users.
@@ -28,7 +24,7 @@ class Assessment(NamedTuple):
         The log-odds of each two-class trait's second answer, or of each of more classes; or a
         regressor's scores.
     evidence : ndarray of shape (n_users,)
-        How much text the model recognised, in its own unit. With 0, the outputs are the prior.
+        How much text the model recognised, in its own unit. With 0, the outputs are the base rate.
     gains : ndarray of shape (n_users, n_outputs)
         How much the user's features count in each output, 1 being as `coef_` says.
     """
@@ -45,8 +41,9 @@ class Calibration:
 
     `centers`, `slopes` and `ceilings` are (lengths, outputs): they were measured at each of the
     ascending amounts of `evidence`, and are interpolated between those. Without any such amounts,
-    their one row holds for all text. A user with no evidence gets the `prior`, if there is one.
-    `exclusive` says that the outputs are rival classes, so that only their differences count.
+    their one row holds for all text. A user with no evidence gets the base rate, if there
+    is one; saved models call it `prior`. `exclusive` says that the outputs are rival classes, so
+    that only their differences count.
     """
 
     evidence: np.ndarray
@@ -59,11 +56,11 @@ class Calibration:
 
     @classmethod
     def fixed(
-        cls, prior: np.ndarray | None, slope: float = 1.0, center: float = 0.0
+        cls, base_rate: np.ndarray | None, slope: float = 1.0, center: float = 0.0
     ) -> Calibration:
         """Treat every amount of text alike. By default the scores stay as they are."""
         centers, slopes, ceilings = np.reshape([center, slope, np.inf], (3, 1, 1))
-        return cls(np.empty(0), centers, slopes, ceilings, np.zeros(1), prior)
+        return cls(np.empty(0), centers, slopes, ceilings, np.zeros(1), base_rate)
 
     def times(self, factors: np.ndarray) -> Calibration:
         """Return the calibration whose outputs are this one's times `factors`."""
@@ -94,6 +91,6 @@ class Calibration:
         steps = np.arange(len(self.evidence))
         place = np.interp(np.log(nearest), np.log(self.evidence), steps)
         mix = np.maximum(1 - abs(place[:, None] - steps), 0)
-        # Past the lengths that were tried, certainty grows as the root of the text, and levels off.
+        # Past the lengths measured, certainty grows as the root of the text, and levels off.
         growth = np.sqrt(3 * evidence / (evidence + 2 * nearest))
         return mix @ self.centers, mix @ self.slopes * growth[:, None], mix @ self.ceilings

@@ -11,26 +11,26 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, ndtr, softmax
 
-from mbtikit._core.calibration import Calibration, Scores
+from mbtikit._core.calibration import Calibration
+from mbtikit._core.out_of_fold import TEXT_SHARES, HeldOutScores
 from mbtikit._core.rows import Rows
 from mbtikit._core.target import Target
-from mbtikit._core.trials import TEXT_SHARES, Trials
 
-#: Where the cut-offs lie: where macro-F1 is "best", at "even" odds before the prior is added, or
-#: at the model's "own" zero.
+#: Where the cut-offs lie: where macro-F1 is "best", at "even" odds before the base rate is added,
+#: or at the model's "own" zero.
 Cutoffs = Literal["best", "even", "own"]
 
 _FEWEST_AUTHORS = 8
 _FEWEST_AUTHORS_PER_CLASS = 3
-_FEWEST_TRIALS_TO_COUNT = 200
+_FEWEST_TEXTS_TO_COUNT = 200
 # A correlation of this many standard errors is taken to be half luck.
 _DOUBTFUL_ERRORS = 2.0
-# Folds of fewer authors sway each other so much that luck is at least twice as strong.
+# With fewer authors than this, the folds' errors are so linked that luck counts at least double.
 _AUTHORS_FOR_STEADY_FOLDS = 75
 # Scores no better than chance keep their direction, but with next to no confidence.
 _LEAST_CORRELATION = 0.01
 _WIDEST_GAP_IN_SPREADS = 6
-# A score far beyond any that was tried comes from another kind of text, not from a clearer case.
+# A score far beyond any held-out user's comes from another kind of text, not from a clearer case.
 _FARTHEST_SPREADS = 6
 _SMALLEST_SPREAD = 1e-6
 # With no held-out users to go by, the highest odds grow by one for this many training authors.
@@ -45,50 +45,50 @@ class _Lengths(NamedTuple):
     spreads: np.ndarray
     #: The correlation with the same users' whole scores: the share of their skill that is left.
     fidelity: np.ndarray
-    #: For each length, the (trials, outputs) standard scores.
+    #: For each length, the (texts, outputs) standard scores.
     standard: list[np.ndarray]
 
 
 def fit_calibration(
-    trials: Trials,
-    scores: Scores,
+    held_out: HeldOutScores,
     target: Target,
     rows: Rows,
-    prior: np.ndarray,
+    base_rate: np.ndarray,
     cutoffs: Cutoffs = "best",
 ) -> Calibration:
-    """Calibrate ``target.columns()``, given held-out scores; trials of no evidence are ignored."""
+    """Calibrate ``target.columns()``. `base_rate` is the output for a user without any text."""
     exclusive = target.kind == "labels" and len(target.classes) > 2
-    values = scores.values.astype(np.float64)
+    values = held_out.values.astype(np.float64)
     if exclusive:
         values = values - values.mean(axis=1, keepdims=True)
-    readable = np.flatnonzero(scores.evidence > 0)
-    trials, scores = trials.take(readable), Scores(values[readable], scores.evidence[readable])
-    is_whole = trials.lengths == 0
-    tested, truth = rows.take(trials.whole_rows), target.columns()[trials.whole_rows]
-    offset = prior if cutoffs == "even" else np.zeros_like(prior)
-    ceilings = np.full((1, len(prior)), np.log(1.5 + rows.n_authors / _AUTHORS_PER_UNTESTED_ODDS))
+    held_out = held_out._replace(values=values).where(held_out.evidence > 0)
+    whole = held_out.whole()
+    tested, truth = rows.take(whole.rows), target.columns()[whole.rows]
+    offset = base_rate if cutoffs == "even" else np.zeros_like(base_rate)
+    ceilings = np.full(
+        (1, len(base_rate)), np.log(1.5 + rows.n_authors / _AUTHORS_PER_UNTESTED_ODDS)
+    )
     if tested.n_authors < _FEWEST_AUTHORS:
-        usual = np.median(scores.evidence[is_whole], keepdims=True) if len(tested) else np.empty(0)
+        usual = np.median(whole.evidence, keepdims=True) if len(tested) else np.empty(0)
         slopes = np.full((1, 1), float(target.kind != "scores"))
-        return Calibration(usual, np.zeros((1, 1)), slopes, ceilings, offset, prior, exclusive)
-    lengths = _measure_lengths(trials, scores, rows.weights, exclusive)
+        return Calibration(usual, np.zeros((1, 1)), slopes, ceilings, offset, base_rate, exclusive)
+    lengths = _measure_lengths(held_out, rows.weights, exclusive)
     standard = lengths.standard[-1]
-    # No run of right answers makes the next one surer than its length allows.
+    # Even n right answers in a row only justify odds of n + 1 to one.
     tested_ceiling = np.log(1 + tested.n_authors)
     if target.kind == "scores":
         thresholds, ceilings[:] = np.zeros(1), np.inf
         slopes = _regression_slopes(standard, truth, tested, lengths.fidelity)
     elif exclusive:
         thresholds, slope = _fit_classes(standard, truth, tested, lengths, offset, cutoffs)
-        slopes, ceilings[:] = slope * lengths.fidelity, tested_ceiling + np.log(len(prior) - 1)
+        slopes, ceilings[:] = slope * lengths.fidelity, tested_ceiling + np.log(len(base_rate) - 1)
     else:
         thresholds, slopes, is_tested = _fit_traits(standard, truth, tested, lengths, cutoffs)
         ceilings[:, is_tested] = tested_ceiling
     ceilings = np.clip(_FARTHEST_SPREADS * slopes, _SMALLEST_SPREAD, ceilings)
     centers = (lengths.means + thresholds * lengths.spreads) * (cutoffs != "own")
     slopes = slopes / lengths.spreads
-    return Calibration(lengths.evidence, centers, slopes, ceilings, offset, prior, exclusive)
+    return Calibration(lengths.evidence, centers, slopes, ceilings, offset, base_rate, exclusive)
 
 
 def best_cutoff(scores: np.ndarray, positive: np.ndarray, rows: Rows) -> float:
@@ -98,13 +98,12 @@ def best_cutoff(scores: np.ndarray, positive: np.ndarray, rows: Rows) -> float:
     return float(mean + spread * separation.best_threshold()) if separation else 0.0
 
 
-def skill(trials: Trials, scores: Scores, target: Target, rows: Rows) -> float:
+def skill(held_out: HeldOutScores, target: Target, rows: Rows) -> float:
     """Return the mean correlation of whole users' held-out scores with ``target.columns()``."""
-    tested = np.flatnonzero((trials.lengths == 0) & (scores.evidence > 0))
+    tested, _, values, _ = held_out.where(held_out.evidence > 0).whole()
     if not len(tested):
         return 0.0
-    truth, weights = target.columns()[trials.rows[tested]], rows.weights[trials.rows[tested]]
-    return float(_correlation(scores.values[tested], truth, weights).mean())
+    return float(_correlation(values, target.columns()[tested], rows.weights[tested]).mean())
 
 
 def log_loss(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
@@ -129,19 +128,16 @@ def _doubted(correlation: np.ndarray | float, n_authors: float) -> np.ndarray:
     return np.tanh(strength**3 / (strength**2 + luck))
 
 
-def _measure_lengths(
-    trials: Trials, scores: Scores, weights: np.ndarray, exclusive: bool
-) -> _Lengths:
-    whole = np.zeros((len(weights), scores.values.shape[1]))
-    whole[trials.whole_rows] = scores.values[trials.lengths == 0]
+def _measure_lengths(held_out: HeldOutScores, weights: np.ndarray, exclusive: bool) -> _Lengths:
+    whole = np.zeros((len(weights), held_out.values.shape[1]))
+    whole[held_out.whole().rows] = held_out.whole().values
     measured: list[tuple[np.ndarray, ...]] = []
     standard = []
     for length in range(len(TEXT_SHARES)):
-        chosen = trials.lengths == length
-        values, rows = scores.values[chosen], trials.rows[chosen]
+        rows, _, values, amounts = held_out.where(held_out.lengths == length)
         if len(rows) < _FEWEST_AUTHORS:
             break
-        evidence = np.median(scores.evidence[chosen])
+        evidence = np.median(amounts)
         if measured and evidence >= measured[-1][0]:
             continue
         mean, spread = _moments(values, weights[rows])
@@ -170,11 +166,11 @@ class _Separation(NamedTuple):
     @classmethod
     def of(cls, standard: np.ndarray, positive: np.ndarray, rows: Rows) -> _Separation | None:
         """Return None if a class has too few authors to tell."""
-        sizes = [len(np.unique(rows.groups[positive == side])) for side in (0, 1)]
+        sizes = [len(np.unique(rows.groups[positive == answer])) for answer in (0, 1)]
         if min(sizes) < _FEWEST_AUTHORS_PER_CLASS or sum(sizes) < _FEWEST_AUTHORS:
             return None
         share = float(np.average(positive, weights=rows.weights))
-        # Unequal classes tell as much as this many authors in equal ones.
+        # The effective sample size: unequal classes tell less than equal ones.
         as_if_even = 4 * sizes[0] * sizes[1] / sum(sizes)
         skill = _doubted(_correlation(standard, positive, rows.weights), as_if_even)
         return cls(share, np.maximum(skill, _LEAST_CORRELATION) / np.sqrt(share * (1 - share)))
@@ -213,7 +209,7 @@ def _fit_traits(
     # Short text has lopsided scores, so where there are enough of them, the shares are counted.
     below = np.mean(standard <= thresholds[-1], axis=0)
     for length, short in enumerate(lengths.standard[:-1]):
-        if cutoffs == "best" and len(short) >= _FEWEST_TRIALS_TO_COUNT:
+        if cutoffs == "best" and len(short) >= _FEWEST_TEXTS_TO_COUNT:
             thresholds[length] = list(map(np.quantile, short.T, below))
     return thresholds, slopes, np.array(list(map(bool, separations)))
 

@@ -1,7 +1,6 @@
 """From log-odds to labels: what all classifiers share."""
 
 import warnings
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +10,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core.calibration import Assessment
-from mbtikit._core.estimator import Estimator
-from mbtikit._core.mbti import types_hint
+from mbtikit._core.mbti import Types, types_hint
 from mbtikit._core.scoring import Answers
 from mbtikit._core.sklearn_bases import ClassifierMixin
 from mbtikit._core.target import Target
 from mbtikit._core.users import UsersLike
 
-# Log-odds that stand for certainty, and the least that still name a side.
+# Log-odds that stand for certainty, and the least that still favour one answer.
 CERTAIN = 50.0
 BARELY = 1e-9
 
@@ -27,32 +25,29 @@ class NoEvidenceWarning(UserWarning):
     """Some users have no text that the model can read."""
 
 
-class Predictor(Estimator):
-    """A classifier or a regressor, whose every answer derives from `assess`."""
+def warned_outputs(assessment: Assessment) -> np.ndarray:
+    """Return the outputs, with one warning if some users had no text to go by."""
+    outputs, evidence, _ = assessment
+    if len(blank := np.flatnonzero(evidence == 0)):
+        warnings.warn(
+            f"{len(blank)} of {len(evidence)} users (the first is row {blank[0]}) have no text "
+            "that this model can read, so their answers rest on no evidence.",
+            NoEvidenceWarning,
+            stacklevel=3,
+        )
+    return outputs
+
+
+class LabelClassifierMixin(ClassifierMixin):
+    """Turns the log-odds of `assess` into labels and probabilities, with one head for all."""
 
     target_: Target
-
-    def assess(self, X: UsersLike) -> Assessment:
-        """Return the users' log-odds or scores, and how much evidence stands behind them."""
-        raise NotImplementedError
-
-    def _outputs(self, X: UsersLike) -> np.ndarray:
-        outputs, evidence, _ = self.assess(X)
-        if len(blank := np.flatnonzero(evidence == 0)):
-            warnings.warn(
-                f"{len(blank)} of {len(evidence)} users (the first is row {blank[0]}) have no text "
-                "that this model can read, so their answers rest on no evidence.",
-                NoEvidenceWarning,
-                stacklevel=2,
-            )
-        return outputs
-
-
-class Classifier(ClassifierMixin, Predictor):
-    """A classifier with one head over the labels, unless it is a `TraitClassifier`."""
-
     #: Whether there is a two-class head for each trait, and not one head over the labels.
     per_trait_: bool
+
+    def assess(self, X: UsersLike) -> Assessment:
+        """Return the users' log-odds, and how much evidence stands behind them."""
+        raise NotImplementedError
 
     def _wants_traits(self) -> bool:
         return False
@@ -82,7 +77,7 @@ class Classifier(ClassifierMixin, Predictor):
 
     def predict(self, X: UsersLike) -> np.ndarray:
         """Return each user's most probable label, or row of labels, spelt as in y."""
-        outputs = self._outputs(X)
+        outputs = warned_outputs(self.assess(X))
         if self.target_.kind == "table":
             return self.target_.spell(self._positions(outputs))
         return self.target_.classes[self._class_scores(outputs).argmax(axis=1)]
@@ -90,7 +85,7 @@ class Classifier(ClassifierMixin, Predictor):
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: UsersLike) -> np.ndarray | list[np.ndarray]:
         """Return each user's probability of each of `classes_`; for a table, a list by trait."""
-        outputs = self._outputs(X)
+        outputs = warned_outputs(self.assess(X))
         if self.target_.kind == "table":
             by_trait = zip(self._decisive(outputs).T, self.classes_, strict=True)
             return [expit(np.outer(odds, [-1, 1][-len(seen) :])) for odds, seen in by_trait]
@@ -124,10 +119,10 @@ class Classifier(ClassifierMixin, Predictor):
         return scores
 
 
-class TraitClassifier(Classifier):
-    """A classifier with a head for each trait, if y is types or a table."""
+class TraitClassifierMixin(LabelClassifierMixin):
+    """The same with a head for each trait, if y is types or a table."""
 
-    types: Sequence[str] | None
+    types: Types
 
     def _wants_traits(self) -> bool:
         return True
@@ -146,7 +141,7 @@ class TraitClassifier(Classifier):
             )
         if not self.per_trait_:
             raise ValueError("This model has one head over whole types, and none for the traits.")
-        return self._outputs(X)
+        return warned_outputs(self.assess(X))
 
     def predict_traits(self, X: UsersLike) -> np.ndarray:
         """Return (n_users, n_traits) answers. Letters may spell a type that training lacked."""

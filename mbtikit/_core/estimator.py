@@ -6,28 +6,81 @@ import inspect
 import tempfile
 from annotationlib import Format
 from collections.abc import Callable, Hashable
-from typing import Any, ClassVar, Self, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, cast, dataclass_transform
 
 import numpy as np
-from sklearn.callback import with_callbacks
+from sklearn import get_config
+from sklearn.callback import CallbackContext, with_callbacks
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import process_routing
 
-from mbtikit._core.callbacks import FitTask
 from mbtikit._core.migrations import upgraded
 from mbtikit._core.records import packed, settings_of, unpacked
-from mbtikit._core.rules import Rule
+from mbtikit._core.rules import RandomState, rules_of
 from mbtikit._core.sklearn_bases import BaseEstimator, CallbackSupportMixin
 
 FORMAT_VERSION = 2
 
-type RandomState = int | np.random.RandomState | None
+
+@dataclass(frozen=True)
+class FitTask:
+    """A fit or one of its epochs, with the data and the metadata that each hook is given."""
+
+    context: CallbackContext
+    at_begin: dict[str, Any]
+    at_end: dict[str, Any]
+
+    @classmethod
+    def begin(cls, estimator: Any, arguments: dict[str, Any], n_epochs: int) -> Self:
+        """Start a fit that was called with these `arguments`."""
+        context = estimator._init_callback_context(max_subtasks=n_epochs)
+        data = {"estimator": estimator, "X": arguments.get("X"), "y": arguments.get("y")}
+        names = ("sample_weight", "groups", "X_val", "y_val")
+        metadata = {name: arguments[name] for name in names if arguments.get(name) is not None}
+        first = last = metadata
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(estimator, "fit", **metadata).callback
+            first, last = routed.on_fit_task_begin, routed.on_fit_task_end
+        task = cls(context, data | {"metadata": first}, data | {"metadata": last})
+        context.call_on_fit_task_begin(**task.at_begin)
+        return task
+
+    def begin_epoch(self) -> Self:
+        context = self.context.subcontext("epoch").call_on_fit_task_begin(**self.at_begin)
+        return replace(self, context=context)
+
+    def end(self, unfinished: Callable[[], dict[str, Any]] = dict) -> bool:
+        """Say whether to stop. `unfinished` gives the attributes that the estimator still lacks."""
+        return self.context.call_on_fit_task_end(
+            **self.at_end, reconstruction_attributes=unfinished
+        )
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+def parameters[Class: type](cls: Class) -> Class:
+    """Make an estimator's annotated attributes, and its bases', the parameters of its constructor.
+
+    They are keyword-only, and `fit` checks each against its annotation.
+    """
+    dataclass(kw_only=True, eq=False, repr=False)(cls)
+    return cls
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+def public[Class: type](cls: Class) -> Class:
+    """As `parameters`; and save instances as ``mbtikit.Name``, so that they outlive file moves."""
+    module, first_line = _PublicModule("mbtikit"), vars(parameters(cls))["__firstlineno__"]
+    module.home, cls.__module__ = cls.__module__, module
+    cls.__firstlineno__ = first_line  # type: ignore[attr-defined]
+    return cls
 
 
 class _PublicModule(str):
     """The name "mbtikit", under which `sys.modules` finds the module that holds a class's source.
 
-    pickle and skops save the text of a class's `__module__`, which must outlive file moves.
-    `inspect.getsource` and `typing.get_type_hints` look it up, and need the real file.
+    skops saves `__module__` and has no hook to save another name. With a plain string there,
+    `inspect.getsource`, IPython's ``??`` and doctest would look in ``__init__.py``.
     """
 
     home: str
@@ -38,16 +91,11 @@ class _PublicModule(str):
     def __eq__(self, other: object) -> bool:
         return other in (self.home, str(self))
 
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return str, (str(self),)
-
-
-def public[Class: type](cls: Class) -> Class:
-    """Save instances under the class's public path, so that they outlive file moves."""
-    module, first_line = _PublicModule("mbtikit"), vars(cls).get("__firstlineno__")
-    module.home, cls.__module__ = cls.__module__, module
-    cls.__firstlineno__ = first_line  # type: ignore[attr-defined]
-    return cls
 
 
 def fit_method[Method: Callable[..., Any]](fit: Method) -> Method:
@@ -94,14 +142,13 @@ def draw_seed(rng: np.random.Generator) -> int:
 
 
 class Estimator(CallbackSupportMixin, BaseEstimator):
-    """Base of every public estimator.
+    """Base of every estimator. Each masks the text that it is given.
 
     What is saved is the parameters and the fitted attributes, whose names end in an underscore.
     Anything derived from those for speed goes in `_prepared`, which is never saved.
     """
 
-    # Each class lists the rules for the parameters that it introduces.
-    _rules: ClassVar[dict[str, Rule]] = {}
+    masks_its_input = True
     #: The fit in progress, as callbacks see it.
     _task: FitTask
 
@@ -110,10 +157,7 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         return 0
 
     def _check_params(self) -> None:
-        rules: dict[str, Rule] = {}
-        for cls in reversed(type(self).__mro__):
-            rules.update(vars(cls).get("_rules", {}))
-        for name, rule in rules.items():
+        for name, rule in rules_of(cast(Any, type(self))).items():
             rule.check(f"{type(self).__name__}'s {name}", getattr(self, name))
 
     @functools.cached_property
@@ -122,7 +166,6 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
 
     def _start_fit(self) -> None:
         self.__dict__.pop("_prepared", None)
-        self.__dict__.pop("_keeps_typography", None)
         self.settings_ = settings_of(self.get_params(deep=False))
 
     def _as_fitted(self) -> Self:

@@ -1,4 +1,4 @@
-"""Open a compressed file, and write a file whole or not at all."""
+"""Files: the names that have a meaning, the compressed kinds, and writing one whole."""
 
 import bz2
 import errno
@@ -12,6 +12,9 @@ from compression import zstd
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+READY_MODEL = "english"
+JOBLIB_SUFFIXES = (".joblib", ".pkl")
 
 DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,

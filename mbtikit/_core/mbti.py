@@ -6,8 +6,11 @@ A *pole* is 1 for a trait's first letter (E, S, T, J) and 0 for its second.
 import re
 from collections.abc import Sequence
 from itertools import product
+from typing import Annotated, Any
 
 import numpy as np
+
+from mbtikit._core.rules import Rule
 
 TRAITS = ("EI", "SN", "TF", "JP")
 TYPES = tuple(sorted("".join(letters) for letters in product(*TRAITS)))
@@ -62,9 +65,11 @@ def types_of(labels: np.ndarray, types: Sequence[str] | None, name: str = "y") -
     return np.char.upper(labels)
 
 
-def checked_types(types: Sequence[str]) -> list[str]:
-    """Return the `types` argument in upper case."""
+def _are_types(types: Any) -> bool:
     upper = [str(label).upper() for label in types] if np.ndim(types) == 1 else []
-    if not upper or not set(upper) <= set(TYPES) or len(set(upper)) < len(upper):
-        raise ValueError(f"types must be a sequence of distinct MBTI types; got {types!r}.")
-    return upper
+    return bool(upper) and len(set(upper) & set(TYPES)) == len(upper)
+
+
+TYPE_LIST = Rule("a sequence of distinct MBTI types", _are_types)
+#: The type that each integer label stands for.
+type Types = Annotated[Sequence[str], TYPE_LIST] | None

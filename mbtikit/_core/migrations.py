@@ -27,7 +27,6 @@ _RENAMED_IN_FORMAT_2 = {
     "intercept_": "raw_intercept_",
 }
 _NO_HASHES = np.zeros((0, 4), np.uint64)
-_LEARNED_NOTHING = ("PostNormalizer", "TypeMasker")
 
 
 def upgraded(cls: type, state: State, version: int) -> State:
@@ -39,8 +38,8 @@ def _from_format_1(cls: type, old: State) -> State:
     defaults = {name: each.default for name, each in inspect.signature(cls).parameters.items()}
     state = defaults | {_RENAMED_IN_FORMAT_2.get(name, name): value for name, value in old.items()}
     is_fitted = any(name.endswith("_") for name in old)
-    if is_fitted or cls.__name__ in _LEARNED_NOTHING:
-        state["_keeps_typography"] = True
+    if "word_vectors_" in state:
+        state["tries_lower_case_"] = False
     if is_fitted and state.get("precision") == "auto" and state["device"] in ("auto", "cpu"):
         state["precision"] = "float32"  # what "auto" meant on a CPU
     if "word_features" in state:
@@ -106,7 +105,7 @@ def _drop_weightless_outputs(state: State, present: np.ndarray) -> None:
 
 
 def _add_calibration(state: State) -> None:
-    """Give the same answers as before: in any script, and for users without text too."""
+    """Give the same answers as before: for any script, and for users without text too."""
     state["scripts_"] = None
     if "estimators_" in state:
         state["prior_"] = None

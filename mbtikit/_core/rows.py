@@ -1,17 +1,29 @@
-"""Labels, weights and author groups of the training rows, and splits that respect them."""
+"""The training rows' labels, weights and authors, and splits that respect them."""
 
 import warnings
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import BaseCrossValidator
 
-from mbtikit._core.class_weights import TraitWeight
 from mbtikit._core.ragged import bytes_of, factorize, owners_of
+from mbtikit._core.rules import POSITIVE, instance_of, one_of
 from mbtikit._core.target import Target
-from mbtikit._core.text_or_numbers import count_rows, take_rows
-from mbtikit._core.users import Users
+from mbtikit._core.users import Users, count_rows, take_rows
+
+type ClassWeight = Annotated[
+    Literal["auto", "balanced"] | Mapping[Any, float] | list[Mapping[Any, float]] | None,
+    one_of("auto", "balanced", None) | instance_of("a dict, or a list of them", Mapping, list),
+]
+#: The same for one trait; a dict is keyed by position among the trait's answers.
+type TraitWeight = Literal["auto", "balanced"] | dict[int, float] | None
+
+# Log-odds too small to show, which still break a tie in favour of the commoner answer.
+_TIE_BREAK = 1e-8
+_RAREST_SHARE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -91,10 +103,10 @@ class Rows:
         return [(train, test) for train, test in splits if len(test)]
 
     def hold_out(
-        self, fraction: float, rng: np.random.Generator, barred: np.ndarray | None = None
+        self, fraction: float, rng: np.random.Generator, barred: np.ndarray | slice = slice(0)
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return stratified (train, validation) rows. Authors of `barred` rows stay in training."""
-        free = np.flatnonzero(~np.isin(self.groups, [] if barred is None else self.groups[barred]))
+        free = np.flatnonzero(~np.isin(self.groups, self.groups[barred]))
         rank, held = self.take(free).spread(rng), np.zeros(len(self), bool)
         fraction = fraction * (len(self) / max(len(free), 1))
         held[free] = np.floor((rank + 1) * fraction) > np.floor(rank * fraction)
@@ -193,3 +205,58 @@ def _first_alike(items: np.ndarray, owners: np.ndarray, n_owners: int) -> np.nda
     np.add.at(sums, owners, marks[items])
     _, first, same = np.unique(sums, return_index=True, return_inverse=True)
     return first[same]
+
+
+def weights_by_trait(class_weight: ClassWeight, target: Target) -> list[TraitWeight]:
+    """Key a dict of answers, or a list with a dict for each trait, by the answers' positions."""
+    if not isinstance(class_weight, Mapping | list):
+        return [class_weight] * len(target.names)
+    target.require_known_answers()
+    if isinstance(class_weight, Mapping):
+        weights = _checked(class_weight, target, target.answers)
+        return [_by_position(weights, answers) for answers in target.answers]
+    if len(class_weight) != len(target.names) or not all(
+        isinstance(w, Mapping) for w in class_weight
+    ):
+        raise ValueError(
+            f"class_weight, as a list, needs a dict for each of {target.names}; got {class_weight}."
+        )
+    return [
+        _by_position(_checked(weights, target, [answers]), answers)
+        for weights, answers in zip(class_weight, target.answers, strict=True)
+    ]
+
+
+def base_log_odds(class_weight: ClassWeight, target: Target, weights: np.ndarray) -> np.ndarray:
+    """Return the log-odds of each of ``target.columns()`` before any text is read."""
+    by_output = []
+    by_trait = zip(weights_by_trait(class_weight, target), target.answers, strict=True)
+    for (given, answers), codes in zip(by_trait, target.matrix.T, strict=True):
+        shares = np.bincount(codes, weights, len(answers)) / weights.sum()
+        logs = np.log(np.maximum(shares, _RAREST_SHARE))
+        if isinstance(given, str):
+            logs *= _TIE_BREAK
+        elif given:
+            logs += np.log([given[position] for position in range(len(answers))])
+        by_output.append(np.diff(logs) if len(answers) == 2 else logs)
+    return np.concatenate(by_output)
+
+
+def _checked(
+    weights: Mapping[Any, float], target: Target, answers: list[np.ndarray]
+) -> Mapping[Hashable, float]:
+    for label, weight in weights.items():
+        POSITIVE.check(f"class_weight[{label!r}]", weight)
+    if target.kind == "types":
+        weights = {str(letter).upper(): weight for letter, weight in weights.items()}
+    known = dict.fromkeys(answer for each in answers for answer in each.tolist())
+    # As in scikit-learn, a fold may lack a weighted class if it has a weight for all the others.
+    lacks_class = target.kind == "labels" and known.keys() <= weights.keys()
+    if (unknown := [label for label in weights if label not in known]) and not lacks_class:
+        kind = "trait letters" if target.kind == "types" else "labels"
+        raise ValueError(f"class_weight names {unknown}, but the {kind} are {list(known)}.")
+    return weights
+
+
+def _by_position(weights: Mapping[Hashable, float], answers: np.ndarray) -> dict[int, float]:
+    return {position: weights.get(answer, 1.0) for position, answer in enumerate(answers.tolist())}

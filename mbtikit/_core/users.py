@@ -1,16 +1,18 @@
-"""The one input check: whatever users pass as X becomes flat posts and offsets."""
+"""The one check of X: users become flat posts and offsets, unless X is a table of numbers."""
 
 import re
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from mbtikit._core import limits
 from mbtikit._core.ragged import bytes_of, join, offsets_of, owners_of, ranges, runs_within
@@ -209,3 +211,35 @@ def _fault(value: Any) -> str:
     else:
         cure = "Use '' where there is no text, as in X.fillna('')."
     return f"{reprlib.repr(value)} ({type(value).__name__}), not text. {_USER_FORMS} {cure}"
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    if isinstance(X, Users):
+        return X.take(rows)
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X.tocsr()[rows] if sparse.issparse(X) else getattr(X, "iloc", X)[rows]
+
+
+def is_numeric(X: Any) -> bool:
+    """Say whether X is a 2-D table of numbers, which holds no text to mask."""
+    if sparse.issparse(X):
+        return True
+    if isinstance(X, list | tuple):
+        return bool(X) and all(_is_numeric_row(row) for row in X)
+    if len(getattr(X, "shape", ())) != 2:
+        return False
+    values = np.asarray(X)
+    return values.dtype.kind in "biuf" or is_numeric(list(values))
+
+
+def _is_numeric_row(row: Any) -> bool:
+    return (
+        isinstance(row, list | tuple | np.ndarray)
+        and len(row) > 0
+        and all(isinstance(value, Number | np.bool_) for value in row)
+    )

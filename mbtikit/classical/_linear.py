@@ -1,25 +1,38 @@
 """Models that are one weight for each output and feature."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mbtikit._core.calibration import Calibration
-from mbtikit._core.class_weights import TraitWeight
-from mbtikit._core.logistic import Linear
-from mbtikit._core.rows import Rows
-from mbtikit.classical._base import ClassicalClassifier
-from mbtikit.classical._features import Matrix
+from mbtikit.classical._base import FeatureClassifier
 from mbtikit.text._base import FeatureExtractor
 
 
-class LinearWeights:
-    """The solver's weights are kept as they are, and the calibration beside them."""
+class LinearHead(NamedTuple):
+    """(outputs, features) weights and an intercept for each output.
+
+    As in scikit-learn, two classes share one output, which is positive for the second.
+    """
+
+    coef: np.ndarray
+    intercept: np.ndarray
+
+    def scores(self, features: Any) -> np.ndarray:
+        return features @ self.coef.T + self.intercept
+
+
+class LinearModelMixin:
+    """Keeps a `LinearHead` as it was solved, and shows its calibrated weights."""
 
     features_: Any
-    raw_coef_: np.ndarray
-    raw_intercept_: np.ndarray
     calibration_: Calibration
+
+    def keep_head(self, head: LinearHead) -> None:
+        self.raw_coef_, self.raw_intercept_ = head
+
+    def fitted_head(self) -> LinearHead:
+        return LinearHead(self.raw_coef_, self.raw_intercept_)
 
     @property
     def coef_(self) -> np.ndarray:
@@ -37,18 +50,5 @@ class LinearWeights:
         return self.features_ if isinstance(self.features_, list) else [self.features_], self.coef_
 
 
-class LinearClassifier(LinearWeights, ClassicalClassifier):
-    """A subclass needs only its parameters and `_solve`."""
-
-    def _solve(
-        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
-    ) -> Linear:
-        raise NotImplementedError
-
-    def _fit_head(
-        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
-    ) -> None:
-        self.raw_coef_, self.raw_intercept_ = self._solve(features, rows, class_weight, rng)
-
-    def _head(self) -> Linear:
-        return Linear(self.raw_coef_, self.raw_intercept_)
+class LinearClassifier(LinearModelMixin, FeatureClassifier):
+    """Base of a linear method. A subclass needs only `solve`, which returns a `LinearHead`."""

@@ -1,40 +1,40 @@
-from collections.abc import Sequence
-from copy import deepcopy
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit._core import rules
 from mbtikit._core.calibration import Scores
 from mbtikit._core.calibration_fit import Cutoffs, fit_calibration
-from mbtikit._core.class_weights import ClassWeight, prior_log_odds
-from mbtikit._core.classifier import TraitClassifier
-from mbtikit._core.estimator import RandomState, fit_method, public
-from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.classifier import TraitClassifierMixin
+from mbtikit._core.estimator import Estimator, fit_method, public
+from mbtikit._core.mbti import Types
+from mbtikit._core.out_of_fold import CalibrationTexts, HeldOutScores
+from mbtikit._core.rows import ClassWeight, Rows, base_log_odds, training_set
+from mbtikit._core.rules import (
+    PositiveFloat,
+    RandomState,
+)
 from mbtikit._core.target import Target
-from mbtikit._core.trials import Trials
 from mbtikit._core.users import Users, UsersLike, check_users
+from mbtikit.classical._linear import LinearModelMixin
 from mbtikit.classical._prior import (
-    PRIOR,
     Prior,
     blend_weights,
-    check_questions,
-    fitted_prior,
+    load_prior,
     prior_scores,
-    refuse_seen_users,
     seen_by,
 )
-from mbtikit.classical._ridge_model import Encoder, RidgeModel
-from mbtikit.meta._questions import unwrap
+from mbtikit.classical._ridge_fit import Blocks, Encoder, fit_features, fit_ridge
+from mbtikit.meta._nesting import unwrap
+from mbtikit.text._base import TextModelMixin
 from mbtikit.text._masking import Mask
+from mbtikit.text._scripts import scripts_in
 from mbtikit.text._seen_users import are_among, hashes_of
 
 
 @public
-class MBTIClassifier(TraitClassifier, RidgeModel):
+class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Estimator):
     """The recommended model: accurate without tuning, quick, and with no download.
 
     It is linear in TF-IDF words, word pairs and character 4-grams. The penalty, the cut-offs and
@@ -97,26 +97,13 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
     array(['INTP'], dtype='<U4')
     """
 
-    _rules = {"class_weight": rules.CLASS_WEIGHT, "prior": PRIOR}
-
-    def __init__(
-        self,
-        *,
-        prior: Prior = None,
-        encoder: Encoder = None,
-        alpha: float | Literal["auto"] = "auto",
-        class_weight: ClassWeight = "auto",
-        mask: Mask = "types",
-        types: Sequence[str] | None = None,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.prior = prior
-        self.encoder = encoder
-        self.alpha = alpha
-        self.class_weight = class_weight
-        self.mask = mask
-        self.types = types
-        self.random_state = random_state
+    prior: Prior = None
+    encoder: Encoder = None
+    alpha: PositiveFloat | Literal["auto"] = "auto"
+    class_weight: ClassWeight = "auto"
+    mask: Mask = "types"
+    types: Types = None
+    random_state: RandomState = 0
 
     @fit_method
     def fit(
@@ -135,21 +122,27 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
             self.read(given), self._read_target(y), sample_weight, groups
         )
         target = self._keep_target(target)
-        base_odds = prior_log_odds(self.class_weight, target, rows.weights)
-        self.prior_model_: BaseEstimator | None = None
-        # Of the text as given, which `mask` may change beyond recognition.
+        base_rate = base_log_odds(self.class_weight, target, rows.weights)
+        self.prior_model_ = None if self.prior is None else load_prior(self.prior, target, given)
+        # The hashes are of the text as given, which `mask` may change beyond recognition.
         weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(given))
         self.user_hashes_ = hashes_of(given.take(np.flatnonzero(weights)))
-        if self.prior is not None:
-            self.prior_model_ = deepcopy(fitted_prior(self.prior))
-            check_questions(self.prior_model_, target)
-            refuse_seen_users(self.prior_model_, given, "The prior")
-        trials, excerpts, scores = self._fit_ridge(users, target, rows)
-        if self.prior is not None:
-            texts = users.take(trials.whole_rows).followed_by(excerpts)
-            scores = self._fit_blend(trials, texts, target, rows, scores)
+
+        features = fit_features(users, rows.n_authors, self.encoder, self.mask)
+        self.features_, self.scripts_ = features.extractors, scripts_in(users)
+        self.evidence_unit_ = "terms"  # a model of format 1 counts characters
+
+        # One solve gives the weights, and the out-of-fold scores that the rest is fitted to.
+        texts = CalibrationTexts.of(users)
+        head, self.alpha_, held_out = fit_ridge(
+            features, texts, target, rows, self.alpha, self.random_state
+        )
+        self.keep_head(head)
+        if self.prior_model_ is not None:
+            held_out = self._blend_with_prior(held_out, texts.as_users(users), target, rows)
+
         cutoffs: Cutoffs = "best" if self.class_weight == "auto" else "even"
-        self.calibration_ = fit_calibration(trials, scores, target, rows, base_odds, cutoffs)
+        self.calibration_ = fit_calibration(held_out, target, rows, base_rate, cutoffs)
         return self
 
     def has_seen(self, X: UsersLike) -> np.ndarray:
@@ -168,34 +161,32 @@ class MBTIClassifier(TraitClassifier, RidgeModel):
         """The worth of a unit of the prior's log-odds, for a user who wrote a typical amount."""
         return self.raw_prior_coef_ * self.calibration_.slopes[-1]
 
-    def _fit_blend(
-        self, trials: Trials, texts: Users, target: Target, rows: Rows, own: Scores
-    ) -> Scores:
-        """Weigh the prior against the `own` scores of the trials' `texts`, and return the blend."""
-        tested, is_whole = trials.whole_rows, trials.lengths == 0
-        theirs = prior_scores(self.prior_model_, texts, target)
-        weights, self.raw_prior_coef_ = blend_weights(
-            own.values[is_whole],
-            theirs.values[is_whole],
-            target.columns()[tested],
-            rows.take(tested),
+    def _blend_with_prior(
+        self, own: HeldOutScores, texts: Users, target: Target, rows: Rows
+    ) -> HeldOutScores:
+        """Weigh the prior against this model's `own` scores of `texts`, and return the blend."""
+        theirs, whole = prior_scores(self.prior_model_, texts, target), own.whole()
+        own_weights, self.raw_prior_coef_ = blend_weights(
+            whole.values,
+            theirs.values[own.lengths == 0],
+            target.columns()[whole.rows],
+            rows.take(whole.rows),
         )
-        self.raw_coef_ *= weights[:, None]
-        own = own._replace(values=own.values * weights)
+        self.raw_coef_ *= own_weights[:, None]
         if not self.raw_prior_coef_.any():
             self.prior_model_ = None
-            return own
+            return own._replace(values=own.values * own_weights)
         scripts = getattr(unwrap(self.prior_model_)[1], "scripts_", None)
         self.scripts_ = sorted({*(self.scripts_ or []), *(scripts or [])})
-        return self._blended(own, theirs)
+        values = own.values * own_weights + self.raw_prior_coef_ * theirs.values
+        return own._replace(values=values, evidence=own.evidence + theirs.evidence)
 
     def _scores(self, users: Users) -> Scores:
-        own = super()._scores(users)
+        blocks = Blocks.of(self.features_, users)
+        values = self.fitted_head().scores(blocks)
+        evidence = blocks.count_terms() if self.evidence_unit_ == "terms" else users.sizes()
         if self.prior_model_ is None:
-            return own
+            return Scores(values, evidence)
         target = self.target_ if self.per_trait_ else self.target_.as_one_label()
-        return self._blended(own, prior_scores(self.prior_model_, users, target))
-
-    def _blended(self, own: Scores, theirs: Scores) -> Scores:
-        values = own.values + self.raw_prior_coef_ * theirs.values
-        return Scores(values, own.evidence + theirs.evidence)
+        theirs = prior_scores(self.prior_model_, users, target)
+        return Scores(values + self.raw_prior_coef_ * theirs.values, evidence + theirs.evidence)

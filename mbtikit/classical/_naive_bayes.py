@@ -1,14 +1,11 @@
 import numpy as np
 
-from mbtikit._core import rules
-from mbtikit._core.class_weights import ClassWeight, TraitWeight
-from mbtikit._core.estimator import RandomState, public
-from mbtikit._core.logistic import Linear
-from mbtikit._core.rows import Rows
-from mbtikit.classical._base import VECTORIZER
-from mbtikit.classical._features import Matrix
-from mbtikit.classical._linear import LinearClassifier
-from mbtikit.text._masking import Mask
+from mbtikit._core.estimator import public
+from mbtikit._core.rules import (
+    PositiveFloat,
+)
+from mbtikit.classical._base import Matrix
+from mbtikit.classical._linear import LinearClassifier, LinearHead
 from mbtikit.text._vectorizer import PostVectorizer
 
 
@@ -46,40 +43,22 @@ class NaiveBayesClassifier(LinearClassifier):
     ['calm', 'busy']
     """
 
-    _rules = {
-        "alpha": rules.POSITIVE,
-        "vectorizer": VECTORIZER,
-        "equalize": rules.BOOLEAN,
-    }
+    alpha: PositiveFloat = 1.0
+    vectorizer: PostVectorizer | None = None
+    equalize: bool = False
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        vectorizer: PostVectorizer | None = None,
-        class_weight: ClassWeight = "auto",
-        equalize: bool = False,
-        mask: Mask = "types",
-        random_state: RandomState = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.vectorizer = vectorizer
-        self.class_weight = class_weight
-        self.equalize = equalize
-        self.mask = mask
-        self.random_state = random_state
+    def gives_log_odds(self) -> bool:
+        return True
 
-    def _solve(
-        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
-    ) -> Linear:
-        if self.equalize:
-            features, rows = rows.equalized(features, rng)
+    def solve(
+        self, features: Matrix, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> LinearHead:
         # scikit-learn's own checks would take several times as long as this sum.
-        is_member = rows.labels[:, None] == np.unique(rows.labels)
-        weights = is_member * rows.class_weights(class_weight)[:, None]
+        is_member = labels[:, None] == np.unique(labels)
+        weights = is_member * weights[:, None]
         counts, totals = (features.T @ weights).T + self.alpha, weights.sum(axis=0)
         coef = np.log(counts / counts.sum(axis=1, keepdims=True))
         intercept = np.log(totals / totals.sum())
         if len(coef) == 2:
-            return Linear(np.diff(coef, axis=0), np.diff(intercept))
-        return Linear(coef, intercept)
+            return LinearHead(np.diff(coef, axis=0), np.diff(intercept))
+        return LinearHead(coef, intercept)

@@ -1,6 +1,8 @@
-"""Start from another model: what it says of our questions, and how far to trust that."""
+"""Start from another model: its scores for our traits, and how far to trust that."""
 
 import os
+from copy import deepcopy
+from typing import Annotated, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -13,44 +15,40 @@ from mbtikit._core.saving import load
 from mbtikit._core.target import Target
 from mbtikit._core.users import Users
 from mbtikit.meta._member_input import text_for
-from mbtikit.meta._nesting import steps_and_last
-from mbtikit.meta._questions import sides_of, target_of, through, unwrap
-from mbtikit.meta._side_scores import assess_sides
+from mbtikit.meta._member_scores import assess_binary
+from mbtikit.meta._nesting import binary_outputs, steps_and_last, target_of, through, unwrap
 
-type Prior = str | os.PathLike[str] | FrozenEstimator | None
-PRIOR = rules.NONE | rules.instance_of(
+_PRIOR = rules.instance_of(
     "'english', a saved model's path, or a fitted model in a FrozenEstimator",
-    str,
-    os.PathLike,
-    FrozenEstimator,
+    *(str, os.PathLike, FrozenEstimator),
 )
+type Prior = Annotated[str | os.PathLike[str] | FrozenEstimator, _PRIOR] | None
 
-# A trait's correlations move towards the mean of all traits', as if by this many more authors.
+# A trait's correlations are shrunk towards the traits' mean, as if by this many more authors.
 _AUTHORS_OF_POOLING = 300
-# The site's own words usually correlate with the labels up to this much, and reach half of its
-# square with this many authors.
+# What to expect of the new model before looking: a correlation with the labels of up to 0.4, and
+# half of that R² with 300 authors.
 _MOST_USUAL_SKILL, _AUTHORS_FOR_HALF = 0.4, 300
-# That belief weighs as much as this many answers, so that luck does not rule the words in or out.
-_ANSWERS_OF_BELIEF = 300
+# The measured correlation is shrunk towards that expectation, as if by this many more labels.
+_LABELS_OF_SHRINKAGE = 300
 _LEAST_CORRELATION, _MOST_OVERLAP = 0.02, 0.9
 _FEWEST_AUTHORS = 8
 _SMALLEST_SPREAD = 1e-6
 
 
-def fitted_prior(prior: str | os.PathLike[str] | FrozenEstimator) -> BaseEstimator:
-    return prior.estimator if isinstance(prior, FrozenEstimator) else load(prior)
-
-
-def check_questions(model: BaseEstimator, target: Target) -> None:
-    """Refuse a prior that does not answer what `target` asks."""
+def load_prior(prior: Any, target: Target, users: Users) -> BaseEstimator:
+    """Return a copy of the prior, if it predicts `target` and has seen none of the users."""
+    model = deepcopy(prior.estimator) if isinstance(prior, FrozenEstimator) else load(prior)
     if not (isinstance(model, BaseEstimator) and is_classifier(model)):
         raise ValueError(f"prior must be a classifier; got a {type(model).__name__}.")
-    theirs, ours = sides_of(target_of(unwrap(model)[1])), sides_of(target)
+    theirs, ours = binary_outputs(target_of(unwrap(model)[1])), binary_outputs(target)
     if not ours.items() <= theirs.items():
         raise ValueError(
             f"The prior predicts {str(theirs)[:200]}, but y asks for {str(ours)[:200]}. Give a "
             "prior that was trained on the same traits and labels."
         )
+    refuse_seen_users(model, users, "The prior")
+    return model
 
 
 def seen_by(model: BaseEstimator | None, users: Users) -> np.ndarray:
@@ -74,9 +72,9 @@ def refuse_seen_users(model: BaseEstimator, users: Users, name: str) -> None:
 def prior_scores(model: BaseEstimator, users: Users, target: Target) -> Scores:
     """Return the prior's scores for ``target.columns()``; without evidence, they are 0."""
     steps, predictor = unwrap(model)
-    outputs, evidence, _ = assess_sides(predictor, through(steps, text_for(model, users, "auto")))
+    outputs, evidence, _ = assess_binary(predictor, through(steps, text_for(model, users, "auto")))
     evidence = evidence * (np.diff(users.offsets) > 0)
-    columns = list(map(list(sides_of(target_of(predictor))).index, sides_of(target)))
+    columns = list(map(list(binary_outputs(target_of(predictor))).index, binary_outputs(target)))
     return Scores(outputs[:, columns] * (evidence > 0)[:, None], evidence)
 
 
@@ -100,7 +98,7 @@ def blend_weights(
         return _mean(each, n_authors, each.mean(), _AUTHORS_OF_POOLING)
 
     usual = _MOST_USUAL_SKILL * np.sqrt(n_authors / (n_authors + _AUTHORS_FOR_HALF))
-    own_skill = _mean(correlation(own, truth), n_authors * n_outputs, usual, _ANSWERS_OF_BELIEF)
+    own_skill = _mean(correlation(own, truth), n_authors * n_outputs, usual, _LABELS_OF_SHRINKAGE)
     own_skill = np.maximum(own_skill, _LEAST_CORRELATION)
     prior_skill = correlation(prior, truth)
     overlap = np.clip(correlation(own, prior), 0, _MOST_OVERLAP)

@@ -1,22 +1,28 @@
+from collections.abc import Callable
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.special import expit, softmax
 
-from mbtikit._core import rules
 from mbtikit._core.calibration import Calibration
-from mbtikit._core.class_weights import ClassWeight, TraitWeight, weights_by_trait
-from mbtikit._core.estimator import RandomState, fit_method, public, random_generator
-from mbtikit._core.logistic import Linear
-from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.estimator import fit_method, public, random_generator
+from mbtikit._core.ragged import offsets_of
+from mbtikit._core.rows import Rows, TraitWeight, training_set, weights_by_trait
+from mbtikit._core.rules import (
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+)
 from mbtikit._core.target import Target
 from mbtikit._core.users import UsersLike, check_users
-from mbtikit.classical._base import VECTORIZER
-from mbtikit.classical._features import Matrix
-from mbtikit.classical._linear import LinearClassifier
-from mbtikit.classical._sgd_steps import GRADIENTS, Descent
-from mbtikit.text._masking import Mask
+from mbtikit.classical._base import Matrix
+from mbtikit.classical._linear import LinearClassifier, LinearHead
 from mbtikit.text._vectorizer import PostVectorizer
+
+# The intercept's feature is 1 for everyone, so it oscillates at rates that suit sparse words.
+_FASTEST_INTERCEPT = 0.2
 
 
 @public
@@ -63,73 +69,41 @@ class BagOfWordsSGDClassifier(LinearClassifier):
     ['calm']
     """
 
-    _rules = {
-        "loss": rules.one_of(*GRADIENTS),
-        "alpha": rules.NON_NEGATIVE,
-        "learning_rate": rules.POSITIVE,
-        "schedule": rules.one_of("inverse", "constant"),
-        "batch_size": rules.integer(1),
-        "max_epochs": rules.integer(1),
-        "vectorizer": VECTORIZER,
-        "equalize": rules.BOOLEAN,
-    }
+    loss: Literal["softmax", "hinge"] = "softmax"
+    alpha: NonNegativeFloat = 0.0003
+    learning_rate: PositiveFloat = 30.0
+    schedule: Literal["inverse", "constant"] = "inverse"
+    batch_size: PositiveInt = 32
+    max_epochs: PositiveInt = 10
+    vectorizer: PostVectorizer | None = None
+    equalize: bool = False
 
-    def __init__(
-        self,
-        *,
-        loss: Literal["softmax", "hinge"] = "softmax",
-        alpha: float = 0.0003,
-        learning_rate: float = 30.0,
-        schedule: Literal["inverse", "constant"] = "inverse",
-        batch_size: int = 32,
-        max_epochs: int = 10,
-        vectorizer: PostVectorizer | None = None,
-        class_weight: ClassWeight = "auto",
-        equalize: bool = False,
-        mask: Mask = "types",
-        random_state: RandomState = 0,
-    ) -> None:
-        self.loss = loss
-        self.alpha = alpha
-        self.learning_rate = learning_rate
-        self.schedule = schedule
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.vectorizer = vectorizer
-        self.class_weight = class_weight
-        self.equalize = equalize
-        self.mask = mask
-        self.random_state = random_state
-
-    def _gives_log_odds(self) -> bool:
+    def gives_log_odds(self) -> bool:
         return self.loss == "softmax"
 
-    def _solve(
-        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
-    ) -> Linear:
-        return self._descend(features, rows, class_weight, rng).model()
+    def solve(
+        self, features: Matrix, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> LinearHead:
+        return self._descend(features, labels, weights, rng).model()
 
     def _fit_head(
         self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
     ) -> None:
-        self._keep_progress(self._descend(features, rows, class_weight, rng))
+        self._keep_progress(self._descend(*self._weighted(features, rows, class_weight, rng), rng))
         self.class_totals_: np.ndarray = np.bincount(rows.labels, rows.weights)
         self.feature_mean_, self.rows_seen_ = _mean(features), len(rows)
 
     def _descend(
-        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+        self, features: Matrix, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
     ) -> Descent:
-        blank = _blank(rows.labels.max() + 1, features.shape[1])
-        if self.equalize:
-            features, rows = rows.equalized(features, rng)
+        blank = _blank(labels.max() + 1, features.shape[1])
         descent = Descent(blank, features, _mean(features), self.loss, self.alpha, 0)
-        weights = rows.class_weights(class_weight)
         for _ in range(self.max_epochs):
-            self._run_epoch(descent, rows.labels, weights, rng)
+            self._run_epoch(descent, labels, weights, rng)
         return descent
 
     def _keep_progress(self, descent: Descent) -> None:
-        self.raw_coef_, self.raw_intercept_ = descent.model()
+        self.keep_head(descent.model())
         self.n_steps_ = descent.steps
 
     def _rate(self, step: int) -> float:
@@ -166,7 +140,8 @@ class BagOfWordsSGDClassifier(LinearClassifier):
                 )
             features = self.features_.transform_masked(self.read(users))
         else:
-            features = self._keep_features(self.training_features(users, rows.groups)).matrix
+            first = self.training_features(users, rows.groups)
+            self.features_, self.scripts_, features = first.extractor, first.scripts, first.matrix
             self._start_blank(classes, features.shape[1])
         target = self.target_.as_one_label()
         if unknown := set(np.ravel(given.y).tolist()) - set(target.classes.tolist()):
@@ -179,7 +154,7 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         # Centred on its own mean, a call with one user would have no features left.
         seen = self.rows_seen_ + len(rows)
         mean = self.feature_mean_ + (_mean(features) - self.feature_mean_) * len(rows) / seen
-        descent = Descent(self._head(), features, mean, self.loss, self.alpha, self.n_steps_)
+        descent = Descent(self.fitted_head(), features, mean, self.loss, self.alpha, self.n_steps_)
         self._run_epoch(descent, rows.labels, weights, random_generator(self.random_state))
         self._keep_progress(descent)
         self.class_totals_, self.feature_mean_, self.rows_seen_ = totals, mean, seen
@@ -189,7 +164,7 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         if classes is None:
             raise ValueError("The first partial_fit needs classes=, every label that will occur.")
         n_classes = len(self._keep_target(Target.read(classes)).classes)
-        self.raw_coef_, self.raw_intercept_ = _blank(n_classes, n_features)
+        self.keep_head(_blank(n_classes, n_features))
         self.calibration_ = Calibration.fixed(np.zeros(len(self.raw_intercept_)))
         self.class_totals_, self.feature_mean_ = np.zeros(n_classes), np.zeros(n_features)
         self.rows_seen_ = self.n_steps_ = 0
@@ -199,6 +174,103 @@ def _mean(features: Matrix) -> np.ndarray:
     return features.mean(axis=0, dtype=np.float64)
 
 
-def _blank(n_classes: int, n_features: int) -> Linear:
+def _blank(n_classes: int, n_features: int) -> LinearHead:
     n_outputs = 1 if n_classes == 2 else n_classes
-    return Linear(np.zeros((n_outputs, n_features)), np.zeros(n_outputs))
+    return LinearHead(np.zeros((n_outputs, n_features)), np.zeros(n_outputs))
+
+
+def _softmax_gradient(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return (expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)) - targets
+
+
+def _hinge_gradient(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    signs = 2 * targets - 1
+    return -signs * (signs * scores < 1)
+
+
+GRADIENTS = {"softmax": _softmax_gradient, "hinge": _hinge_gradient}
+
+
+class Descent:
+    """A linear model in training on `features`; `steps` counts its minibatches so far.
+
+    Steps are taken as if the features were centred on `mean`. The optimum is the same, but the
+    words that everyone writes no longer force a tiny learning rate.
+    """
+
+    def __init__(
+        self,
+        start: LinearHead,
+        features: sparse.csr_array,
+        mean: np.ndarray,
+        loss: str,
+        alpha: float,
+        steps: int,
+    ) -> None:
+        # In the weights' precision, or every step would convert them twice.
+        values = features.data.astype(np.float64), features.indices, features.indptr
+        self._features = sparse.csr_array(values, features.shape)
+        self._gradient, self._alpha, self._mean = GRADIENTS[loss], alpha, mean
+        self._overlaps = self._features @ self._mean
+        self._mean_overlap = self._mean @ self._mean
+        # The coefficients are _shrinkage * (_sparse - outer(_mean, _dense)), so that neither the
+        # penalty nor the centring has to touch every one of them at every step.
+        self._sparse = np.array(start.coef.T, np.float64, order="C")
+        self._dense = np.zeros(len(start.intercept))
+        self._shrinkage = 1.0
+        self._mean_score = self._mean @ self._sparse
+        self._centred_intercept = start.intercept + self._mean_score
+        self.steps = steps
+
+    def model(self) -> LinearHead:
+        coef = self._shrinkage * (self._sparse - np.outer(self._mean, self._dense))
+        return LinearHead(coef.T, self._centred_intercept - self._mean_score)
+
+    def run_epoch(
+        self,
+        batches: list[np.ndarray],
+        labels: np.ndarray,
+        weights: np.ndarray,
+        rate: Callable[[int], float],
+    ) -> None:
+        """Take a step on each batch of rows; `rate` is a function of the step's number."""
+        # Indexing a sparse matrix for each batch would take as long as the step.
+        shuffled = self._features[np.concatenate(batches)]
+        for rows, start in zip(batches, offsets_of(map(len, batches)).tolist(), strict=False):
+            bounds = shuffled.indptr[start : start + len(rows) + 1]
+            values = slice(bounds[0], bounds[-1])
+            parts = shuffled.data[values], shuffled.indices[values], bounds - bounds[0]
+            features = sparse.csr_array(parts, (len(rows), shuffled.shape[1]))
+            self._step(features, rows, labels[rows], weights[rows], rate(self.steps))
+
+    def _step(
+        self,
+        features: sparse.csr_array,
+        batch: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        rate: float,
+    ) -> None:
+        overlaps = self._overlaps[batch]
+        outputs = np.arange(len(self._dense))
+        targets = labels[:, None] == (outputs if len(outputs) > 1 else 1)
+        scores = self._shrinkage * (features @ self._sparse - np.outer(overlaps, self._dense))
+        scores += self._centred_intercept - self._mean_score
+        slopes = self._gradient(scores, targets) * (weights[:, None] / len(batch))
+        self._shrink(max(1 - rate * self._alpha, 0))
+        moves = -rate / self._shrinkage * slopes
+        sizes = np.diff(features.indptr)
+        for column, by_row in zip(self._sparse.T, moves.T, strict=True):
+            np.add.at(column, features.indices, features.data * by_row.repeat(sizes))
+        self._dense += moves.sum(axis=0)
+        self._mean_score -= rate * (overlaps - self._mean_overlap) @ slopes
+        self._centred_intercept -= min(rate, _FASTEST_INTERCEPT) * slopes.sum(axis=0)
+        self.steps += 1
+
+    def _shrink(self, factor: float) -> None:
+        self._mean_score *= factor
+        self._shrinkage *= factor
+        if self._shrinkage < 1e-6:
+            self._sparse *= self._shrinkage
+            self._dense *= self._shrinkage
+            self._shrinkage = 1.0

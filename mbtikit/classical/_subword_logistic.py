@@ -1,19 +1,19 @@
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from mbtikit._core import rules
-from mbtikit._core.class_weights import ClassWeight, TraitWeight
-from mbtikit._core.estimator import RandomState, public
-from mbtikit._core.logistic import Linear, best_C, fit_logistic
-from mbtikit._core.rows import Rows
-from mbtikit.classical._base import INNER_FOLDS
-from mbtikit.classical._features import Matrix
-from mbtikit.classical._linear import LinearClassifier
+from mbtikit._core.calibration_fit import log_loss
+from mbtikit._core.classifier import class_scores
+from mbtikit._core.estimator import public
+from mbtikit._core.rows import Rows, TraitWeight
+from mbtikit._core.rules import (
+    PositiveFloat,
+)
+from mbtikit.classical._base import INNER_FOLDS, Matrix
+from mbtikit.classical._linear import LinearClassifier, LinearHead
 from mbtikit.text._embedder import SubwordEmbedder
-from mbtikit.text._masking import Mask
 
 _CANDIDATE_CS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
 
@@ -59,30 +59,14 @@ class SubwordLogisticClassifier(LinearClassifier):
     ['F', 'T']
     """
 
-    _rules = {
-        "C": rules.POSITIVE | rules.one_of("auto"),
-        "standardize": rules.BOOLEAN,
-        "embedder": rules.instance_of("a SubwordEmbedder", SubwordEmbedder) | rules.NONE,
-    }
+    C: PositiveFloat | Literal["auto"] = "auto"
+    standardize: bool = True
+    embedder: SubwordEmbedder | None = None
 
-    def __init__(
-        self,
-        *,
-        C: float | Literal["auto"] = "auto",
-        standardize: bool = True,
-        embedder: SubwordEmbedder | None = None,
-        class_weight: ClassWeight = "auto",
-        mask: Mask = "types",
-        random_state: RandomState = 0,
-    ) -> None:
-        self.C = C
-        self.standardize = standardize
-        self.embedder = embedder
-        self.class_weight = class_weight
-        self.mask = mask
-        self.random_state = random_state
+    def gives_log_odds(self) -> bool:
+        return True
 
-    def _extractor(self, n_authors: int) -> SubwordEmbedder:
+    def make_extractor(self, n_authors: int) -> SubwordEmbedder:
         return self.embedder or SubwordEmbedder(
             pooling="words", dim=300, learning_rate=0.1, mask=None, random_state=self.random_state
         )
@@ -90,34 +74,40 @@ class SubwordLogisticClassifier(LinearClassifier):
     def _fit_head(
         self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
     ) -> None:
-        if self.C == "auto":
-            weighted = replace(rows, weights=rows.class_weights(class_weight))
-            folds = rows.folds(INNER_FOLDS, rng)
-            self.C_ = best_C(self._logistic, features, weighted, _CANDIDATE_CS, folds)
-        else:
-            self.C_ = self.C
+        self.C_ = self._best_C(features, rows, class_weight, rng) if self.C == "auto" else self.C
         super()._fit_head(features, rows, class_weight, rng)
 
-    def _solve(
+    def _best_C(
         self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
-    ) -> Linear:
-        weighted = replace(rows, weights=rows.class_weights(class_weight))
-        return self._logistic(features, weighted, self.C_)
+    ) -> float:
+        labels, weights = rows.labels, rows.class_weights(class_weight)
+        # The ramp breaks a tie, as when there are too few users for folds, towards the last.
+        losses = np.linspace(1e-9, 0, len(_CANDIDATE_CS))
+        for train, test in rows.folds(INNER_FOLDS, rng):
+            for index, C in enumerate(_CANDIDATE_CS):
+                head = self._logistic(features[train], labels[train], weights[train], C)
+                scores = class_scores(head.scores(features[test]))
+                losses[index] += log_loss(scores, labels[test], weights[test])
+        return _CANDIDATE_CS[losses.argmin()]
 
-    def _logistic(self, features: np.ndarray, rows: Rows, C: float) -> Linear:
+    def solve(
+        self, features: Matrix, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> LinearHead:
+        return self._logistic(features, labels, weights, self.C_)
+
+    def _logistic(
+        self, features: np.ndarray, labels: np.ndarray, weights: np.ndarray, C: float
+    ) -> LinearHead:
         """Fit as liblinear does: each class against the rest, penalising the intercept too."""
-        features, n_classes = features.astype(np.float64), rows.labels.max() + 1
-        mean, scale = np.zeros(features.shape[1]), 1.0
+        features, mean, scale = features.astype(np.float64), np.zeros(features.shape[1]), 1.0
         if self.standardize:
-            scaler = StandardScaler().fit(features, sample_weight=rows.weights)
+            scaler = StandardScaler().fit(features, sample_weight=weights)
             mean, scale = scaler.mean_, scaler.scale_
         with_constant = np.column_stack([(features - mean) / scale, np.ones(len(features))])
-        options = {"fit_intercept": False, "solver": "newton-cg", "tol": 1e-6}
-        weights = np.vstack(
-            [
-                fit_logistic(with_constant, rows.relabel(rows.labels == label), C, **options).coef
-                for label in ([1] if n_classes == 2 else range(n_classes))
-            ]
+        model = LogisticRegression(
+            alpha=1 / C, fit_intercept=False, solver="newton-cg", tol=1e-6, max_iter=1000
         )
-        coef = weights[:, :-1] / scale
-        return Linear(coef, weights[:, -1] - coef @ mean)
+        classes = [1] if labels.max() == 1 else range(labels.max() + 1)
+        solved = np.vstack([model.fit(with_constant, labels == c, weights).coef_ for c in classes])
+        coef = solved[:, :-1] / scale
+        return LinearHead(coef, solved[:, -1] - coef @ mean)

@@ -2,15 +2,12 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import LinearSVC
 
-from mbtikit._core import rules
-from mbtikit._core.class_weights import ClassWeight, TraitWeight
-from mbtikit._core.estimator import RandomState, draw_seed, public
-from mbtikit._core.logistic import Linear
-from mbtikit._core.rows import Rows
-from mbtikit.classical._base import VECTORIZER
-from mbtikit.classical._features import Matrix
-from mbtikit.classical._linear import LinearClassifier
-from mbtikit.text._masking import Mask
+from mbtikit._core.estimator import draw_seed, public
+from mbtikit._core.rules import (
+    PositiveFloat,
+)
+from mbtikit.classical._base import Matrix
+from mbtikit.classical._linear import LinearClassifier, LinearHead
 from mbtikit.text._vectorizer import PostVectorizer
 
 
@@ -56,32 +53,15 @@ class TfidfSVMClassifier(LinearClassifier):
     ['calm']
     """
 
-    _rules = {"C": rules.POSITIVE, "vectorizer": VECTORIZER}
+    C: PositiveFloat = 0.3
+    vectorizer: PostVectorizer | None = None
 
-    def __init__(
-        self,
-        *,
-        C: float = 0.3,
-        vectorizer: PostVectorizer | None = None,
-        class_weight: ClassWeight = "auto",
-        mask: Mask = "types",
-        random_state: RandomState = 0,
-    ) -> None:
-        self.C = C
-        self.vectorizer = vectorizer
-        self.class_weight = class_weight
-        self.mask = mask
-        self.random_state = random_state
-
-    def _gives_log_odds(self) -> bool:
-        return False
-
-    def _solve(
-        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
-    ) -> Linear:
+    def solve(
+        self, features: Matrix, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+    ) -> LinearHead:
         # Tighter tolerances cost time and change no score.
         svm = LinearSVC(C=self.C, tol=0.1, dual=True, random_state=draw_seed(rng))
         # C has passed our own rule, and features of text are finite.
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm.fit(features, rows.labels, rows.class_weights(class_weight))
-        return Linear(svm.coef_, svm.intercept_)
+            svm.fit(features, labels, weights)
+        return LinearHead(svm.coef_, svm.intercept_)

@@ -6,19 +6,29 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
+from mbtikit._core.calibration import Scores
 from mbtikit._core.calibration_fit import fit_calibration
-from mbtikit._core.estimator import RandomState, fit_method, public
+from mbtikit._core.classifier import warned_outputs
+from mbtikit._core.estimator import Estimator, fit_method, public
+from mbtikit._core.out_of_fold import CalibrationTexts
 from mbtikit._core.rows import training_set
+from mbtikit._core.rules import (
+    PositiveFloat,
+    RandomState,
+)
 from mbtikit._core.scoring import paired_scores
 from mbtikit._core.sklearn_bases import RegressorMixin
 from mbtikit._core.target import Target
-from mbtikit._core.users import UsersLike
-from mbtikit.classical._ridge_model import Encoder, RidgeModel
+from mbtikit._core.users import Users, UsersLike
+from mbtikit.classical._linear import LinearModelMixin
+from mbtikit.classical._ridge_fit import Blocks, Encoder, fit_features, fit_ridge
+from mbtikit.text._base import TextModelMixin
 from mbtikit.text._masking import Mask
+from mbtikit.text._scripts import scripts_in
 
 
 @public
-class TraitRegressor(RegressorMixin, RidgeModel):
+class TraitRegressor(RegressorMixin, LinearModelMixin, TextModelMixin, Estimator):
     """Predict one or several continuous scores, such as a questionnaire's Big Five.
 
     It has the features and the solver of `MBTIClassifier`. A prediction strays from the training
@@ -52,18 +62,10 @@ class TraitRegressor(RegressorMixin, RidgeModel):
     [True, False]
     """
 
-    def __init__(
-        self,
-        *,
-        encoder: Encoder = None,
-        alpha: float | Literal["auto"] = "auto",
-        mask: Mask = "types",
-        random_state: RandomState = 0,
-    ) -> None:
-        self.encoder = encoder
-        self.alpha = alpha
-        self.mask = mask
-        self.random_state = random_state
+    encoder: Encoder = None
+    alpha: PositiveFloat | Literal["auto"] = "auto"
+    mask: Mask = "types"
+    random_state: RandomState = 0
 
     @fit_method
     def fit(
@@ -84,15 +86,25 @@ class TraitRegressor(RegressorMixin, RidgeModel):
         # The fit works in units of about each trait's range. A power of two rounds nothing.
         units = 2.0 ** np.frexp(np.ptp(target.matrix, axis=0))[1]
         target = replace(target, profiles=target.profiles / units)
+
+        features = fit_features(users, rows.n_authors, self.encoder, self.mask)
+        self.features_, self.scripts_ = features.extractors, scripts_in(users)
+        head, self.alpha_, held_out = fit_ridge(
+            features, CalibrationTexts.of(users), target, rows, self.alpha, self.random_state
+        )
+        self.keep_head(head)
+
         means = np.average(target.matrix, 0, rows.weights)
-        trials, _, scores = self._fit_ridge(users, target, rows)
-        calibration = fit_calibration(trials, scores, target, rows, means, "even")
-        self.calibration_ = calibration.times(units)
+        self.calibration_ = fit_calibration(held_out, target, rows, means, "even").times(units)
         return self
+
+    def _scores(self, users: Users) -> Scores:
+        blocks = Blocks.of(self.features_, users)
+        return Scores(self.fitted_head().scores(blocks), blocks.count_terms())
 
     def predict(self, X: UsersLike) -> np.ndarray:
         """Return a score for each user, or a row of scores if y was a table."""
-        return self._outputs(X).reshape(-1, *self.target_.classes.shape[1:])
+        return warned_outputs(self.assess(X)).reshape(-1, *self.target_.classes.shape[1:])
 
     def score(self, X: UsersLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean over traits of R²."""

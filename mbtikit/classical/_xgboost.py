@@ -1,23 +1,25 @@
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import joblib
 import numpy as np
 
 from mbtikit._core import rules
-from mbtikit._core.class_weights import ClassWeight, TraitWeight
-from mbtikit._core.estimator import RandomState, draw_seed, public
-from mbtikit._core.extras import require
-from mbtikit._core.rows import Rows
-from mbtikit.classical._base import VECTORIZER, ClassicalClassifier
-from mbtikit.classical._features import Matrix, default_vectorizer
-from mbtikit.text._masking import Mask
+from mbtikit._core.estimator import draw_seed, public
+from mbtikit._core.messages import require
+from mbtikit._core.rules import (
+    NJobs,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+)
+from mbtikit.classical._base import FeatureClassifier, Matrix, default_vectorizer
 from mbtikit.text._vectorizer import PostVectorizer
 
 _SHARE = rules.Rule("above 0 and at most 1", lambda v: rules.POSITIVE.accepts(v) and v <= 1)
 
 
 @public
-class TfidfXGBClassifier(ClassicalClassifier):
+class TfidfXGBClassifier(FeatureClassifier):
     """Gradient-boosted trees on TF-IDF features. Needs the `xgboost` extra.
 
     Parameters
@@ -62,74 +64,43 @@ class TfidfXGBClassifier(ClassicalClassifier):
     ['calm']
     """
 
-    _rules = {
-        "n_estimators": rules.integer(1),
-        "max_depth": rules.integer(1),
-        "learning_rate": rules.POSITIVE,
-        "subsample": _SHARE,
-        "colsample_bytree": _SHARE,
-        "min_child_weight": rules.NON_NEGATIVE,
-        "max_bin": rules.integer(2),
-        "vectorizer": VECTORIZER,
-        "n_jobs": rules.N_JOBS,
-    }
+    n_estimators: PositiveInt = 600
+    max_depth: PositiveInt = 2
+    learning_rate: PositiveFloat = 0.05
+    subsample: Annotated[float, _SHARE] = 0.7
+    colsample_bytree: Annotated[float, _SHARE] = 0.02
+    min_child_weight: NonNegativeFloat = 1.0
+    max_bin: Annotated[int, rules.integer(2)] = 2
+    vectorizer: PostVectorizer | None = None
+    n_jobs: NJobs = None
 
-    def __init__(
-        self,
-        *,
-        n_estimators: int = 600,
-        max_depth: int = 2,
-        learning_rate: float = 0.05,
-        subsample: float = 0.7,
-        colsample_bytree: float = 0.02,
-        min_child_weight: float = 1.0,
-        max_bin: int = 2,
-        vectorizer: PostVectorizer | None = None,
-        class_weight: ClassWeight = "auto",
-        mask: Mask = "types",
-        n_jobs: int | None = None,
-        random_state: RandomState = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.subsample = subsample
-        self.colsample_bytree = colsample_bytree
-        self.min_child_weight = min_child_weight
-        self.max_bin = max_bin
-        self.vectorizer = vectorizer
-        self.class_weight = class_weight
-        self.mask = mask
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    def gives_log_odds(self) -> bool:
+        return True
 
-    def _extractor(self, n_authors: int) -> PostVectorizer:
+    def make_extractor(self, n_authors: int) -> PostVectorizer:
         require("xgboost", "xgboost")
         return self.vectorizer or default_vectorizer(n_authors).set_params(max_features=5000)
 
     def _threads(self) -> int:
         return 0 if self.n_jobs is None else joblib.effective_n_jobs(self.n_jobs)
 
-    def _solve(
-        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
+    def solve(
+        self, features: Matrix, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
     ) -> _Trees:
         xgboost = require("xgboost", "xgboost")
         passed = ("max_depth", "learning_rate", "subsample", "colsample_bytree", "min_child_weight")
         params = {name: getattr(self, name) for name in passed}
         shared = {"max_bin": self.max_bin, "nthread": self._threads()}
         params |= shared | {"objective": "binary:logistic", "seed": draw_seed(rng)}
-        if (n_classes := int(rows.labels.max()) + 1) > 2:
+        if (n_classes := int(labels.max()) + 1) > 2:
             params |= {"objective": "multi:softprob", "num_class": n_classes}
-        weights = rows.class_weights(class_weight)
-        matrix = xgboost.QuantileDMatrix(features, rows.labels, weight=weights, **shared)
+        matrix = xgboost.QuantileDMatrix(features, labels, weight=weights, **shared)
         return _Trees(xgboost.train(params, matrix, self.n_estimators))
 
-    def _fit_head(
-        self, features: Matrix, rows: Rows, class_weight: TraitWeight, rng: np.random.Generator
-    ) -> None:
-        self.trees_ = bytes(self._solve(features, rows, class_weight, rng).booster.save_raw("ubj"))
+    def keep_head(self, head: _Trees) -> None:
+        self.trees_ = bytes(head.booster.save_raw("ubj"))
 
-    def _head(self) -> _Trees:
+    def fitted_head(self) -> _Trees:
         # Parsing the trees takes far longer than scoring one user.
         if (threads := self._threads()) not in self._prepared:
             parse = require("xgboost", "xgboost").Booster

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Sequence
 
 from mbtikit.cli._arguments import parse
-from mbtikit.cli._messages import say
 lazy from mbtikit.cli import _commands
+lazy from mbtikit.cli._output import say
 
 _NEW_OBJECTS_PER_COLLECTION = 200_000
 

@@ -1,5 +1,6 @@
 """A model's answers as a table, a row for each user."""
 
+from collections.abc import Iterable, Iterator
 from typing import cast
 
 import numpy as np
@@ -7,13 +8,28 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 
-from mbtikit._core.classifier import Predictor, class_scores
+from mbtikit._core.classifier import class_scores
 from mbtikit._core.mbti import TRAITS, normalize_type
+from mbtikit._core.ragged import offsets_of
 from mbtikit._core.users import UsersLike
-from mbtikit.inspection._doubt import has_enough_text, is_undecided
+from mbtikit.classical._mbti import MBTIClassifier
+from mbtikit.inspection._explanation import has_enough_text, is_undecided
 from mbtikit.meta._member_input import text_for
-from mbtikit.meta._questions import through, unwrap
-from mbtikit.text._model import TextModel
+from mbtikit.meta._nesting import through, unwrap
+from mbtikit.text._base import TextModelMixin
+from mbtikit.text._counting.tokens import find_words
+from mbtikit.text._counting.vocabulary import positions_in
+from mbtikit.text._vectorizer import PostVectorizer
+
+# The figures are those of docs/ready-model.md.
+READY_MODEL_WORTH = (
+    "This is a guess from wording, not a test. From 50 forum or Reddit posts, the ready model "
+    "gets a letter right 7 times in 10, and the whole type 1 time in 4; from less text, or another "
+    "kind, less often. Do not judge anyone by it."
+)
+# Links and handles are in no language, and short words are in every one.
+_PLAIN_WORD = r"^[\"(]?([^\W\d_]{3,})[\").,;:!?]*$"
+_LEAST_SHARE_OF_KNOWN_WORDS = 0.5
 
 
 def answers_of(model: BaseEstimator, users: list[list[str]]) -> pd.DataFrame:
@@ -21,14 +37,14 @@ def answers_of(model: BaseEstimator, users: list[list[str]]) -> pd.DataFrame:
     X, (steps, last) = text_for(model, users, "auto"), unwrap(model)
     has_text = np.array(list(map(bool, users)))
     try:
-        if isinstance(last, Predictor) and not last.target_.guessed:
+        if hasattr(last, "assess") and not last.target_.guessed:
             outputs, evidence, _ = last.assess(cast(UsersLike, through(steps, X)))
             answers, probabilities = _spelt(last, outputs)
             has_text &= has_enough_text(last, evidence)
         else:
             answers, probabilities = _named(np.asarray(model.predict(X))), {}
     except (IndexError, KeyError, TypeError, ValueError) as error:
-        if isinstance(model, TextModel):
+        if isinstance(model, TextModelMixin):
             raise
         cause = str(error).partition(":")[0][:200]  # other libraries go on to quote the posts
         raise ValueError(f"This model cannot predict from posts alone: {cause}") from None
@@ -52,7 +68,7 @@ def with_doubts(answers: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([answers, column], axis=1)
 
 
-def _spelt(model: Predictor, outputs: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+def _spelt(model: BaseEstimator, outputs: np.ndarray) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     target = model.target_
     if target.kind == "scores":
         return pd.DataFrame(outputs, columns=target.names), {}
@@ -77,3 +93,17 @@ def _named(predicted: np.ndarray) -> pd.DataFrame:
     if predicted.ndim > 1:
         return pd.DataFrame(predicted).add_prefix("label_")
     return pd.DataFrame({"type" if normalize_type(predicted[0]) else "label": predicted})
+
+
+def english_only(
+    model: MBTIClassifier, batches: Iterable[list[list[str]]]
+) -> Iterator[list[list[str]]]:
+    """Leave no posts to users of another language, where look-alike words would pass for habits."""
+    known_words = cast(PostVectorizer, model.features_[0]).terms_
+    for batch in batches:
+        words = find_words(model.readable(batch), _PLAIN_WORD, True)
+        is_known = (positions_in(words.vocabulary, known_words) >= 0)[words.ids]
+        bounds = words.post_offsets[words.user_offsets]
+        n_known = np.diff(offsets_of(is_known)[bounds])
+        is_english = n_known >= _LEAST_SHARE_OF_KNOWN_WORDS * np.diff(bounds)
+        yield [posts if kept else [] for posts, kept in zip(batch, is_english, strict=True)]

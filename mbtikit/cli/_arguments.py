@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mbtikit import __version__
-from mbtikit._core.model_names import JOBLIB_SUFFIXES, READY_MODEL
+from mbtikit._core.files import JOBLIB_SUFFIXES, READY_MODEL
 
 MODELS = {
     "mbti": "MBTIClassifier",

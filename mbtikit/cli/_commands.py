@@ -1,30 +1,31 @@
 """What each command does."""
 
+import io
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 from typing import cast
 
+import joblib
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import Bunch
 
 import mbtikit
-from mbtikit._core.model_names import READY_MODEL
-from mbtikit._core.printing import printable
+from mbtikit._core.files import JOBLIB_SUFFIXES, READY_MODEL, write_atomically
+from mbtikit._core.messages import printable
+from mbtikit._core.saving import load, save
 from mbtikit._core.scoring import are_scores
 from mbtikit._core.target import Target
 from mbtikit._core.users import Users
-from mbtikit.classical._base import ClassicalClassifier
-from mbtikit.cli import _ready_model
-from mbtikit.cli._answers import answers_of, with_doubts
+from mbtikit.classical._base import FeatureClassifier
+from mbtikit.cli._answers import READY_MODEL_WORTH, answers_of, english_only, with_doubts
 from mbtikit.cli._arguments import MODELS
 from mbtikit.cli._inputs import read_inputs
-from mbtikit.cli._messages import say
-from mbtikit.cli._model_files import load_model, save_model
-from mbtikit.cli._output import check_output, chosen_format, emit, rendered
-from mbtikit.datasets._result import Reading
-from mbtikit.inspection._doubt import WORTH
+from mbtikit.cli._output import check_output, chosen_format, emit, rendered, say
+from mbtikit.datasets._users import UserBatches
+from mbtikit.inspection._explanation import WORTH
 from mbtikit.inspection._report import as_page, as_text
 from mbtikit.meta._member_input import text_for
 
@@ -85,12 +86,12 @@ def predict(args: Namespace) -> None:
     table.insert(0, "id", users.ids, allow_duplicates=True)
     emit(rendered(table, chosen_format(args)), args)
     if args.saved == READY_MODEL:
-        say(_ready_model.WORTH)
+        say(READY_MODEL_WORTH)
 
 
 def explain(args: Namespace) -> None:
     model, users = _model_and_users(args)
-    worth = _ready_model.WORTH if args.saved == READY_MODEL else WORTH
+    worth = READY_MODEL_WORTH if args.saved == READY_MODEL else WORTH
     reports = [
         mbtikit.inspection.explain(model, user).report(worth)
         for batch in users.batches
@@ -105,11 +106,11 @@ def explain(args: Namespace) -> None:
         emit("\n".join(f"== {printable(name)} ==\n{as_text(each)}\n" for name, each in named), args)
 
 
-def _model_and_users(args: Namespace) -> tuple[BaseEstimator, Reading]:
+def _model_and_users(args: Namespace) -> tuple[BaseEstimator, UserBatches]:
     check_output(args)
     model, users = load_model(args.saved), read_inputs(args, labelled=False)
     if args.saved == READY_MODEL:
-        users = replace(users, batches=_ready_model.english_only(model, users.batches))
+        users = replace(users, batches=english_only(model, users.batches))
     return model, users
 
 
@@ -133,7 +134,7 @@ def _model(name: str, y: ArrayLike, args: Namespace) -> BaseEstimator:
         raise ValueError(
             f"The labels are scores, and {name} predicts classes. Use --model regressor."
         )
-    is_wrapped = isinstance(model, ClassicalClassifier) and Target.read(y).has_traits
+    is_wrapped = isinstance(model, FeatureClassifier) and Target.read(y).has_traits
     return mbtikit.MultiTraitWrapper(model) if is_wrapped else model
 
 
@@ -145,3 +146,30 @@ def _labelled_users(args: Namespace) -> Bunch:
     if "folds" in args and folds > len(users.ids):
         raise ValueError(f"--folds {folds} needs that many users, but there are {len(users.ids)}.")
     return users
+
+
+def save_model(model: BaseEstimator, path: Path) -> None:
+    if path.suffix.lower() in JOBLIB_SUFFIXES:
+        joblib.dump(model, content := io.BytesIO())
+        write_atomically(path, content.getvalue())
+    else:
+        save(model, path)
+
+
+def load_model(name: str) -> BaseEstimator:
+    path = Path(name).expanduser()
+    if name != READY_MODEL and not path.is_file():
+        raise FileNotFoundError(
+            f"There is no model at {path}. Make one with: mbtikit fit FILE -o {path}"
+        )
+    model = _load_joblib(path) if path.suffix.lower() in JOBLIB_SUFFIXES else load(name)
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{path} holds a {type(model).__name__}, not a model.")
+    return model
+
+
+def _load_joblib(path: Path) -> BaseEstimator:
+    try:
+        return joblib.load(path)
+    except Exception as error:  # a damaged file can fail in any way
+        raise ValueError(f"{path} cannot be loaded as a model. {error}") from error

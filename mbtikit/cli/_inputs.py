@@ -10,18 +10,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from mbtikit._core.input_error import InputError
+from mbtikit._core.messages import InputError
 from mbtikit.cli._arguments import FILE_OPTIONS
-from mbtikit.cli._messages import say
+from mbtikit.cli._output import say
 from mbtikit.datasets._load_pan import author_files, read_pan
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.formats import from_writing
 from mbtikit.datasets._reading.options import Options
-from mbtikit.datasets._result import Reading, summary
-from mbtikit.datasets._users import read_users, users_of
+from mbtikit.datasets._users import UserBatches, read_users, summary, users_of
 
 
-def read_inputs(args: Namespace, *, labelled: bool) -> Reading:
+def read_inputs(args: Namespace, *, labelled: bool) -> UserBatches:
     """Read all inputs as one. Each one's summary is printed once its posts have been taken."""
     given = {name: value for name, value in vars(args).items() if name in FILE_OPTIONS}
     options = Options(**given if labelled else {"type_column": None} | given)
@@ -43,7 +42,7 @@ def read_inputs(args: Namespace, *, labelled: bool) -> Reading:
     return _combined(readings, options) if others else first
 
 
-def _read(name: str, options: Options, labelled: bool) -> Reading:
+def _read(name: str, options: Options, labelled: bool) -> UserBatches:
     if name == "-":
         return read_users(File.holding(sys.stdin.buffer.read(), "stdin", ".txt"), options)
     if (path := Path(name).expanduser()).is_dir() and author_files(path):
@@ -52,7 +51,7 @@ def _read(name: str, options: Options, labelled: bool) -> Reading:
     return read_users(path, options)
 
 
-def _reported(name: str, reading: Reading) -> Iterator[list[list[str]]]:
+def _reported(name: str, reading: UserBatches) -> Iterator[list[list[str]]]:
     n_posts = 0
     for batch in reading.batches:
         n_posts += sum(map(len, batch))
@@ -60,7 +59,7 @@ def _reported(name: str, reading: Reading) -> Iterator[list[list[str]]]:
     say(f"{name}: {summary(len(reading.ids), n_posts, reading.notes)}")
 
 
-def _combined(readings: dict[str, Reading], options: Options) -> Reading:
+def _combined(readings: dict[str, UserBatches], options: Options) -> UserBatches:
     """Ids that only number rows or name files get their input's name where they would clash."""
     counts, ids = Counter(chain.from_iterable(r.ids for r in readings.values())), list[str]()
     for name, reading in readings.items():
@@ -82,4 +81,4 @@ def _combined(readings: dict[str, Reading], options: Options) -> Reading:
         ids, batches = list(posts), chain([list(posts.values())])
         table = table[~repeats].reset_index(drop=True)
     target = table if table.shape[1] > 1 else table.to_numpy()[:, 0] if labels else None
-    return Reading(ids, target, [], batches)
+    return UserBatches(ids, target, [], batches)

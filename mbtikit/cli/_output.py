@@ -1,17 +1,17 @@
-"""Tables for a terminal, a spreadsheet or a program."""
+"""What a command writes: tables for a terminal, a spreadsheet or a program, and messages."""
 
 import os
 import re
+import shlex
 import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+lazy import pandas as pd
 
-from mbtikit._core.files import write_atomically
-from mbtikit._core.model_names import READY_MODEL
-from mbtikit._core.printing import printable
+from mbtikit._core.files import READY_MODEL, write_atomically
+from mbtikit._core.messages import InputError, Option, printable
 from mbtikit.cli._arguments import DATA_SUFFIXES
 
 _FORMATS = {".csv": "csv", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -19,6 +19,8 @@ _ANY_FORMAT = ("", ".txt", ".out", ".log")
 _PAGE_SUFFIXES = (".html", ".htm")
 # What would steer a terminal, or turn the direction of the text around it.
 _CONTROLS = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+
+_LONGEST_MESSAGE = 1000
 
 
 def check_output(args: Namespace) -> None:
@@ -89,3 +91,17 @@ def emit(text: str, args: Namespace) -> None:
     else:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
+
+
+def say(message: object, kind: str = "") -> None:
+    """Print one line, naming the library's options as flags."""
+    text = message.worded(_as_flag) if isinstance(message, InputError) else str(message)
+    line = printable(text or type(message).__name__, _LONGEST_MESSAGE)
+    print("mbtikit:", *[f"{kind}:"] * bool(kind), line, file=sys.stderr)
+
+
+def _as_flag(option: Option) -> str:
+    name, *values = (option,) if isinstance(option, str) else option
+    flag = "--" + {"column": "label-column"}.get(str(name), str(name).replace("_", "-"))
+    words = (shlex.quote(v) if isinstance(v, str) else str(v).lower() for v in values)
+    return flag if name == "one_user" else " ".join([flag, *words])

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from mbtikit._core.input_error import Option
 from mbtikit._core.mbti import TRAITS
+from mbtikit._core.messages import Option
 from mbtikit._core.users import POST_GLUE
-from mbtikit.datasets._reading.names import letter_named, type_in
 from mbtikit.datasets._reading.options import Options
-from mbtikit.datasets._reading.table import Column, Table
-from mbtikit.datasets._result import Labels
+from mbtikit.datasets._reading.table import Column, Table, letter_named, type_in
+
+type Labels = np.ndarray | pd.DataFrame | None
 
 _LONGEST_LABEL = 200
 _BITS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}

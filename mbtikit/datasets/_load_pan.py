@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from mbtikit._core import rules
-from mbtikit._core.input_error import InputError
+from mbtikit._core.messages import InputError
 from mbtikit._core.ragged import strings
-from mbtikit.datasets._labels import read_target
+from mbtikit.datasets._labels import Labels, read_target
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.options import ColumnKey, ColumnKeys, Options
 from mbtikit.datasets._reading.table import Column, Table
-from mbtikit.datasets._result import Labels, Reading, loader
+from mbtikit.datasets._users import UserBatches, loader
 
 _GENDERS = {"female": "female", "f": "female", "male": "male", "m": "male", "bot": "bot"}
 _NUMBERS = rules.Rule(
@@ -67,13 +67,13 @@ def author_files(folder: Path) -> list[Path]:
     return _visible(folder / "text" if (folder / "text").is_dir() else folder, ".xml")
 
 
-def read_pan(folder: Path, column: ColumnKeys | None) -> Reading:
+def read_pan(folder: Path, column: ColumnKeys | None) -> UserBatches:
     (rules.one_of("gender", None) | rules.integer(1) | _NUMBERS).check("column", column)
     if not (files := author_files(folder)):
         raise FileNotFoundError(f"{folder} holds no .xml files. Pass the folder of one language.")
     ids, batches = [path.stem for path in files], iter([list(map(_documents, files))])
     if column is None:
-        return Reading(ids, None, ["labels: none"], batches)
+        return UserBatches(ids, None, ["labels: none"], batches)
     names = [match.groups() for match in map(_LABELS_IN_NAME.fullmatch, ids) if match]
     source = "the files' names" if len(names) == len(ids) else _truth_file(folder)
     rows = _read_truth(source, ids) if isinstance(source, Path) else names
@@ -83,7 +83,7 @@ def read_pan(folder: Path, column: ColumnKeys | None) -> Reading:
         cells = [pa.chunked_array([strings(_labels(rows, c, source).tolist())]) for c in column]
         table = Table(str(source), list(map(Column, map(str, column), cells)), ids.__getitem__)
         target = read_target(table, table.columns, table.rows, ids, Options(label_column=column))
-    return Reading(ids, target, [f"labels: {column} of {source}"], batches)
+    return UserBatches(ids, target, [f"labels: {column} of {source}"], batches)
 
 
 def _visible(folder: Path, suffix: str) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Split cells into posts and gather them by author, some users at a time."""
+"""Split cells into posts and gather them by author; or make each post a user."""
 
 import ast
 import json
@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mbtikit._core import limits
-from mbtikit._core.ragged import bytes_of, flatten, offsets_of, runs_within, text
-from mbtikit._core.users import POST_GLUE, POST_SEPARATOR
+from mbtikit._core.ragged import bytes_of, flatten, offsets_of, owners_of, runs_within, text
+from mbtikit._core.target import columns_of
+from mbtikit._core.users import POST_GLUE, POST_SEPARATOR, posts_by_user, take_rows
 from mbtikit.datasets._reading.table import Column, Table, text_array
 
 _BYTES_PER_BATCH, _BATCHES_PER_YIELD = 2**20, 32
@@ -22,6 +24,41 @@ _SEP_TOKEN = "[SEP]"
 _LITERAL = r""" '(?:[^'\\\n]|\\.)*+' | "(?:[^"\\\n]|\\.)*+" """
 _ITEM = rf"{_LITERAL} | np\.str_\( (?:{_LITERAL}) \) | None | nan | NaN | null"
 _PRINTED_LIST = re.compile(rf"[\[(] \s*+ (?: (?:{_ITEM}) [,\s]*+ )*+ [\])]", re.VERBOSE)
+
+
+def split_posts(X: Any, y: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Make each post a user of its own, for the task of predicting from one post.
+
+    Pass `groups` to the splitter and to `fit`. Without it, a model is tested on authors that it
+    trained on, and scores too well.
+
+    Parameters
+    ----------
+    X : sequence of users
+        The users.
+    y : array-like of shape (n_users,)
+        Their labels.
+
+    Returns
+    -------
+    posts : list of str
+        Every post that is not blank.
+    labels : ndarray of shape (n_posts,)
+        The label of each post's author.
+    groups : ndarray of shape (n_posts,)
+        The author's position in X.
+
+    Examples
+    --------
+    >>> split_posts(["a|||b", ["c"]], ["INFP", "ESTJ"])
+    (['a', 'b', 'c'], array(['INFP', 'INFP', 'ESTJ'], dtype='<U4'), array([0, 0, 1]))
+    """
+    users, columns = list(posts_by_user(X)), columns_of(y)
+    labels = y if len(columns.values) > 1 else columns.values[0]
+    if len(labels) != len(users):
+        raise ValueError(f"X has {len(users)} users, but y has {len(labels)} labels.")
+    groups = owners_of(np.fromiter(map(len, users), np.int64))
+    return list(chain.from_iterable(users)), take_rows(labels, groups), groups
 
 
 def post_batches(

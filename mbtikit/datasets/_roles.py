@@ -5,11 +5,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from mbtikit._core.input_error import InputError, Option
 from mbtikit._core.mbti import TRAITS
-from mbtikit.datasets._reading.names import plain, type_in
+from mbtikit._core.messages import InputError, Option
 from mbtikit.datasets._reading.options import ColumnKeys, Options, listed
-from mbtikit.datasets._reading.table import Column, Table
+from mbtikit.datasets._reading.table import Column, Table, plain, type_in
 
 # Several words, a sentence, several posts, or a clause in a script without spaces.
 _is_prose = re.compile(r"\S\s+\S+\s+\S|\w \w+[.!?]|\|\|\||\[SEP]|[\u2e80-\uffdc]{6}").search

@@ -1,30 +1,79 @@
 """From a table to users: leave out the rows of nobody, group the others and attach the labels."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol, cast, overload
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mbtikit._core.input_error import InputError
+from mbtikit._core.messages import InputError, printable
+from mbtikit._core.sklearn_bases import Bunch
 from mbtikit.datasets import _labels, _roles
 from mbtikit.datasets._posts import post_batches
 from mbtikit.datasets._reading.formats import read_table
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.table import Column, Table
-from mbtikit.datasets._result import Reading
 
 _TOTAL = "(?i)^((grand )?totals?|sum|average|mean)$"
 
 
-def read_users(source: object, options: Options) -> Reading:
+class LoadedUsers(Bunch):
+    """A Bunch of `data`, `target` and `ids`, which shows a summary in place of people's posts."""
+
+    data: list[list[str]]
+    target: Any
+    ids: list[str]
+    notes: Sequence[str] = ()
+
+    def __repr__(self) -> str:
+        return summary(len(self.ids), sum(map(len, self.data)), self.notes)
+
+
+class _Loader[**Options](Protocol):
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, *args: Any, return_X_y: Literal[True], **kwargs: Any
+    ) -> tuple[list[list[str]], Any]: ...
+    @overload
+    def __call__(self, *args: Options.args, **kwargs: Options.kwargs) -> LoadedUsers: ...
+
+
+def loader[**Options](function: Callable[Options, Any]) -> _Loader[Options]:
+    """Tell type checkers that the result depends on `return_X_y`."""
+    return cast(_Loader[Options], function)
+
+
+@dataclass(frozen=True)
+class UserBatches:
+    """Users whose posts come in batches, once, so that they need not all be in memory."""
+
+    ids: list[str]
+    target: _labels.Labels
+    notes: list[str]
+    batches: Iterator[list[list[str]]]
+    has_authors: bool = False
+
+    def whole(self) -> LoadedUsers:
+        data = [posts for batch in self.batches for posts in batch]
+        users = LoadedUsers(data=data, target=self.target, ids=self.ids)
+        object.__setattr__(users, "notes", self.notes)  # an attribute, not a key
+        return users
+
+
+def summary(n_users: int, n_posts: int, notes: Sequence[str]) -> str:
+    counts = f"{n_users:,} user{'s' * (n_users != 1)}, {n_posts:,} post{'s' * (n_posts != 1)}"
+    return "; ".join([counts, *(printable(note, 150) for note in notes)])
+
+
+def read_users(source: object, options: Options) -> UserBatches:
     return users_of(read_table(source, options), options)
 
 
-def users_of(table: Table, options: Options) -> Reading:
+def users_of(table: Table, options: Options) -> UserBatches:
     _leave_out_filler(table)
     author, posts, labels = _roles.find_columns(table, options)
     for column in posts:
@@ -59,7 +108,7 @@ def users_of(table: Table, options: Options) -> Reading:
     notes += [f"labels: {', '.join(map(str, labels)) or 'none'}"]
     notes += [f"left out {reason}: {n:,}" for reason, n in table.left_out.items() if n]
     batches = post_batches(table, posts, ids, owners, options.post_separator)
-    return Reading(ids, target, notes, batches, bool(author) and not table.is_writing)
+    return UserBatches(ids, target, notes, batches, bool(author) and not table.is_writing)
 
 
 def _leave_out_filler(table: Table) -> None:

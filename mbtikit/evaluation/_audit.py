@@ -4,14 +4,15 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
+from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 
 from mbtikit._core import rules
-from mbtikit._core.estimator import RandomState
 from mbtikit._core.mbti import letters_of
-from mbtikit._core.printing import printable
+from mbtikit._core.messages import printable
 from mbtikit._core.ragged import join
 from mbtikit._core.rows import require_one_each
+from mbtikit._core.rules import RandomState
 from mbtikit._core.scoring import are_scores
 from mbtikit._core.target import Target
 from mbtikit._core.users import Users, UsersLike, check_users
@@ -19,15 +20,16 @@ from mbtikit.classical._svm import TfidfSVMClassifier
 from mbtikit.classical._trait_regressor import TraitRegressor
 from mbtikit.evaluation._compare import compare
 from mbtikit.evaluation._duplicates import neighbours, same_text, shared_posts
-from mbtikit.evaluation._telltales import telltale_tokens
 from mbtikit.meta._multitrait import MultiTraitWrapper
-from mbtikit.text._masking import MASK, Mask, widest
-from mbtikit.text._masking.reading import read_users
+from mbtikit.text._masking import MASK, Mask, read_users, widest
 from mbtikit.text._vectorizer import PostVectorizer
 
 _MOST_TOKENS, _SHOWN_TOKENS = 50, 8
 # A word that takes a guess at least this far towards certainty is a name, not a habit.
 _GIVES_AWAY = 0.5
+
+_FALSE_ALARM_RATE = 0.05
+_FEWEST_WRITERS = 5
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -209,3 +211,47 @@ def _naming_own_type(users: Users, target: Target) -> int | None:
         counts = (pc.count_substring(text.filter(target.codes == code), own) for text in texts)
         total += pc.greater(*counts).true_count
     return total
+
+
+def telltale_tokens(counts: sparse.csr_array, words: np.ndarray, target: Target) -> pd.DataFrame:
+    """Return `Audit.tokens`, given (users, words) counts."""
+    traits, answers, has_answer = _answers(target)
+    writers, hits = counts.count_nonzero(axis=0), (counts > 0).T @ has_answer.astype(np.int64)
+    base_rates = has_answer.mean(axis=0)
+    # Fisher's exact test, of only the words with enough writers to pass it.
+    word, answer = np.nonzero((hits > writers[:, None] * base_rates) & (hits >= _FEWEST_WRITERS))
+    cases, case = np.unique(
+        np.c_[hits[word, answer] - 1, has_answer.sum(axis=0)[answer], writers[word]],
+        axis=0,
+        return_inverse=True,
+    )
+    p_values = stats.hypergeom.sf(cases[:, 0], len(has_answer), cases[:, 1], cases[:, 2])
+    share, base_rate = hits[word, answer] / writers[word], base_rates[answer]
+    tokens = pd.DataFrame(
+        {
+            "token": words[word],
+            "trait": traits[answer],
+            "answer": answers[answer],
+            "users": writers[word],
+            "share": share,
+            "base_rate": base_rate,
+            "certainty": (share - base_rate) / (1 - base_rate),
+            "p_value": p_values[case.ravel()],
+        }
+    )
+    n_tests = (writers >= _FEWEST_WRITERS).sum() * len(answers)
+    tokens = tokens[tokens.p_value * n_tests < _FALSE_ALARM_RATE]
+    tokens = tokens.sort_values(["certainty", "p_value"], ascending=[False, True])
+    return tokens.drop(columns="p_value").reset_index(drop=True)
+
+
+def _answers(target: Target) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return every answer's trait, the answer, and the (users, answers) flags of who has it."""
+    questions = list(zip(target.names, target.answers, target.matrix.T, strict=True))
+    if target.kind == "types":
+        # A nickname says far more about the whole type than about any one letter.
+        questions.append(("type", target.classes, target.codes))
+    traits = [name for name, answers, _ in questions for _ in answers]
+    answers = [answer for _, answers, _ in questions for answer in answers.tolist()]
+    flags = [codes[:, None] == np.arange(len(answers)) for _, answers, codes in questions]
+    return np.array(traits), np.array(answers, object), np.hstack(flags)

@@ -13,23 +13,30 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
-from mbtikit._core import bootstrap, rules
-from mbtikit._core.estimator import RandomState, random_generator
+from mbtikit._core import rules
+from mbtikit._core.estimator import random_generator
 from mbtikit._core.mbti import TYPES_HINT
-from mbtikit._core.progress import progress_bar
+from mbtikit._core.messages import progress_bar
 from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.rules import RandomState
 from mbtikit._core.saving import load
+from mbtikit._core.scoring import CONFIDENCE
 from mbtikit._core.target import Target
-from mbtikit._core.text_or_numbers import is_numeric, take_rows
-from mbtikit._core.users import Users, UsersLike, check_users
+from mbtikit._core.users import Users, UsersLike, check_users, is_numeric, take_rows
 from mbtikit.classical._mbti import MBTIClassifier
 from mbtikit.classical._prior import refuse_seen_users
 from mbtikit.evaluation._fold_scores import BASELINES, Fold, FoldScores, Run
-from mbtikit.meta._frames import is_frame_for, posts_in
 from mbtikit.meta._member_fitting import CLASSIFIER, REGRESSOR, fit_member
-from mbtikit.meta._member_input import MEMBER_MASK, MemberMask, require_text_to_mask, text_for
+from mbtikit.meta._member_input import (
+    MEMBER_MASK,
+    MemberMask,
+    is_frame_for,
+    posts_in,
+    require_text_to_mask,
+    text_for,
+)
 from mbtikit.meta._nesting import candidates_of, guesses_types, parts_of, stated_types
-from mbtikit.text._masking.reading import read_users
+from mbtikit.text._masking import read_users
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -130,7 +137,7 @@ def compare(
     rules.integer(1).check("n_resamples", n_resamples)
     rules.integer(1).check("n_repeats", n_repeats)
     rules.BOOLEAN.check("details", details)
-    bootstrap.CONFIDENCE.check("confidence", confidence)
+    CONFIDENCE.check("confidence", confidence)
     target = Target.read_scores(y) if regress else _read_labels(estimators.values(), y, types)
     if is_numeric(X):
         require_text_to_mask(mask)

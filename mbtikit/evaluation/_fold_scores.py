@@ -7,9 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mbtikit._core import bootstrap
-from mbtikit._core.estimator import RandomState
-from mbtikit._core.scoring import Answers
+from mbtikit._core.rules import RandomState
+from mbtikit._core.scoring import (
+    Answers,
+    macro_f1,
+    moments,
+    pearson_r,
+    r2,
+    resampled_totals,
+    with_interval,
+)
 from mbtikit._core.target import Target
 
 #: The row that stands for having no model, by whether y holds scores.
@@ -45,15 +52,13 @@ class FoldScores:
     ) -> pd.DataFrame:
         tallies, others = self._tallies
         groups = authors[self._tested]
-        by_trait = self._by_trait(
-            bootstrap.resampled_totals(tallies, groups, n_resamples, random_state)
-        )
+        by_trait = self._by_trait(resampled_totals(tallies, groups, n_resamples, random_state))
         scores = by_trait.mean(axis=2)
         gaps = scores - scores[:, [scores[0].argmax()]]
         times = np.reshape([run[1:] for run in self.runs], (len(self.models), -1, 2)).mean(axis=1)
         columns = {
-            **bootstrap.with_interval(self._measure, scores, confidence),
-            **bootstrap.with_interval("difference", gaps, confidence),
+            **with_interval(self._measure, scores, confidence),
+            **with_interval("difference", gaps, confidence),
             **self._trait_columns(by_trait[0]),
             **others,
             **dict(zip(_TIMES, np.vstack([times, [0, 0]]).T, strict=True)),
@@ -101,7 +106,7 @@ class FoldScores:
         return dict(zip(names, by_trait.T, strict=True)) if len(names) > 1 else {}
 
     def _by_trait(self, totals: np.ndarray) -> np.ndarray:
-        return bootstrap.r2(totals) if self._regress else bootstrap.macro_f1(totals)
+        return r2(totals) if self._regress else macro_f1(totals)
 
     @cached_property
     def _tested(self) -> np.ndarray:
@@ -124,13 +129,13 @@ class FoldScores:
         majority = answers.of_majority().predicted[:n_users]
         by_model = np.stack([*np.split(answers.predicted, n_models), majority], axis=1)
         answers = answers._replace(truth=answers.truth[:n_users, None], predicted=by_model)
-        accuracy = (answers.truth == by_model).all(axis=2).mean(axis=0)
-        return answers.outcomes(), {"accuracy": accuracy}
+        right = (answers.truth == by_model).all(axis=2).mean(axis=0)
+        return answers.outcomes(), {"accuracy": right}
 
     def _of_regressors(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         scores = self.target.matrix
         truth = scores[self._tested]
         means = [np.tile(scores[f.train].mean(axis=0), (len(f.test), 1)) for f in self.folds]
         by_model = np.stack([*self._predicted.reshape(-1, *truth.shape), np.vstack(means)], axis=1)
-        tallies = bootstrap.moments(truth[:, None], by_model)
-        return tallies, {"r": bootstrap.pearson_r(tallies.sum(axis=0)).mean(axis=1)}
+        tallies = moments(truth[:, None], by_model)
+        return tallies, {"r": pearson_r(tallies.sum(axis=0)).mean(axis=1)}

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
@@ -16,16 +17,24 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
 
 from mbtikit._core.classifier import class_scores
-from mbtikit.meta._nesting import transformers_of
-from mbtikit.meta._questions import through, unwrap
-from mbtikit.text._base import FeatureExtractor, TextRewriter
+from mbtikit.meta._member_scores import assess_binary
+from mbtikit.meta._nesting import (
+    binary_outputs,
+    has_binary_outputs,
+    target_of,
+    through,
+    transformers_of,
+    unwrap,
+)
+from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._type_masker import TypeMasker
 
 # Each of these multiplies a feature by some factor, so that it stays one term's.
 _SCALERS = (TfidfTransformer, Normalizer, MaxAbsScaler, StandardScaler)
 type Extractor = FeatureExtractor | CountVectorizer
 
 
-class Block(NamedTuple):
+class ExtractorColumns(NamedTuple):
     """One extractor's features, which take up `columns` of the model's input."""
 
     rewrite: Callable[[object], Any]
@@ -37,12 +46,12 @@ class Block(NamedTuple):
 class LinearForm:
     """A score that is ``coef`` times the blocks' features after the `scalers`, plus a constant."""
 
-    blocks: list[Block]
+    blocks: list[ExtractorColumns]
     scalers: list[BaseEstimator]
     coef: np.ndarray
 
 
-class Reading(NamedTuple):
+class MaskingStep(NamedTuple):
     """The step in which one of our models masks the text and drops what it cannot read."""
 
     model: BaseEstimator
@@ -68,7 +77,7 @@ def own_forms(
     if isinstance(predictor, TunedThresholdClassifierCV | FixedThresholdClassifier):
         return linear_forms(predictor.estimator_, steps)
     if hasattr(predictor, "readable") and getattr(predictor, "reads_text_", True):
-        steps.append(Reading(predictor))
+        steps.append(MaskingStep(predictor))
     if hasattr(predictor, "estimators_") and hasattr(predictor, "target_"):
         constant = predictor.target_.constant_answers()
         by_trait = [
@@ -116,13 +125,13 @@ def _form(steps: list[Any], coef: np.ndarray) -> LinearForm | None:
         steps, scalers = steps[:-1], [steps[-1], *scalers]
     blocks, start, coef = [], 0, coef.astype(np.float64)
     for (*rewriters, extractor), weight in _branches(steps) if steps else []:
-        rewrites = all(isinstance(step, TextRewriter | Reading) for step in rewriters)
+        rewrites = all(isinstance(step, TypeMasker | MaskingStep) for step in rewriters)
         extracts = isinstance(extractor, FeatureExtractor | CountVectorizer)
         if not (rewrites and extracts) or (weight != 1 and scalers):
             return None
         columns = slice(start, start := start + _width(extractor))
         coef[columns] *= weight
-        blocks.append(Block(partial(through, rewriters), extractor, columns))
+        blocks.append(ExtractorColumns(partial(through, rewriters), extractor, columns))
     return LinearForm(blocks, scalers, coef) if blocks else None
 
 
@@ -147,3 +156,44 @@ def _width(extractor: Extractor) -> int:
 
 def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+class LinearPart(NamedTuple):
+    """By the name of each side: a form, and the factor by which it counts."""
+
+    forms: dict[str, LinearForm | None]
+    gains: pd.Series
+
+
+def linear_parts(
+    model: BaseEstimator, user: object = None, before: list[Any] | None = None
+) -> tuple[list[LinearPart], bool]:
+    """Return the parts, and whether they are the whole model.
+
+    The gains are those for `user`, an X of one row; without one, for a typical amount of text.
+    """
+    steps, predictor = unwrap(model)
+    X, before = None if user is None else through(steps, user), [*(before or []), *steps]
+    names = list(binary_outputs(target_of(predictor)))
+    if not has_binary_outputs(predictor):
+        return [], False
+    words = getattr(predictor, "words_", None)
+    if words is not None and predictor.settings_["max_posts"] is not None:
+        return [], False  # its words are those of only some posts
+    if (forms := own_forms(predictor if words is None else words, before)) is None:
+        return [], False
+    gains = pd.Series(1.0, names)
+    if X is not None:
+        by_user = assess_binary(predictor, X).gains if words is None else predictor.word_gains(X)
+        gains[:] = by_user[0]
+    own = LinearPart(dict(zip(names, forms, strict=True)), gains)
+    if (prior := getattr(predictor, "prior_model_", None)) is None:
+        return [own], words is None
+    read = None if X is None else predictor.readable(X).as_strings()
+    inner, is_whole = linear_parts(prior, read, [*before, MaskingStep(predictor)])
+    trust = gains * predictor.prior_coef_
+    inherited = [
+        LinearPart({name: part.forms[name] for name in names}, part.gains[names] * trust)
+        for part in inner
+    ]
+    return [own, *inherited], is_whole

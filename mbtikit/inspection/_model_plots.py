@@ -1,7 +1,7 @@
 """Plots of one model: its answer for a user, its training, and its links between posts."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,18 +9,54 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
 
 from mbtikit._core.mbti import TRAITS
-from mbtikit._core.printing import printable
+from mbtikit._core.messages import printable, require
 from mbtikit._core.users import check_users
-from mbtikit.inspection._display import BLUE, GREY, ORANGE, Axes, Display, final_step
-from mbtikit.inspection._doubt import (
+from mbtikit.inspection._explanation import (
     TOO_LITTLE_TEXT,
     has_enough_text,
     is_undecided,
     type_with_doubts,
 )
-from mbtikit.meta._questions import sides_of, target_of
+from mbtikit.meta._nesting import binary_outputs, target_of, through, unwrap
+
+#: matplotlib's axes, or an array of them; matplotlib itself is optional.
+Axes = Any
+BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#999999"
 
 _MBTI_SIDES = {trait: (trait[0], trait[1]) for trait in TRAITS}
+
+
+class Display:
+    """As in scikit-learn: it holds the numbers, and `plot` sets `ax_` and `figure_`."""
+
+    _n_axes = 1
+
+    def _size(self) -> tuple[float, float]:
+        return 6.4, 4.2
+
+    def _draw(self, ax: Axes) -> None:
+        raise NotImplementedError
+
+    def plot(self, ax: Axes = None) -> Self:
+        """Draw on matplotlib's `ax`, or in a new figure."""
+        if ax is None:
+            pyplot = require("matplotlib.pyplot", "plot")
+            ax = pyplot.subplots(1, self._n_axes, figsize=self._size(), layout="constrained")[1]
+        if np.size(ax) != self._n_axes:
+            raise ValueError(f"This plot needs {self._n_axes} axes, but ax holds {np.size(ax)}.")
+        self.ax_, self.figure_ = ax, np.ravel(ax)[0].figure
+        self._draw(ax)
+        return self
+
+
+def final_step(model: BaseEstimator, X: object, needs: str) -> tuple[BaseEstimator, object]:
+    """Return the classifier inside any Pipeline or search, and X as it reaches it."""
+    steps, classifier = unwrap(model)
+    if not hasattr(classifier, needs):
+        raise ValueError(
+            f"This plot needs `{needs}`, which this {type(classifier).__name__} lacks."
+        )
+    return classifier, None if X is None else through(steps, X)
 
 
 class TraitDisplay(Display):
@@ -57,7 +93,7 @@ class TraitDisplay(Display):
         """Plot a fitted model's answer for one user's posts."""
         method = "assess" if is_regressor(model) else "predict_trait_proba"
         predictor, X = final_step(model, check_users([user]).as_strings(), method)
-        sides, found = sides_of(target_of(predictor)), predictor.assess(X)
+        sides, found = binary_outputs(target_of(predictor)), predictor.assess(X)
         enough = bool(has_enough_text(predictor, found.evidence)[0])
         if is_regressor(model):
             return cls(found.outputs[0], sides, predictor.calibration_.prior, enough).plot(ax)
@@ -174,9 +210,11 @@ class PostLinksDisplay(Display):
     ) -> Self:
         """Plot the links among the `max_posts` most linked of one user's posts."""
         classifier, X = final_step(model, check_users([user]).as_strings(), "post_links")
-        links, texts = classifier.post_links(X)[0], classifier.post_attention(X)[0].text
+        links, posts = classifier.post_links(X)[0], check_users(X).posts.to_pylist() or [""]
         shown = (links.sum() + links.sum(axis=1)).nlargest(max_posts).index.sort_values()
-        return cls(links.loc[shown, shown], texts[shown]).plot(ax)
+        return cls(
+            links.loc[shown, shown], classifier.readable([posts[at] for at in shown]).as_strings()
+        ).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 9.0, 5.0

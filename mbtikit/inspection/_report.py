@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import NamedTuple
 
-from mbtikit._core.printing import printable
+from mbtikit._core.messages import printable
 
 _WIDTH, _TITLE_WIDTH, _BAR_CELLS = 88, 28, 10
 _WORD = re.compile(r"\w+(?:['’]\w+)*|\S")

@@ -9,12 +9,12 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.metrics import ConfusionMatrixDisplay, confusion_matrix
 
 from mbtikit._core.mbti import TRAITS
-from mbtikit._core.printing import printable
+from mbtikit._core.messages import printable
 from mbtikit._core.scoring import Answers, are_scores, paired_scores
 from mbtikit._core.target import Target
 from mbtikit._core.users import UsersLike
-from mbtikit.inspection._display import BLUE, GREY, Axes, Display, final_step
-from mbtikit.meta._questions import unwrap
+from mbtikit.inspection._model_plots import BLUE, GREY, Axes, Display, final_step
+from mbtikit.meta._nesting import unwrap
 
 
 class TraitConfusionDisplay(Display):

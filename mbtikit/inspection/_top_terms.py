@@ -5,9 +5,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from mbtikit._core import rules
-from mbtikit.inspection._linear_forms import LinearForm, linear_forms, relative_to_mean
-from mbtikit.inspection._linear_parts import linear_parts
-from mbtikit.meta._questions import has_output_per_side, sides_of, target_of, unwrap
+from mbtikit.inspection._linear_forms import (
+    LinearForm,
+    linear_forms,
+    linear_parts,
+    relative_to_mean,
+)
+from mbtikit.meta._nesting import binary_outputs, has_binary_outputs, target_of, unwrap
 
 
 def top_terms(model: BaseEstimator, n: int = 10) -> pd.DataFrame:
@@ -63,10 +67,10 @@ def _weights_by_question(model: BaseEstimator) -> Iterator[tuple[str, Sequence[o
     predictor = unwrap(model)[1]
     target, (parts, is_linear) = target_of(predictor), linear_parts(model)
     if is_linear:
-        for name, answers in sides_of(target).items():
+        for name, answers in binary_outputs(target).items():
             each = [_weights(form, p.gains[name]) for p in parts if (form := p.forms[name])]
             yield name, answers, _summed(each or [pd.Series(dtype=float)])
-    elif not has_output_per_side(predictor) and (forms := linear_forms(model)):
+    elif not has_binary_outputs(predictor) and (forms := linear_forms(model)):
         labels = target.classes[target.present].tolist()
         for label, form in zip(labels, relative_to_mean(list(filter(None, forms))), strict=False):
             yield "label", [label], _weights(form)

@@ -1,12 +1,10 @@
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 
-from mbtikit._core.labels import label_columns
 from mbtikit._core.mbti import types_hint
-from mbtikit._core.target import Target
+from mbtikit._core.target import Target, label_columns
 from mbtikit._core.users import UsersLike
-from mbtikit.meta._nesting import stated_types
-from mbtikit.meta._questions import target_of, through, unwrap
+from mbtikit.meta._nesting import stated_types, target_of, through, unwrap
 
 
 def trait_probabilities(model: BaseEstimator, X: UsersLike) -> pd.DataFrame:

@@ -14,8 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from mbtikit._core.class_weights import weights_by_trait
-from mbtikit._core.rows import Rows
+from mbtikit._core.rows import Rows, weights_by_trait
 from mbtikit._core.rules import Rule
 from mbtikit._core.target import Target
 from mbtikit.meta._nesting import grids_of, parts_of

@@ -1,23 +1,30 @@
-"""Hand users' text to any estimator, masked unless it masks for itself."""
+"""Hand users' text, alone or in a frame, to any estimator: masked unless it masks for itself."""
 
-from typing import Literal
+from collections.abc import Callable, Hashable
+from typing import Any, Literal
 
+import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from mbtikit._core import rules
 from mbtikit._core.users import (
+    POST_GLUE,
+    POST_SEPARATOR,
     Users,
     UsersLike,
     check_users,
+    count_rows,
+    is_frame,
+    is_numeric,
+    is_sequence,
 )
-from mbtikit.meta._frames import is_frame_for, with_text_read
 from mbtikit.meta._nesting import candidates_of, parts_of
-from mbtikit.text._base import MasksText
-from mbtikit.text._masking import MASK, Mask
-from mbtikit.text._masking.reading import read_users, sorted_blind
+from mbtikit.text._masking import MASK, Mask, read_users, sorted_blind
 
-MemberMask = Literal["auto"] | Mask
+type MemberMask = Literal["auto"] | Mask
 MEMBER_MASK = rules.one_of("auto") | MASK
 
 
@@ -47,19 +54,17 @@ def text_for(estimator: BaseEstimator, X: UsersLike, mask: MemberMask) -> UsersL
     return in_form_for(estimator, read_for(estimator, X, mask))
 
 
-def read_for(
-    estimator: BaseEstimator, X: UsersLike, mask: MemberMask, *, keep_typography: bool = False
-) -> Users:
+def read_for(estimator: BaseEstimator, X: UsersLike, mask: MemberMask) -> Users:
     """Return the users of `text_for`, before they become strings."""
     if mask == "auto":
         mask = None if masks_itself(estimator) else "types"
     if _is_ours(estimator) and mask is None:
         return check_users(X)
-    users = read_users(X, mask, keep_typography=keep_typography)
-    if any(isinstance(part, MasksText) and part.reads_in_order() for part in parts_of(estimator)):
+    users = read_users(X, mask)
+    if any(getattr(part, "reads_in_order", False) for part in parts_of(estimator)):
         return users
     # Sorted, so that not even n-grams across posts depend on the order of the posts.
-    return sorted_blind(users, keep_typography=keep_typography) if mask is None else users.sorted()
+    return sorted_blind(users) if mask is None else users.sorted()
 
 
 def in_form_for(estimator: BaseEstimator, users: Users) -> Users | list[str]:
@@ -78,3 +83,46 @@ def require_text_to_mask(mask: MemberMask) -> None:
 
 def _is_ours(estimator: object) -> bool:
     return getattr(estimator, "masks_its_input", False)
+
+
+def is_frame_for(estimator: BaseEstimator, X: object) -> bool:
+    """Say whether X is a frame with text, from which a `ColumnTransformer` picks its columns."""
+    picks = is_frame(X) and any(isinstance(part, ColumnTransformer) for part in parts_of(estimator))
+    return picks and not is_numeric(X)
+
+
+def posts_in(frame: UsersLike) -> Users:
+    """Return each row's text, from all the columns of a frame that hold any."""
+    columns = [np.where(is_text, cells, "") for cells, is_text in _text_columns(frame).values()]
+    rows = zip(*columns, [""] * count_rows(frame), strict=True)
+    return read_users([POST_SEPARATOR.join(row) for row in rows], None)
+
+
+def with_text_read(X: UsersLike, read: Callable[[np.ndarray], Users]) -> pd.DataFrame:
+    """Return a copy in which `read` has made one string of each cell that holds text."""
+    frame = _as_pandas(X).copy()
+    for name, (cells, is_text) in _text_columns(frame).items():
+        masked = frame[name].to_numpy(object, copy=True)
+        masked[is_text] = read(cells[is_text]).as_strings()
+        frame[name] = masked
+    return frame
+
+
+def _as_pandas(frame: Any) -> pd.DataFrame:
+    return frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
+
+
+def _text_columns(frame: UsersLike) -> dict[Hashable, tuple[np.ndarray, np.ndarray]]:
+    """Return each column that holds text, with lists of posts joined, and which cells do."""
+    found = {}
+    for name, column in _as_pandas(frame).select_dtypes(exclude=["number", "bool"]).items():
+        cells = np.array([_joined(cell) for cell in column], object)
+        if (is_text := np.array([cell is not None for cell in cells])).any():
+            found[name] = cells, is_text
+    return found
+
+
+def _joined(cell: Any) -> str | None:
+    if is_sequence(cell) and all(isinstance(post, str) for post in cell):
+        return POST_GLUE.join(cell)
+    return cell if isinstance(cell, str) else None

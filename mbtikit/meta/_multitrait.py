@@ -1,6 +1,5 @@
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import field, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 from joblib.parallel import LokyBackend, get_active_backend
@@ -15,33 +14,34 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit._core import rules
 from mbtikit._core.calibration import Assessment
-from mbtikit._core.class_weights import prior_log_odds
-from mbtikit._core.classifier import TraitClassifier
-from mbtikit._core.estimator import fit_method, public
-from mbtikit._core.mbti import types_hint
-from mbtikit._core.rows import Rows, merge_copies, training_set
+from mbtikit._core.classifier import TraitClassifierMixin, warned_outputs
+from mbtikit._core.estimator import Estimator, fit_method, public
+from mbtikit._core.mbti import Types, types_hint
+from mbtikit._core.rows import Rows, base_log_odds, merge_copies, training_set
+from mbtikit._core.rules import (
+    NJobs,
+)
 from mbtikit._core.sklearn_bases import MetaEstimatorMixin
 from mbtikit._core.target import Target
-from mbtikit._core.text_or_numbers import count_rows, is_numeric
-from mbtikit._core.users import Users, UsersLike, user_chunks
-from mbtikit.meta._frames import is_frame_for, posts_in
+from mbtikit._core.users import Users, UsersLike, count_rows, is_numeric, user_chunks
 from mbtikit.meta._member_fitting import CLASSIFIER, fit_member, for_trait
 from mbtikit.meta._member_input import (
-    MEMBER_MASK,
     MemberMask,
     in_form_for,
+    is_frame_for,
     masks_itself,
+    posts_in,
     read_for,
     require_text_to_mask,
     text_for,
 )
 from mbtikit.meta._member_scores import MemberReader
 from mbtikit.meta._nesting import parts_of
-from mbtikit.text._base import FeatureExtractor, TextRewriter
-from mbtikit.text._masking.reading import read_users
+from mbtikit.text._base import FeatureExtractor
+from mbtikit.text._masking import read_users
 from mbtikit.text._scripts import is_legible, readable, scripts_in
+from mbtikit.text._type_masker import TypeMasker
 
 _TEXT_STEPS = (
     text.CountVectorizer,
@@ -56,7 +56,7 @@ _MOST_EMPTY_ROWS = 0.05
 
 
 @public
-class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
+class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifierMixin, Estimator):
     """Predict a type, or a table of two-class traits, with a clone of a classifier for each trait.
 
     X is users' text, a numeric or sparse matrix, or a frame for a `ColumnTransformer`, whose text
@@ -99,26 +99,11 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     array([['I', 'N', 'T', 'P']], dtype='<U1')
     """
 
-    masks_its_input = guesses_types = True
-    _keeps_typography = False
-    _rules = {
-        "estimator": CLASSIFIER,
-        "mask": MEMBER_MASK,
-        "n_jobs": rules.N_JOBS,
-    }
-
-    def __init__(
-        self,
-        estimator: BaseEstimator,
-        *,
-        mask: MemberMask = "auto",
-        types: Sequence[str] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.estimator = estimator
-        self.mask = mask
-        self.types = types
-        self.n_jobs = n_jobs
+    estimator: Annotated[BaseEstimator, CLASSIFIER] = field(kw_only=False)
+    mask: MemberMask = "auto"
+    types: Types = None
+    n_jobs: NJobs = None
+    guesses_types = True
 
     @fit_method
     def fit(
@@ -144,7 +129,7 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
             rows = replace(rows, groups=merge_copies(posts_in(X), rows.groups))
         self._keep_target(target)
         self.scripts_: list[str] | None = None
-        self.prior_: np.ndarray | None = None
+        self.prior_: np.ndarray | None = None  # the base rate, for users without text
         if is_frame:
             X = text_for(self.estimator, X, self.mask)
         elif self.reads_text_:
@@ -152,9 +137,9 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
             X = in_form_for(self.estimator, users)
             # Our own members see to users without text themselves.
             if not hasattr(self.estimator, "assess"):
-                self.scripts_, self.prior_ = scripts_in(users), self._prior(target, rows)
+                self.scripts_, self.prior_ = scripts_in(users), self._base_rate(target, rows)
         elif sparse.issparse(X) and np.mean(_is_empty(X)) < _MOST_EMPTY_ROWS:
-            self.prior_ = self._prior(target, rows)
+            self.prior_ = self._base_rate(target, rows)
         constant = target.constant_answers()
         members = {
             trait: (for_trait(self.estimator, trait, target), rows.relabel(codes))
@@ -176,10 +161,10 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
             )
         return target
 
-    def _prior(self, target: Target, rows: Rows) -> np.ndarray:
+    def _base_rate(self, target: Target, rows: Rows) -> np.ndarray:
         weights = [getattr(part, "class_weight", None) for part in parts_of(self.estimator)]
         is_even = any(weight in ("auto", "balanced") for weight in weights)
-        return prior_log_odds("balanced" if is_even else None, target, rows.weights)
+        return base_log_odds("balanced" if is_even else None, target, rows.weights)
 
     def _fit_members(
         self, X: UsersLike, members: list[tuple[BaseEstimator, Rows]], weighted: bool
@@ -211,7 +196,7 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
     def readable(self, X: UsersLike) -> Users:
         """Return the text that the members receive."""
         fitted = self._as_fitted()
-        users = read_for(fitted.estimator, X, fitted.mask, keep_typography=self._keeps_typography)
+        users = read_for(fitted.estimator, X, fitted.mask)
         return readable(users, self.scripts_)
 
     def assess(self, X: UsersLike) -> Assessment:
@@ -255,7 +240,7 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifier):
         For a table, return each trait's log-odds. Members without probabilities give their
         decision scores in place of log-odds.
         """
-        outputs = self._outputs(X)
+        outputs = warned_outputs(self.assess(X))
         if self.target_.kind == "table":
             return self._decisive(outputs)
         scores = log_softmax(self._class_scores(outputs), axis=1)
@@ -280,7 +265,7 @@ def _is_label_free(step: BaseEstimator) -> bool:
     if type(step) is FeatureUnion:
         return all(_is_label_free(branch) for _, branch in step.transformer_list)
     # Exact types, because a subclass might use the labels.
-    return isinstance(step, FeatureExtractor | TextRewriter) or type(step) in _TEXT_STEPS
+    return isinstance(step, FeatureExtractor | TypeMasker) or type(step) in _TEXT_STEPS
 
 
 def _label_free_steps(estimator: BaseEstimator) -> list[tuple[str, BaseEstimator]]:

@@ -1,44 +1,56 @@
-"""The parameters and the `fit` of every neural estimator."""
+"""The parameters, the `fit` and the prediction that the neural estimators share."""
 
-import os
-from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags, TransformerTags
+from sklearn.utils.validation import check_is_fitted
 
-from mbtikit._core import rules
 from mbtikit._core.calibration import Calibration, Scores
 from mbtikit._core.calibration_fit import fit_calibration
-from mbtikit._core.class_weights import ClassWeight, prior_log_odds
-from mbtikit._core.classifier import TraitClassifier
-from mbtikit._core.estimator import RandomState, fit_method, random_generator
+from mbtikit._core.classifier import TraitClassifierMixin
+from mbtikit._core.estimator import Estimator, fit_method, parameters, random_generator
+from mbtikit._core.mbti import Types
+from mbtikit._core.out_of_fold import CalibrationTexts, HeldOutScores
 from mbtikit._core.records import packed
-from mbtikit._core.rows import Rows, training_set
-from mbtikit._core.target import Target
-from mbtikit._core.users import Users, UsersLike
-from mbtikit.neural._heads import Head, heads_of
-from mbtikit.neural._material import HeldOut, Material
-from mbtikit.neural._network_model import (
-    DEVICE,
-    FOLDER,
-    PRECISION,
-    NetworkModel,
+from mbtikit._core.rows import ClassWeight, Rows, training_set
+from mbtikit._core.rules import (
+    Device,
+    FilePath,
+    Fraction,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
     Precision,
-    advice_on_gpu_memory,
-    distinct_tokens,
-    vectors_of,
+    RandomState,
+    Verbose,
 )
-from mbtikit.neural._probe import Probe
+from mbtikit._core.sklearn_bases import TransformerMixin
+from mbtikit._core.target import Target
+from mbtikit._core.users import Users, UsersLike, user_chunks
+from mbtikit._engine import advice_on_gpu_memory
+from mbtikit._engine.corpus import Corpus, WindowLength
+from mbtikit.neural._probe import Probe, fit_probe
+from mbtikit.neural._split import Split, Validation
+from mbtikit.text._base import TextModelMixin
 from mbtikit.text._masking import Mask
 from mbtikit.text._scripts import scripts_in
-from mbtikit.text._seen_users import are_among, hashes_of
-lazy from mbtikit.neural._torch.training.checkpoint import Checkpoint
-lazy from mbtikit.neural._torch.training.trainer import Plan, Trainer
+from mbtikit.text._seen_users import NO_HASHES, are_among, hashes_of
+lazy from mbtikit._engine.devices import Hardware
+lazy from mbtikit._engine.network import Network
+lazy from mbtikit._engine.trainer import (
+    Checkpoint,
+    HeadTarget,
+    Plan,
+    Trainer,
+    head_targets,
+    require_finite,
+)
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 # These give the weights their shapes and their meaning, so a warm start cannot change them.
 _ARCHITECTURE = (
     *("model_name", "fusion_layers", "pooling", "shared_position", "segment_embedding"),
@@ -46,65 +58,52 @@ _ARCHITECTURE = (
 )
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
-class NeuralClassifier(TraitClassifier, NetworkModel):
-    """A head for each trait, trained jointly, if y is types or a table; else one head.
+@parameters
+class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, Estimator):
+    """Base of a network with a head for each trait, if y is types or a table; else with one head.
 
-    A subclass supplies the starting weights, the tokens and the network. It is a dataclass too,
-    so that it lists only the parameters that it adds or gives other defaults.
+    A subclass supplies the first weights, the tokens and the network.
     """
 
-    _rules = {
-        "max_posts": rules.integer(1) | rules.NONE,
-        "max_length": rules.integer(3),
-        "truncate": rules.BOOLEAN,
-        "max_epochs": rules.integer(0),
-        "patience": rules.integer(1) | rules.NONE,
-        "batch_size": rules.integer(1),
-        "sampled_posts": rules.integer(1) | rules.NONE,
-        "learning_rate": rules.POSITIVE,
-        "schedule": rules.one_of("linear", "constant"),
-        "dropout": rules.FRACTION,
-        "head_init": rules.one_of("probe", "random"),
-        "class_weight": rules.CLASS_WEIGHT,
-        "validation_fraction": rules.FRACTION | rules.NONE,
-        "warm_start": rules.BOOLEAN,
-        "checkpoint_dir": FOLDER,
-        "device": DEVICE,
-        "precision": PRECISION,
-        "random_state": rules.RANDOM_STATE,
-        "verbose": rules.VERBOSE,
-    }
-
-    max_posts: int | None = None
-    max_length: int = 70
+    max_posts: PositiveInt | None = None
+    max_length: WindowLength = 70
     truncate: bool = False
-    max_epochs: int = 4
-    patience: int | None = 3
-    batch_size: int = 16
-    sampled_posts: int | None = 16
-    learning_rate: float = 2e-5
+    max_epochs: NonNegativeInt = 4
+    patience: PositiveInt | None = 3
+    batch_size: PositiveInt = 16
+    sampled_posts: PositiveInt | None = 16
+    learning_rate: PositiveFloat = 2e-5
     schedule: Literal["linear", "constant"] = "linear"
-    dropout: float = 0.0
+    dropout: Fraction = 0.0
     head_init: Literal["probe", "random"] = "probe"
     class_weight: ClassWeight = "auto"
-    validation_fraction: float | None = 0.1
+    validation_fraction: Fraction | None = 0.1
     warm_start: bool = False
     mask: Mask = "types"
-    types: Sequence[str] | None = None
-    checkpoint_dir: str | os.PathLike[str] | None = None
-    device: str = "auto"
+    types: Types = None
+    checkpoint_dir: FilePath | None = None
+    device: Device = "auto"
     precision: Precision = "auto"
     random_state: RandomState = 0
-    verbose: int = 1
+    verbose: Verbose = 1
+    _bytes_per_chunk = 1_000_000
 
-    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
-        """Store, as plain data, what `_corpus` and `_network` need; return the first weights."""
+    @property
+    def reads_in_order(self) -> bool:
+        """Whether the order of a user's posts matters."""
+        return False
+
+    def _first_weights(
+        self, users: Users, heads: list[HeadTarget], rng: np.random.Generator
+    ) -> Arrays:
+        """Return the untrained weights, and store as plain data what the next two methods need."""
         raise NotImplementedError
 
-    def _resume(self) -> Arrays:
-        """Return the weights from which a warm start goes on."""
-        return {name: array.copy() for name, array in (self.weights_ | self.first_heads_).items()}
+    def _corpus(self, users: Users) -> Corpus:
+        raise NotImplementedError
+
+    def _network(self, arrays: Arrays) -> Network:
+        raise NotImplementedError
 
     def _training_copies(
         self, users: Users, rows: Rows, rng: np.random.Generator
@@ -112,15 +111,7 @@ class NeuralClassifier(TraitClassifier, NetworkModel):
         """Return what to train on in place of the training `users`, and the user behind each."""
         return users, np.arange(len(users))
 
-    def _fit_beside(self, material: Material) -> None:
-        """Fit whatever the model holds beside its network."""
-
-    def _calibrated_on(self, held_out: HeldOut, material: Material) -> HeldOut:
-        """Turn the network's held-out scores into those of the whole model."""
-        return held_out
-
     @fit_method
-    @advice_on_gpu_memory()
     def fit(
         self,
         X: UsersLike,
@@ -137,11 +128,17 @@ class NeuralClassifier(TraitClassifier, NetworkModel):
         validation split. `X_val` and `y_val` take the place of that split: those users choose the
         epoch and may set the cut-offs, but no weight is fitted to them.
         """
-        if self.max_epochs == 0 and (self.head_init != "probe" or self._is_warm()):
-            raise ValueError("max_epochs=0 trains nothing, except a new fit's head_init='probe'.")
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val must be given together.")
-        self._hardware(required=True)
+        rng = random_generator(self.random_state)
+        users, target, rows = self._read_training_set(X, y, sample_weight, groups)
+        split = self._split(users, target, rows, X_val, y_val, self._seen_hashes(), rng)
+        validation = self._train_network(split, rng)
+        self._calibrate(validation.scores, split)
+        return self
+
+    def _read_training_set(
+        self, X: UsersLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> tuple[Users, Target, Rows]:
+        """Mask the users, and note their labels and scripts."""
         users, target, rows = training_set(
             self.read(X), self._read_target(y), sample_weight, groups
         )
@@ -150,46 +147,137 @@ class NeuralClassifier(TraitClassifier, NetworkModel):
         target = self._keep_target(target)
         known = self.scripts_ if self._is_warm() else None
         self.scripts_ = sorted({*scripts_in(users), *(known or ())})
-        rows = rows if self.per_trait_ else rows.relabel(target.codes)
-        rng = random_generator(self.random_state)
-        fraction = self.validation_fraction if X_val is None else None
-        learned = self._has_learned(users, len(users)) if self._is_warm() else None
-        material = Material.split(
-            users, target, rows, fraction or 0, self._training_copies, rng, learned
-        )
-        if X_val is not None and y_val is not None:
-            material = material.validated_on(
-                self._unlearned(X_val, len(users)), y_val, self.target_
+        return users, target, rows if self.per_trait_ else rows.relabel(target.codes)
+
+    def _split(
+        self,
+        users: Users,
+        target: Target,
+        rows: Rows,
+        X_val: UsersLike | None,
+        y_val: ArrayLike | None,
+        seen: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Split:
+        """Choose validation users, of whom none may be among the hashes that were `seen` before."""
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val must be given together.")
+        fraction = (self.validation_fraction or 0) if X_val is None else 0
+        train, validation = rows.hold_out(fraction, rng, barred=are_among(users, seen))
+        copies, sources = self._training_copies(users.take(train), rows.take(train), rng)
+        order = np.concatenate([train[sources], validation])
+        users = copies.followed_by(users.take(validation))
+        split = Split(users, target.take(order), rows.take(order), len(copies), len(order))
+        if X_val is None:
+            return split
+        given = self.read(X_val)
+        if n_seen := are_among(given, seen).sum():
+            raise ValueError(
+                f"An earlier fit learned from {n_seen} users of X_val, so they cannot validate "
+                "this one. Leave them out, or set warm_start=False."
             )
-        self._remember(material.users.take(material.train))
-        self._train(material, rng)
-        return self
+        return split.with_validation_users(given, y_val, self.target_)
+
+    @advice_on_gpu_memory()
+    def _train_network(self, split: Split, rng: np.random.Generator) -> Validation:
+        """Train, and keep the best epoch's weights. Return that network's held-out scores."""
+        is_warm, users = self._is_warm(), split.users.take(split.train)
+        hashes = np.vstack([self._seen_hashes(), hashes_of(users, fewest_bytes=0)])
+        self.user_hashes_: np.ndarray = np.unique(hashes, axis=0)
+        heads = head_targets(split.target, split.rows, self.class_weight)
+        arrays = self._warm_weights() if is_warm else self._first_weights(users, heads, rng)
+        network, corpus = self._network(arrays), self._corpus(split.users)
+        # Until the end, callbacks get a model that is not calibrated.
+        base_rate = split.base_rate(self.class_weight)
+        self.calibration_ = Calibration.fixed(base_rate)
+
+        trainer = Trainer(
+            network, corpus, heads, (split.train, split.validation), Plan.of(self), rng
+        )
+        checkpoint, probe = self._checkpoint(trainer), None
+        earlier_history = self.history_ if is_warm else []
+        interrupted = checkpoint.load()
+        with network.training_on(corpus, bool(self.verbose)):
+            if self.head_init == "probe" and not is_warm:
+                probe = self._start_from_probe(trainer, split, base_rate, rng)
+            if interrupted:
+                trainer.resume(interrupted)
+            while trainer.has_epochs_left():
+                epoch = self._task.begin_epoch()
+                trainer.run_epoch()
+                checkpoint.save(trainer.state())
+                self._keep_history(earlier_history, trainer)
+                if epoch.end(lambda: {"weights_": deepcopy(network.arrays())}):
+                    break
+        trainer.restore_best()
+        checkpoint.remove()
+        self._keep_history(earlier_history, trainer)
+
+        self.weights_: Arrays = network.arrays()
+        self.first_heads_: Arrays = {}
+        if probe is None or trainer.best_epoch > 0:
+            return self._validate(split, len(base_rate))
+        # No epoch beat the probe, so its heads can learn from the validation users too.
+        self.weights_ |= probe.final_heads
+        self.first_heads_ = probe.first_heads
+        return probe.validation
+
+    def _start_from_probe(
+        self, trainer: Trainer, split: Split, base_rate: np.ndarray, rng: np.random.Generator
+    ) -> Probe:
+        """Fit the heads alone to the untrained network's vectors. That model is epoch 0."""
+        texts = CalibrationTexts.of(split.users, split.users_of_X)
+        whole, cut = (
+            Scores(
+                trainer.network.vectors(corpus, "probe" if self.verbose else None),
+                corpus.distinct_tokens(),
+            )
+            for corpus in (trainer.corpus, self._corpus(texts.excerpts))
+        )
+        require_finite(whole.values, "The untrained network's output")
+        probe = fit_probe(whole, cut, texts, split, base_rate, rng)
+        trainer.start_from(probe.first_heads, whole.values)
+        return probe
+
+    def _validate(self, split: Split, n_outputs: int) -> Validation:
+        """Score the validation users, unless the cut-offs are not ours to move."""
+        rows = split.validation if self.class_weight == "auto" else split.validation[:0]
+        texts, scores = (
+            CalibrationTexts.of(split.users, rows),
+            Scores(np.empty((0, n_outputs)), np.empty(0)),
+        )
+        if len(rows):
+            scores = self._network_scores(texts.as_users(split.users))
+        folds = [(split.train, rows)] if len(rows) else []
+        return Validation(texts, folds, HeldOutScores(texts.rows, texts.lengths, *scores))
+
+    def _calibrate(self, held_out: HeldOutScores, split: Split) -> None:
+        if self.class_weight == "auto":
+            base_rate = split.base_rate(self.class_weight)
+            self.calibration_ = fit_calibration(held_out, split.target, split.rows, base_rate)
+
+    def _keep_history(self, earlier: list[dict[str, Any]], trainer: Trainer) -> None:
+        done = earlier[-1]["epoch"] if earlier else 0
+        latest = [record | {"epoch": done + record["epoch"]} for record in trainer.history]
+        self.history_: list[dict[str, Any]] = earlier + latest
+        self.best_epoch_ = done + trainer.best_epoch
+
+    def _checkpoint(self, trainer: Trainer) -> Checkpoint:
+        if self.checkpoint_dir is None:
+            return Checkpoint(None)
+        harmless = ("verbose", "checkpoint_dir", "random_state", "model_name")
+        settings = {k: v for k, v in self.get_params().items() if k not in harmless}
+        return Checkpoint(Path(self.checkpoint_dir, f"{trainer.fingerprint(repr(settings))}.pt"))
 
     def _n_epochs(self) -> int:
         return self.max_epochs
 
-    def _has_learned(self, users: Users, n_training_users: int) -> np.ndarray:
-        """Say from which users the parts that a warm start keeps have learned."""
-        return are_among(users, self.user_hashes_)
-
-    def _unlearned(self, X_val: UsersLike, n_training_users: int) -> Users:
-        users = self.read(X_val)
-        if self._is_warm() and (n_learned := self._has_learned(users, n_training_users).sum()):
-            raise ValueError(
-                f"An earlier fit learned from {n_learned} users of X_val, so they cannot validate "
-                "this one. Leave them out, or set warm_start=False."
-            )
-        return users
-
-    def _remember(self, users: Users) -> None:
-        earlier: list[np.ndarray] = [self.user_hashes_] if self._is_warm() else []
-        hashes = hashes_of(users, fewest_bytes=0)
-        self.user_hashes_: np.ndarray = np.unique(np.vstack([*earlier, hashes]), axis=0)
-
-    def _is_warm(self) -> bool:
-        return self.warm_start and hasattr(self, "weights_")
-
     def _start_fit(self) -> None:
+        if self.max_epochs == 0 and (self.head_init != "probe" or self._is_warm()):
+            raise ValueError("max_epochs=0 trains nothing, except a new fit's head_init='probe'.")
+        if self.checkpoint_dir is not None and self.random_state is None:
+            raise ValueError("checkpoint_dir needs a random_state, or no fit could be repeated.")
+        self._hardware(required=True)
         for name in _ARCHITECTURE if self._is_warm() else ():
             if name in self.settings_ and packed(getattr(self, name)) != self.settings_[name]:
                 raise ValueError(
@@ -197,6 +285,17 @@ class NeuralClassifier(TraitClassifier, NetworkModel):
                     "it back, or set warm_start=False."
                 )
         super()._start_fit()
+
+    def _is_warm(self) -> bool:
+        return self.warm_start and hasattr(self, "weights_")
+
+    def _warm_weights(self) -> Arrays:
+        """A kept probe goes back to the heads that had not learned from the validation users."""
+        return {name: array.copy() for name, array in (self.weights_ | self.first_heads_).items()}
+
+    def _seen_hashes(self) -> np.ndarray:
+        """Return the hashes of the users whom the weights to start from were trained on."""
+        return self.user_hashes_ if self._is_warm() else NO_HASHES
 
     def _require_same_outputs(self, target: Target) -> None:
         def outputs(target: Target) -> dict[str, list[object]]:
@@ -207,67 +306,46 @@ class NeuralClassifier(TraitClassifier, NetworkModel):
         if before != now:
             raise ValueError(f"A warm start needs the earlier fit's labels, {before}; got {now}.")
 
-    def _train(self, material: Material, rng: np.random.Generator) -> None:
-        """Train the network and calibrate the model."""
-        heads = heads_of(material.target, material.rows, self.class_weight)
-        is_warm = self._is_warm()
-        earlier: list[dict[str, Any]] = self.history_ if is_warm else []
-        arrays = (
-            self._resume()
-            if is_warm
-            else self._start(material.users.take(material.train), heads, rng)
-        )
-        network, corpus = self._network(arrays), self._corpus(material.users)
-        _, target, rows = material.learnable()
-        prior = prior_log_odds(self.class_weight, target, rows.weights)
-        self.calibration_ = Calibration.fixed(prior)
-        self._fit_beside(material)
-        # A grid of NumPy numbers would put objects in a checkpoint that it cannot safely load.
-        plan = Plan(**{f.name: np.asarray(getattr(self, f.name)).item() for f in fields(Plan)})
-        trainer = Trainer(network, corpus, heads, (material.train, material.validation), plan, rng)
-        probe = None
-        if self.head_init == "probe" and not is_warm:
-            probe = Probe(material, prior, len(heads), rng)
-            cut = vectors_of(network, self._corpus(probe.excerpts))
-            trainer.probe = lambda vectors: probe.fit(Scores(vectors, distinct_tokens(corpus)), cut)
+    def _hardware(self, *, required: bool = False) -> Hardware:
+        return Hardware.choose(self.device, self.precision, required=required)
 
-        def keep_history() -> None:
-            done = earlier[-1]["epoch"] if earlier else 0
-            self.history_: list[dict[str, Any]] = earlier + [
-                r | {"epoch": done + r["epoch"]} for r in trainer.history
-            ]
-            self.best_epoch_ = done + trainer.best_epoch
+    def _fitted_network(self) -> Network:
+        """Return the network to predict with, which is built once for each device."""
+        self._check_params()
+        if (hardware := self._hardware()) not in self._prepared:
+            self._prepared[hardware] = self._as_fitted()._network(self.weights_)
+        return self._prepared[hardware]
 
-        def supervise(run_epoch: Callable[[], None]) -> bool:
-            epoch = self._task.begin_epoch()
-            run_epoch()
-            keep_history()
-            return epoch.end(lambda: {"weights_": deepcopy(network.arrays())})
+    @advice_on_gpu_memory()
+    def _network_scores(self, users: Users) -> Scores:
+        corpus = self._corpus(users)
+        logits = self._fitted_network().user_logits(corpus, np.arange(len(users)))
+        values = np.diff(logits)[..., 0] if logits.shape[2] == 2 else logits[:, 0]
+        return Scores(values, corpus.distinct_tokens())
 
-        trainer.supervisor = supervise
-        trainer.run(self._checkpoint(trainer))
-        keep_history()
-        self.weights_ = network.arrays()
-        self._calibrate(material, None if trainer.best_epoch else probe, prior)
+    def _scores(self, users: Users) -> Scores:
+        return self._network_scores(users)
 
-    def _calibrate(self, material: Material, probe: Probe | None, prior: np.ndarray) -> None:
-        """A kept probe learns its heads and cut-offs from all users, and else validation does."""
-        self.first_heads_ = probe.first if probe else {}
-        self.weights_ |= probe.final if probe else {}
-        if self.class_weight == "auto":
-            held_out = (
-                probe.held_out if probe else material.validate(self._network_scores, len(prior))
-            )
-            trials, _, scores, _ = self._calibrated_on(held_out, material)
-            self.calibration_ = fit_calibration(
-                trials, scores, material.target, material.rows, prior
-            )
+    @advice_on_gpu_memory()
+    def transform(self, X: UsersLike) -> np.ndarray:
+        """Return each user's vector, as the trained network hands it to the heads.
 
-    def _checkpoint(self, trainer: Trainer) -> Checkpoint | None:
-        if self.checkpoint_dir is None:
-            return None
-        if self.random_state is None:
-            raise ValueError("checkpoint_dir needs a random_state, or no fit could be repeated.")
-        harmless = ("verbose", "checkpoint_dir", "random_state", "model_name")
-        settings = {k: v for k, v in self.get_params().items() if k not in harmless}
-        return Checkpoint(self.checkpoint_dir, trainer.fingerprint(repr(settings)))
+        Where each trait has its own attention, the traits' vectors stand side by side.
+        """
+        check_is_fitted(self)
+        chunks = map(self.readable, user_chunks(X, self._bytes_per_chunk))
+        network, corpus_of = self._fitted_network(), self._as_fitted()._corpus
+        parts = [network.vectors(corpus_of(users)) for users in chunks]
+        return np.vstack([part.reshape(len(part), -1) for part in parts])
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Return a name for each of `transform`'s columns."""
+        check_is_fitted(self)
+        blank = self._as_fitted()._corpus(Users.from_lists([[]]))
+        width = self._fitted_network().vectors(blank).size
+        return np.array([f"{type(self).__name__.lower()}{i}" for i in range(width)], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags = TransformerTags(preserves_dtype=[])
+        return tags

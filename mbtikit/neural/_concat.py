@@ -1,24 +1,23 @@
-from dataclasses import dataclass
-
 import numpy as np
 
-from mbtikit._core import rules
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import join
 from mbtikit._core.rows import Rows
+from mbtikit._core.rules import (
+    PositiveInt,
+)
 from mbtikit._core.users import Users
-from mbtikit.neural._corpus import select_posts
+from mbtikit._engine.corpus import WindowLength
 from mbtikit.neural._docs import with_shared_docs
-from mbtikit.neural._heads import Head
 from mbtikit.neural._pretrained import PretrainedClassifier
-lazy from mbtikit.neural._torch.networks.base import Network, head_arrays
-lazy from mbtikit.neural._torch.networks.transformer import TransformerNetwork
-lazy from mbtikit.neural._torch.weights import Arrays
+lazy from mbtikit._engine.layers import Arrays
+lazy from mbtikit._engine.network import Network, head_arrays
+lazy from mbtikit._engine.trainer import HeadTarget
+lazy from mbtikit._engine.transformer import TransformerNetwork
 
 
-@public
 @with_shared_docs
-@dataclass(kw_only=True, eq=False, repr=False)
+@public
 class TransformerConcatClassifier(PretrainedClassifier):
     """A pretrained encoder over a user's posts joined into one text (BERT-concat, XLNet-concat).
 
@@ -50,12 +49,11 @@ class TransformerConcatClassifier(PretrainedClassifier):
     (8, 4)
     """
 
-    _rules = {"n_orders": rules.integer(1)}
+    n_orders: PositiveInt = 1
+    max_length: WindowLength = 512
+    sampled_posts: PositiveInt | None = 1
 
-    n_orders: int = 1
-    max_length: int = 512
-    sampled_posts: int | None = 1
-
+    @property
     def reads_in_order(self) -> bool:
         return True
 
@@ -67,10 +65,12 @@ class TransformerConcatClassifier(PretrainedClassifier):
         return users.followed_by(others.sorted(rng.random(len(others.posts)))), sources
 
     def _posts(self, users: Users) -> Users:
-        users = select_posts(users, self.max_posts, keep_order=True)
+        users = super()._posts(users)
         return Users.one_per_post(join(users.posts, users.offsets, " "))
 
-    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
+    def _first_weights(
+        self, users: Users, heads: list[HeadTarget], rng: np.random.Generator
+    ) -> Arrays:
         arrays = self._load_backbone(trained_by_default=2)
         return arrays | head_arrays(rng, len(heads), heads[0].n_classes, self.backbone_["width"])
 

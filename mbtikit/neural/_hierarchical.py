@@ -1,26 +1,27 @@
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from mbtikit._core import rules
 from mbtikit._core.estimator import public
+from mbtikit._core.rules import (
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 from mbtikit._core.users import Users
-from mbtikit.neural._corpus import select_posts
 from mbtikit.neural._docs import with_shared_docs
-from mbtikit.neural._heads import Head
 from mbtikit.neural._pretrained import PretrainedClassifier
-lazy from mbtikit.neural._torch.networks.base import Network, head_arrays
-lazy from mbtikit.neural._torch.networks.hierarchical import (
+lazy from mbtikit._engine.layers import Arrays
+lazy from mbtikit._engine.network import Network, head_arrays
+lazy from mbtikit._engine.recurrent import (
     HierarchicalNetwork,
     hierarchical_arrays,
 )
-lazy from mbtikit.neural._torch.weights import Arrays
+lazy from mbtikit._engine.trainer import HeadTarget
 
 
-@public
 @with_shared_docs
-@dataclass(kw_only=True, eq=False, repr=False)
+@public
 class HierarchicalGRUClassifier(PretrainedClassifier):
     """GRU-MLA-BERT: two levels of GRU with attention over a pretrained encoder's token states.
 
@@ -52,20 +53,18 @@ class HierarchicalGRUClassifier(PretrainedClassifier):
     (8, 4)
     """
 
-    _rules = {"hidden_size": rules.integer(1)}
-
-    hidden_size: int = 128
-    max_epochs: int = 10
-    learning_rate: float = 1e-3
+    hidden_size: PositiveInt = 128
+    max_epochs: NonNegativeInt = 10
+    learning_rate: PositiveFloat = 1e-3
     head_init: Literal["probe", "random"] = "random"
 
+    @property
     def reads_in_order(self) -> bool:
         return True
 
-    def _posts(self, users: Users) -> Users:
-        return select_posts(users, self.max_posts, keep_order=True)
-
-    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
+    def _first_weights(
+        self, users: Users, heads: list[HeadTarget], rng: np.random.Generator
+    ) -> Arrays:
         return (
             self._load_backbone(trained_by_default=0)
             | hierarchical_arrays(rng, self.backbone_["width"], self.hidden_size, len(heads))

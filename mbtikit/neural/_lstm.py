@@ -1,36 +1,36 @@
-import os
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from mbtikit._core import rules
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import strings
 from mbtikit._core.rows import Rows
+from mbtikit._core.rules import (
+    FilePath,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 from mbtikit._core.users import Users
+from mbtikit._engine.corpus import Corpus, build_corpus, select_posts
 from mbtikit.neural._base import NeuralClassifier
-from mbtikit.neural._corpus import Corpus, build_corpus, select_posts
 from mbtikit.neural._docs import with_shared_docs
-from mbtikit.neural._heads import Head
-from mbtikit.text._counting.lexicon import lexicon_of, positions_in
 from mbtikit.text._counting.ngrams import count_tokens
 from mbtikit.text._counting.tokens import Tokens
-from mbtikit.text._counting.vocabulary import choose_terms
-from mbtikit.text._embedder import VECTORS
-from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
+from mbtikit.text._counting.vocabulary import choose_terms, lexicon_of, positions_in
+from mbtikit.text._normalizer import PostNormalizer
 from mbtikit.text._vectors.files import read_vectors
-lazy from mbtikit.neural._torch.networks.base import Network, head_arrays
-lazy from mbtikit.neural._torch.networks.lstm import LSTMNetwork, lstm_arrays
-lazy from mbtikit.neural._torch.weights import Arrays, xavier
+lazy from mbtikit._engine.layers import Arrays, xavier
+lazy from mbtikit._engine.network import Network, head_arrays
+lazy from mbtikit._engine.recurrent import LSTMNetwork, lstm_arrays
+lazy from mbtikit._engine.trainer import HeadTarget
 
 # Token ids: the mark that ends a window, the unknown word, and then the vocabulary.
 _END, _FIRST_WORD = 0, 2
 
 
-@public
 @with_shared_docs
-@dataclass(kw_only=True, eq=False, repr=False)
+@public
 class LSTMClassifier(NeuralClassifier):
     """An LSTM over each post's words, the mean over posts, and a three-layer ReLU decoder.
 
@@ -74,30 +74,19 @@ class LSTMClassifier(NeuralClassifier):
     (8, 4)
     """
 
-    _rules = {
-        **dict.fromkeys(
-            ["embedding_size", "hidden_size", "n_layers", "max_words"], rules.integer(1)
-        ),
-        "post_vector": rules.one_of("mean", "last"),
-        "vectors": VECTORS,
-        "normalizer": NORMALIZER | rules.NONE,
-        "optimizer": rules.one_of("adam", "rmsprop_adam"),
-        **dict.fromkeys(["multiclass", "equalize"], rules.BOOLEAN),
-    }
-
-    embedding_size: int = 64
-    hidden_size: int = 64
-    n_layers: int = 1
+    embedding_size: PositiveInt = 64
+    hidden_size: PositiveInt = 64
+    n_layers: PositiveInt = 1
     post_vector: Literal["mean", "last"] = "mean"
-    vectors: str | os.PathLike[str] | None = None
-    max_words: int = 10_000
+    vectors: FilePath | None = None
+    max_words: PositiveInt = 10_000
     normalizer: PostNormalizer | None = None
     optimizer: Literal["adam", "rmsprop_adam"] = "adam"
     multiclass: bool = False
     equalize: bool = False
-    max_epochs: int = 10
-    patience: int | None = None
-    learning_rate: float = 2e-3
+    max_epochs: NonNegativeInt = 10
+    patience: PositiveInt | None = None
+    learning_rate: PositiveFloat = 2e-3
 
     def _wants_traits(self) -> bool:
         return not self.multiclass
@@ -112,9 +101,11 @@ class LSTMClassifier(NeuralClassifier):
 
     def _words(self, users: Users) -> Tokens:
         normalizer = self.normalizer or PostNormalizer()
-        return normalizer.tokenize(users, keep_clauses=self._keeps_typography)
+        return normalizer.tokenize(users)
 
-    def _start(self, users: Users, heads: list[Head], rng: np.random.Generator) -> Arrays:
+    def _first_weights(
+        self, users: Users, heads: list[HeadTarget], rng: np.random.Generator
+    ) -> Arrays:
         users = select_posts(users, self.max_posts, keep_order=False)
         counts = [count_tokens(self._words(chunk)) for chunk in users.chunks()]
         words = choose_terms(counts, most=self.max_words)[0]

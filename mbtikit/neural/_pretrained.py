@@ -1,31 +1,35 @@
 """Base of the classifiers that start from a pretrained encoder."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit._core import rules
+from mbtikit._core.estimator import parameters
+from mbtikit._core.rules import (
+    FilePath,
+    NonNegativeInt,
+)
 from mbtikit._core.users import Users
-from mbtikit.neural._backbone import require_at_most, subword_corpus
+from mbtikit._engine.corpus import (
+    Corpus,
+    require_at_most,
+    select_posts,
+    subword_corpus,
+)
 from mbtikit.neural._base import NeuralClassifier
-from mbtikit.neural._corpus import Corpus
-lazy from mbtikit.neural._torch.backbones.loading import load_backbone
-lazy from mbtikit.neural._torch.backbones.saving import save_backbone
-lazy from mbtikit.neural._torch.weights import Arrays
-
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-MODEL_NAME = rules.instance_of("a model's name or folder", str, os.PathLike)
+from mbtikit.text._post_encoder import DEFAULT_MODEL
+lazy from mbtikit._engine.backbones.loading import load_backbone, save_backbone
+lazy from mbtikit._engine.layers import Arrays
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+@parameters
 class PretrainedClassifier(NeuralClassifier):
-    _rules = {"model_name": MODEL_NAME, "frozen_layers": rules.integer(0) | rules.one_of("auto")}
+    """Base of a network that starts from a pretrained encoder."""
 
-    model_name: str | os.PathLike[str] = DEFAULT_MODEL
-    frozen_layers: int | Literal["auto"] = "auto"
+    model_name: FilePath = DEFAULT_MODEL
+    frozen_layers: NonNegativeInt | Literal["auto"] = "auto"
 
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Write the fine-tuned backbone and its tokeniser to a folder, in Hugging Face's format.
@@ -37,7 +41,7 @@ class PretrainedClassifier(NeuralClassifier):
 
     def _posts(self, users: Users) -> Users:
         """Return the texts to tokenise: at least one for each user."""
-        raise NotImplementedError
+        return select_posts(users, self.max_posts, keep_order=self.reads_in_order)
 
     def _load_backbone(self, trained_by_default: int, *, for_fusion: bool = False) -> Arrays:
         self.backbone_, arrays = load_backbone(self.model_name, for_fusion=for_fusion)
@@ -45,9 +49,9 @@ class PretrainedClassifier(NeuralClassifier):
         self._freeze_as_asked()
         return arrays
 
-    def _resume(self) -> Arrays:
+    def _warm_weights(self) -> Arrays:
         self._freeze_as_asked()
-        return super()._resume()
+        return super()._warm_weights()
 
     def _freeze_as_asked(self) -> None:
         if self.frozen_layers != "auto":

@@ -1,14 +1,14 @@
-"""Linear heads fitted in closed form on the untrained network's vectors."""
+"""LinearHead heads fitted in closed form on the untrained network's vectors."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from mbtikit._core.calibration import Scores
 from mbtikit._core.calibration_fit import fit_calibration, skill
-from mbtikit._core.logistic import Linear
-from mbtikit._core.trials import Trials
-from mbtikit.neural._material import HeldOut, Material
+from mbtikit._core.out_of_fold import CalibrationTexts
+from mbtikit.classical._linear import LinearHead
+from mbtikit.neural._split import Split, Validation
 
 # Penalties on vectors of unit length; the first stands if there are too few users to choose.
 _ALPHAS = np.array([1.0, 0.03, 0.1, 0.3, 2.0, 4.0, 8.0, 16.0, 32.0])
@@ -17,76 +17,79 @@ _FOLDS = 4
 _LEAST_VARIANCE = 1e-5
 
 
-class Probe:
-    """Ridge regressions on standardised vectors, scaled to give log-odds. `fit` sets these."""
+class Probe(NamedTuple):
+    """Ridge regressions on standardised vectors, as a network's head weights that give log-odds."""
 
-    #: A network's head weights: without the validation users, for training to start from.
-    first: dict[str, np.ndarray]
-    #: The same from every user that may be learned from.
-    final: dict[str, np.ndarray]
-    held_out: HeldOut
+    #: Without the validation users, for training to start from.
+    first_heads: dict[str, np.ndarray]
+    #: From all users of X, in case no epoch does better.
+    final_heads: dict[str, np.ndarray]
+    validation: Validation
 
-    def __init__(
-        self, material: Material, prior: np.ndarray, n_heads: int, rng: np.random.Generator
-    ) -> None:
-        users, self._target, self._rows = material.learnable()
-        self._train, self._prior, self._n_heads = material.train, prior, n_heads
-        self._folds = self._rows.folds(_FOLDS, rng)
-        self._trials, self.excerpts = Trials.of(users, np.arange(len(users)))
 
-    def fit(self, whole: Scores, cut: Scores) -> dict[str, np.ndarray]:
-        """Take the (users, heads, width) vectors of all users and of `excerpts`. Return `first`."""
-        target, rows, trials = self._target, self._rows, self._trials
-        # Attention starts uniform, so every head sees the same vector.
-        vectors = whole.values[: len(rows), 0].astype(np.float64)
-        mean, scale = vectors.mean(axis=0), np.sqrt(vectors.var(axis=0) + _LEAST_VARIANCE)
-        standard, outputs = (vectors - mean) / scale, target.columns()
-        tried = np.vstack([standard[trials.whole_rows], (cut.values[:, 0] - mean) / scale])
-        evidence = np.r_[whole.evidence[trials.whole_rows], cut.evidence]
+def fit_probe(
+    vectors: Scores,
+    cut: Scores,
+    texts: CalibrationTexts,
+    split: Split,
+    base_rate: np.ndarray,
+    rng: np.random.Generator,
+) -> Probe:
+    """Take the (users, heads, width) vectors of the split's users, and of the texts' excerpts."""
+    target, rows = split.target.take(split.users_of_X), split.rows.take(split.users_of_X)
+    # Attention starts uniform, so every head sees the same vector.
+    whole = vectors.values[split.users_of_X, 0].astype(np.float64)
+    mean, scale = whole.mean(axis=0), np.sqrt(whole.var(axis=0) + _LEAST_VARIANCE)
+    standard, outputs = (whole - mean) / scale, target.columns()
 
-        def ridges(users: np.ndarray) -> list[Linear]:
-            return _ridges(standard[users], outputs[users], rows.weights[users])
+    def ridges(users: np.ndarray) -> list[LinearHead]:
+        return _ridges(standard[users], outputs[users], rows.weights[users])
 
-        def on_trials(model: Linear) -> Callable[[np.ndarray], Scores]:
-            return lambda at: Scores(model.scores(tried[at]), evidence[at])
-
-        finals = ridges(np.arange(len(rows)))
-        by_fold = [(test, ridges(train)) for train, test in self._folds]
-        by_alpha = [
-            trials.score(on_trials(final), [(test, on_trials(m[a])) for test, m in by_fold])
-            for a, final in enumerate(finals)
-        ]
-        best = int(np.argmax([skill(trials, scores, target, rows) for scores in by_alpha]))
-        scores = by_alpha[best]
-        typical = fit_calibration(trials, scores, target, rows, self._prior, "even")
-        slope, shift = typical.slopes[-1], self._prior - typical.slopes[-1] * typical.centers[-1]
-        self.first, self.final = (
-            self._arrays(model.coef * slope[:, None], model.intercept * slope + shift, mean, scale)
-            for model in (ridges(self._train)[best], finals[best])
+    # Out-of-fold scores choose the penalty.
+    folds = rows.folds(_FOLDS, rng)
+    features = np.vstack([standard[texts.whole_rows], (cut.values[:, 0] - mean) / scale])
+    evidence = np.r_[vectors.evidence[texts.whole_rows], cut.evidence]
+    finals, by_fold = ridges(split.users_of_X), [(test, ridges(train)) for train, test in folds]
+    by_alpha = []
+    for index, final in enumerate(finals):
+        models = [(test, heads[index].scores) for test, heads in by_fold]
+        by_alpha.append(
+            texts.score_out_of_fold(features, evidence, len(base_rate), models, final.scores)
         )
-        log_odds = scores._replace(values=scores.values * slope + shift)
-        self.held_out = HeldOut(trials, self.excerpts, log_odds, self._folds)
-        return self.first
+    best = int(np.argmax([skill(scores, target, rows) for scores in by_alpha]))
 
-    def _arrays(
-        self, coef: np.ndarray, intercept: np.ndarray, mean: np.ndarray, scale: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        """A network has a logit for every class, where two classes share one row of `coef`."""
-        is_binary, halves = len(coef) == self._n_heads, np.array([-0.5, 0.5])
-        arrays = {
-            "head.weight": coef[:, None] * halves[:, None] if is_binary else coef[None],
-            "head.bias": np.outer(intercept, halves) if is_binary else intercept[None],
-            "standard.mean": np.tile(mean, (self._n_heads, 1)),
-            "standard.scale": np.tile(scale, (self._n_heads, 1)),
-        }
-        return {name: array.astype(np.float32) for name, array in arrays.items()}
+    # They also give the slope and the shift that turn a regression's output into log-odds.
+    typical = fit_calibration(by_alpha[best], target, rows, base_rate, "even")
+    slope, shift = typical.slopes[-1], base_rate - typical.slopes[-1] * typical.centers[-1]
+    first_heads, final_heads = (
+        _head_arrays(
+            coef * slope[:, None], intercept * slope + shift, mean, scale, len(target.names)
+        )
+        for coef, intercept in (ridges(split.train)[best], finals[best])
+    )
+    log_odds = by_alpha[best]._replace(values=by_alpha[best].values * slope + shift)
+    return Probe(first_heads, final_heads, Validation(texts, folds, log_odds))
 
 
-def _ridges(features: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> list[Linear]:
+def _head_arrays(
+    coef: np.ndarray, intercept: np.ndarray, mean: np.ndarray, scale: np.ndarray, n_heads: int
+) -> dict[str, np.ndarray]:
+    """A network has a logit for every class, where two classes share one row of `coef`."""
+    is_binary, halves = len(coef) == n_heads, np.array([-0.5, 0.5])
+    arrays = {
+        "head.weight": coef[:, None] * halves[:, None] if is_binary else coef[None],
+        "head.bias": np.outer(intercept, halves) if is_binary else intercept[None],
+        "standard.mean": np.tile(mean, (n_heads, 1)),
+        "standard.scale": np.tile(scale, (n_heads, 1)),
+    }
+    return {name: array.astype(np.float32) for name, array in arrays.items()}
+
+
+def _ridges(features: np.ndarray, outputs: np.ndarray, weights: np.ndarray) -> list[LinearHead]:
     """Return, for each of the alphas, the regression of the centred outputs."""
     mean, weights = np.average(features, 0, weights), weights / weights.mean()
     weighted = (features - mean).T * weights
     variances, directions = np.linalg.eigh(weighted @ (features - mean))
     along = directions.T @ (weighted @ (outputs - np.average(outputs, 0, weights)))
     coefs = [(directions @ (along / (variances + a * len(mean))[:, None])).T for a in _ALPHAS]
-    return [Linear(coef, -coef @ mean) for coef in coefs]
+    return [LinearHead(coef, -coef @ mean) for coef in coefs]

@@ -1,85 +1,71 @@
-"""Base of the transformers that read users."""
+"""The bases of the transformers and of the models that read users."""
 
-from typing import Any, Literal, Self
+from operator import length_hint
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
-from sklearn.utils import Tags, TransformerTags
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from mbtikit._core.calibration import Assessment, Calibration, Scores
 from mbtikit._core.estimator import Estimator, fit_method
+from mbtikit._core.messages import progress_bar
 from mbtikit._core.sklearn_bases import TransformerMixin
-from mbtikit._core.users import Users, check_users
-from mbtikit.text._masking import MASK
-from mbtikit.text._masking.reading import read_users
-from mbtikit.text._parts import Parts
+from mbtikit._core.users import BYTES_PER_CHUNK, Users, UsersLike, user_chunks
+from mbtikit.text._masking import Mask, read_users
+from mbtikit.text._scripts import is_legible, readable
+
+#: Stands for a post as a whole, where a feature belongs to none of its words.
+WHOLE_POST = "<whole post>"
 
 Container = Literal["default", "pandas", "polars"] | None
 
 
-class MasksText(Estimator):
-    """An estimator that reads users and masks their posts itself."""
+class Parts(NamedTuple):
+    """Row ``i`` of `pieces` comes from ``words[i]`` in post ``posts[i]``.
 
-    masks_its_input = True
-    _rules = {"mask": MASK}
-    # Models saved in format 1 learned from text as it was typed, and must go on reading it so.
-    _keeps_typography = False
-    mask: Any
+    The rows add up to `features`, so ``pieces @ coef`` shares a linear score out exactly.
+    """
 
-    def read(self, X: ArrayLike | Users) -> Users:
-        """Return users X as this estimator sees them: checked, in plain typography and masked."""
-        return read_users(X, self._as_fitted().mask, keep_typography=self._keeps_typography)
-
-    def reads_in_order(self) -> bool:
-        """Say whether the order of a user's posts matters to this estimator."""
-        return False
+    features: np.ndarray
+    posts: np.ndarray
+    words: np.ndarray
+    pieces: np.ndarray | sparse.csr_array
 
 
-class TextRewriter(MasksText):
-    """A transformer from users to users that learns nothing."""
-
-    def _rewrite(self, users: Users) -> Users:
-        return users
-
-    @fit_method
-    def fit(self, X: ArrayLike | Users, y: ArrayLike | None = None) -> Self:
-        """Check the parameters and X; there is nothing to learn."""
-        check_users(X)
-        return self
-
-    def transform(self, X: ArrayLike | Users) -> list[str]:
-        """Return one string for each user, with ``|||`` between posts."""
-        fitted = self._as_fitted()
-        fitted._check_params()
-        return fitted._rewrite(fitted.read(X)).as_strings()
-
-    @fit_method
-    def fit_transform(self, X: ArrayLike | Users, y: ArrayLike | None = None) -> list[str]:
-        """Return ``fit(X).transform(X)``."""
-        return self.transform(X)
-
-    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Return the name of the one output, for a Pipeline's sake."""
-        return np.array(["posts"], dtype=object)
-
-    def set_output(self, *, transform: Container = None) -> Self:
-        """Do nothing: vectorizers would misread a frame, so the output is always a list."""
-        return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = False
-        tags.transformer_tags = TransformerTags(preserves_dtype=[])
-        return tags
+def shares_of(features: np.ndarray, counts: sparse.coo_array) -> sparse.csr_array:
+    """Return a row for each stored count: its share of the feature of the term that it counts."""
+    totals = np.bincount(counts.col, counts.data, len(features))
+    shares = counts.data * features[counts.col].astype(np.float64) / totals[counts.col]
+    rows = np.arange(len(shares) + 1)
+    return sparse.csr_array((shares, counts.col, rows), (len(shares), len(features)))
 
 
-class FeatureExtractor(TransformerMixin, MasksText):
+def weights_by_term(weights: np.ndarray, terms: pa.Array) -> pd.Series:
+    # The terms stay in Arrow, because making a str of each would take longest.
+    return pd.Series(weights, pd.Index(pd.arrays.ArrowExtensionArray(terms)))
+
+
+def bare(word: str) -> str:
+    """Spell a word as the word features do, so that its contributions add together."""
+    return (word.strip("\"'()[]*.,;:!?“”‘’…") or word).lower()
+
+
+class FeatureExtractor(TransformerMixin, Estimator):
     """A transformer from users to a matrix that never looks at labels.
 
     The methods for users that `read` has returned serve other estimators. They give plain
     matrices, whatever scikit-learn's configuration says.
     """
+
+    mask: Mask
+
+    def read(self, X: UsersLike) -> Users:
+        """Return users X as this transformer sees them: checked, in plain typography and masked."""
+        return read_users(X, self._as_fitted().mask)
 
     def _fit_transform(self, users: Users) -> Any:
         """Learn from masked users and return their features."""
@@ -99,17 +85,17 @@ class FeatureExtractor(TransformerMixin, MasksText):
         return features
 
     @fit_method
-    def fit(self, X: ArrayLike | Users, y: ArrayLike | None = None) -> Self:
+    def fit(self, X: UsersLike, y: ArrayLike | None = None) -> Self:
         """Learn from users X; y is ignored."""
         self._fit(self.read(X))
         return self
 
     @fit_method
-    def fit_transform(self, X: ArrayLike | Users, y: ArrayLike | None = None) -> Any:
+    def fit_transform(self, X: UsersLike, y: ArrayLike | None = None) -> Any:
         """Learn from users X and return a row of features for each; y is ignored."""
         return self._as_configured(self._fit_transform(self.read(X)))
 
-    def transform(self, X: ArrayLike | Users) -> Any:
+    def transform(self, X: UsersLike) -> Any:
         """Return a row of features for each user."""
         check_is_fitted(self)
         return self._as_configured(self.transform_masked(self.read(X)))
@@ -123,7 +109,7 @@ class FeatureExtractor(TransformerMixin, MasksText):
         """Do `transform` on users that `read` has returned."""
         return self._as_fitted()._transform(users)
 
-    def split_features(self, posts: ArrayLike | Users) -> Parts:
+    def split_features(self, posts: UsersLike) -> Parts:
         """Return the features of the one user who wrote these posts, split by post and word."""
         check_is_fitted(self)
         return self._as_fitted()._split_features(self.read(posts))
@@ -135,3 +121,38 @@ class FeatureExtractor(TransformerMixin, MasksText):
     def term_weights(self, coef: np.ndarray) -> pd.Series:
         """Turn a weight for each feature into one for each term, if the features have terms."""
         return pd.Series(dtype=float)
+
+
+class TextModelMixin:
+    """Prediction: users become masked posts in known scripts, raw scores, and calibrated ones."""
+
+    _bytes_per_chunk: ClassVar[int] = BYTES_PER_CHUNK
+    mask: Mask
+    calibration_: Calibration
+    #: None in a model of format 1, which did not note them.
+    scripts_: list[str] | None
+
+    def _scores(self, users: Users) -> Scores:
+        """Return the raw scores of users as `readable` gives them."""
+        raise NotImplementedError
+
+    def read(self, X: UsersLike) -> Users:
+        """Return users X as this model sees them: checked, in plain typography and masked."""
+        return read_users(X, self.mask)
+
+    def readable(self: Any, X: UsersLike) -> Users:
+        """Return the text that the fitted model goes by: masked, and in the scripts it knows."""
+        check_is_fitted(self)
+        return readable(self._as_fitted().read(X), self.scripts_)
+
+    def assess(self: Any, X: UsersLike) -> Assessment:
+        """Return the users' log-odds or scores, and how much evidence stands behind them."""
+        check_is_fitted(self)
+        fitted, parts = self._as_fitted(), []
+        name = "predict" if getattr(self, "verbose", 0) else None
+        with progress_bar(name, length_hint(X)) as bar:
+            for users in map(self.readable, user_chunks(X, self._bytes_per_chunk)):
+                values, evidence = fitted._scores(users)
+                parts.append((values, evidence * is_legible(users, self.scripts_)))
+                bar.update(len(users))
+        return self.calibration_.apply(Scores(*map(np.concatenate, zip(*parts, strict=True))))

@@ -1,4 +1,3 @@
-import os
 from dataclasses import replace
 from typing import Literal
 
@@ -10,22 +9,27 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit._core import rules
 from mbtikit._core.estimator import public, random_generator
 from mbtikit._core.ragged import strings
+from mbtikit._core.rules import (
+    FilePath,
+    NJobs,
+    PositiveFloat,
+    PositiveInt,
+    RandomState,
+    Range,
+)
 from mbtikit._core.users import Users
-from mbtikit.text._base import FeatureExtractor
-from mbtikit.text._counting.lexicon import entries_of, positions_in
+from mbtikit.text._base import FeatureExtractor, Parts, weights_by_term
 from mbtikit.text._counting.ngrams import count_tokens
 from mbtikit.text._counting.tokens import Tokens
+from mbtikit.text._counting.vocabulary import entries_of, positions_in
 from mbtikit.text._masking import Mask
-from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
-from mbtikit.text._parts import Parts, weights_by_term
+from mbtikit.text._normalizer import PostNormalizer
 from mbtikit.text._vectors.files import read_vectors
 from mbtikit.text._vectors.skipgram import train_skipgram
 from mbtikit.text._vectors.word_vectors import WordVectors, weighted_sums
 
-VECTORS = rules.instance_of("a file or a hub repository", str, os.PathLike) | rules.NONE
 # A share of the words. Even uncased vectors may have a few like "<UNK>".
 _MOST_CASED_IF_UNCASED = 0.01
 
@@ -82,51 +86,20 @@ class SubwordEmbedder(FeatureExtractor):
     (20, 10)
     """
 
-    _rules = {
-        "vectors": VECTORS,
-        "unknown": rules.one_of("subwords", "zeros"),
-        "pooling": rules.one_of("posts", "words"),
-        "normalizer": rules.one_of("auto", None) | NORMALIZER,
-        **dict.fromkeys(["dim", "epochs", "window", "min_count", "buckets"], rules.integer(1)),
-        "learning_rate": rules.POSITIVE,
-        "subword_range": rules.RANGE,
-        "n_jobs": rules.N_JOBS,
-        "random_state": rules.RANDOM_STATE,
-    }
-    tries_lower_case_ = False  # as in models saved in format 1
-
-    def __init__(
-        self,
-        *,
-        vectors: str | os.PathLike[str] | None = None,
-        unknown: Literal["subwords", "zeros"] = "subwords",
-        pooling: Literal["posts", "words"] = "posts",
-        normalizer: Literal["auto"] | PostNormalizer | None = "auto",
-        dim: int = 100,
-        epochs: int = 5,
-        learning_rate: float = 0.05,
-        window: int = 5,
-        min_count: int = 5,
-        subword_range: tuple[int, int] = (3, 6),
-        buckets: int = 200_000,
-        mask: Mask = "types",
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.vectors = vectors
-        self.unknown = unknown
-        self.pooling = pooling
-        self.normalizer = normalizer
-        self.dim = dim
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.window = window
-        self.min_count = min_count
-        self.subword_range = subword_range
-        self.buckets = buckets
-        self.mask = mask
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    vectors: FilePath | None = None
+    unknown: Literal["subwords", "zeros"] = "subwords"
+    pooling: Literal["posts", "words"] = "posts"
+    normalizer: Literal["auto"] | PostNormalizer | None = "auto"
+    dim: PositiveInt = 100
+    epochs: PositiveInt = 5
+    learning_rate: PositiveFloat = 0.05
+    window: PositiveInt = 5
+    min_count: PositiveInt = 5
+    subword_range: Range = (3, 6)
+    buckets: PositiveInt = 200_000
+    mask: Mask = "types"
+    n_jobs: NJobs = None
+    random_state: RandomState = 0
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return a name for each dimension."""
@@ -187,7 +160,7 @@ class SubwordEmbedder(FeatureExtractor):
             normalizer = PostNormalizer(
                 lowercase=trains, urls=trains, dates=trains, emoji=False, numbers=trains
             )
-        return normalizer.tokenize(users, keep_clauses=self._keeps_typography)
+        return normalizer.tokenize(users)
 
     def _tokenize(self, users: Users) -> Tokens:
         """Return the words, spelt as the vectors know them."""

@@ -1,14 +1,17 @@
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import pyarrow.compute as pc
 import regex
+lazy from nltk.stem import WordNetLemmatizer
+lazy from nltk.tag import PerceptronTagger
 
-from mbtikit._core import rules
 from mbtikit._core.estimator import public
 from mbtikit._core.users import Users
-from mbtikit.text._base import TextRewriter
-from mbtikit.text._counting.tokens import Tokens
-from mbtikit.text._counting.words import SYMBOL, WORD, spaced_out, words_and_marks
-from mbtikit.text._masking import Mask
-from mbtikit.text._nltk import lemma
+from mbtikit.text._counting.tokens import SYMBOL, WORD, Tokens, spaced_out, words_and_marks
+from mbtikit.text._type_masker import TypeMasker
 
 # Dates can hold spaces, so they are found in whole posts, by RE2.
 _MONTH = (
@@ -42,9 +45,11 @@ _PLACEHOLDERS = {
 }
 _PATTERNS = {step: regex.compile(pattern) for step, (_, pattern) in _PLACEHOLDERS.items()}
 
+_WORDNET_CLASSES = {"N": "n", "V": "v", "J": "a"}
+
 
 @public
-class PostNormalizer(TextRewriter):
+class PostNormalizer(TypeMasker):
     """Standardise posts as the MBTI survey does. Each step can be switched off.
 
     Accents and Arabic vowel marks stay with their letters. The output is one string for each
@@ -78,40 +83,19 @@ class PostNormalizer(TextRewriter):
     ['¿ qué ? _number_ at _url_ _emoji_']
     """
 
-    _rules = dict.fromkeys(
-        ["lowercase", "lemmatize", *_PLACEHOLDERS, "split_punctuation"], rules.BOOLEAN
-    )
-
-    def __init__(
-        self,
-        *,
-        lowercase: bool = True,
-        lemmatize: bool = False,
-        urls: bool = True,
-        dates: bool = True,
-        emoji: bool = True,
-        numbers: bool = True,
-        split_punctuation: bool = True,
-        mask: Mask = "types",
-    ) -> None:
-        self.lowercase = lowercase
-        self.lemmatize = lemmatize
-        self.urls = urls
-        self.dates = dates
-        self.emoji = emoji
-        self.numbers = numbers
-        self.split_punctuation = split_punctuation
-        self.mask = mask
+    lowercase: bool = True
+    lemmatize: bool = False
+    urls: bool = True
+    dates: bool = True
+    emoji: bool = True
+    numbers: bool = True
+    split_punctuation: bool = True
 
     def _rewrite(self, users: Users) -> Users:
-        tokens = self.tokenize(users, keep_clauses=self._keeps_typography)
-        return Users(tokens.lines(), users.offsets)
+        return Users(self.tokenize(users).lines(), users.offsets)
 
-    def tokenize(self, users: Users, *, keep_clauses: bool = False) -> Tokens:
-        """Return the tokens of masked users, for an estimator whose `normalizer` this is.
-
-        `keep_clauses` leaves scripts without spaces unsplit, as models saved in format 1 need.
-        """
+    def tokenize(self, users: Users) -> Tokens:
+        """Return the tokens of masked users, for an estimator whose `normalizer` this is."""
         self._check_params()
         if self.dates:
             posts = pc.replace_substring_regex(users.posts, _WRITTEN_DATE, r"\1 _date_ ")
@@ -119,7 +103,7 @@ class PostNormalizer(TextRewriter):
         tokens = Tokens.between_spaces(users)
         # No step but the lemmatiser changes a plain word.
         intact = tokens.plain_words() & (not self.lemmatize)
-        if keep_clauses or not self.split_punctuation:
+        if not self.split_punctuation:
             return tokens.split_each(self._normalize, intact)
         return tokens.split_each(lambda text: self._normalize(spaced_out(text)), intact)
 
@@ -137,4 +121,39 @@ class PostNormalizer(TextRewriter):
         return words_and_marks(text) if self.split_punctuation else text.split()
 
 
-NORMALIZER = rules.instance_of("a PostNormalizer", PostNormalizer)
+@contextmanager
+def _needs_data(package: str) -> Iterator[None]:
+    try:
+        yield
+    except LookupError:
+        raise LookupError(
+            f"nltk's {package!r} data was not found. Run `python -m nltk.downloader {package}`, "
+            "or set NLTK_DATA to a folder that holds it."
+        ) from None
+
+
+@functools.cache
+def _tagger() -> Any:
+    with _needs_data("averaged_perceptron_tagger_eng"):
+        return PerceptronTagger()
+
+
+@functools.cache
+def _lemmatizer() -> Any:
+    lemmatizer = WordNetLemmatizer()
+    with _needs_data("wordnet"):
+        lemmatizer.lemmatize("loads")
+    return lemmatizer
+
+
+def part_of_speech_tags(words: list[str]) -> list[str]:
+    return [tag for _, tag in _tagger().tag(words)]
+
+
+@functools.lru_cache(maxsize=2**18)
+def lemma(word: str) -> str:
+    """Return an English word's base form, under its likeliest part of speech out of context."""
+    lemmatize = _lemmatizer().lemmatize
+    # Untagged, every word is taken for a noun, and "was" becomes "wa".
+    word_class = _WORDNET_CLASSES.get(part_of_speech_tags([word])[0][0])
+    return lemmatize(word, word_class) if word_class else word

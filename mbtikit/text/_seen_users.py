@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 
 from mbtikit._core.ragged import bytes_of, offsets_of, owners_of
 from mbtikit._core.users import Users
-from mbtikit.text._masking.reading import read_users
+from mbtikit.text._masking import read_users
 
 _POSTS_PER_USER = 4
+NO_HASHES = np.zeros((0, _POSTS_PER_USER), np.uint64)
 # One shared post may be a quotation.
 _POSTS_THAT_TELL = 2
 # Anyone might write a shorter one.
@@ -43,6 +44,8 @@ def hashes_of(users: Users, fewest_bytes: int = _FEWEST_BYTES) -> np.ndarray:
 
 def are_among(users: Users, known: np.ndarray) -> np.ndarray:
     """Say who wrote enough of the posts of one `known` user."""
+    if not len(known):
+        return np.zeros(len(users), bool)
     by_post, by_user = map(np.concatenate, zip(*map(_hashed, users.chunks()), strict=True))
     rows = np.arange(len(users))
     new = {"row": np.r_[owners_of(np.diff(users.offsets)), rows], "hash": np.r_[by_post, by_user]}

@@ -1,8 +1,8 @@
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,20 +16,52 @@ from sklearn.utils.validation import check_is_fitted
 from mbtikit._core import rules
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import factorize, offsets_of, strings
+from mbtikit._core.rules import (
+    NonNegativeInt,
+    PositiveInt,
+    Range,
+    Rule,
+)
 from mbtikit._core.threads import emptied, map_in_threads, n_threads
 from mbtikit._core.users import Users
-from mbtikit.text._base import Container, FeatureExtractor
+from mbtikit.text._base import Container, FeatureExtractor, Parts, bare, shares_of, weights_by_term
 from mbtikit.text._counting import ngrams
-from mbtikit.text._counting.lexicon import entries_of, lexicon_of, positions_in
 from mbtikit.text._counting.ngrams import Counts
-from mbtikit.text._counting.tokens import Tokens
-from mbtikit.text._counting.vocabulary import choose_terms, in_columns
-from mbtikit.text._counting.words import DEFAULT_PATTERN, find_words
+from mbtikit.text._counting.tokens import DEFAULT_PATTERN, Tokens, find_words
+from mbtikit.text._counting.vocabulary import (
+    choose_terms,
+    entries_of,
+    in_columns,
+    lexicon_of,
+    positions_in,
+)
 from mbtikit.text._masking import Mask
-from mbtikit.text._nltk import part_of_speech_tags
-from mbtikit.text._normalizer import NORMALIZER, PostNormalizer
-from mbtikit.text._parts import Parts, bare, shares_of, weights_by_term
-from mbtikit.text._tokenized_once import Chunk, TokenizedOnce
+from mbtikit.text._normalizer import PostNormalizer, part_of_speech_tags
+
+
+class Chunk(NamedTuple):
+    """Some users' words, and their counts that do not depend on the vocabulary of words."""
+
+    words: Tokens
+    extras: list[Counts]
+
+
+@dataclass(frozen=True)
+class TokenizedOnce(Users):
+    """Masked users that consecutive vectorizers split only once, if they split alike."""
+
+    _latest: dict[Hashable, list[Chunk]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, users: Users) -> TokenizedOnce:
+        return cls(users.posts, users.offsets)
+
+    def tokenized(self, settings: Hashable, chunks: Iterator[Chunk]) -> list[Chunk]:
+        """Return the lazy `chunks`, or those that equal `settings` gave last time."""
+        if settings not in self._latest:
+            self._latest.clear()
+            self._latest[settings] = list(chunks)
+        return self._latest[settings]
 
 
 def _is_pattern(value: object) -> bool:
@@ -39,9 +71,8 @@ def _is_pattern(value: object) -> bool:
         return False
 
 
-_USER_COUNT = rules.integer(1) | rules.Rule(
-    "a share from 0.0 to 1.0", lambda value: isinstance(value, float) and 0 <= value <= 1
-)
+type _Pattern = Annotated[str, Rule("a regex with at most one group", _is_pattern)]
+type _Share = Annotated[float, rules.SHARE]
 
 
 class NoTermsError(ValueError):
@@ -104,54 +135,21 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
     ['day', 'here', 'rainy', 'rainy day']
     """
 
-    _rules = {
-        "analyzer": rules.one_of("word", "char_wb"),
-        "ngram_range": rules.RANGE,
-        "skip_grams": rules.integer(0),
-        **dict.fromkeys(["pos_tags", "capitals", "lowercase", "sublinear_tf"], rules.BOOLEAN),
-        "token_pattern": rules.Rule("a regex with at most one group", _is_pattern) | rules.NONE,
-        "normalizer": NORMALIZER | rules.NONE,
-        "max_words": rules.integer(1) | rules.NONE,
-        "min_df": _USER_COUNT,
-        "max_df": _USER_COUNT,
-        "max_features": rules.integer(1) | rules.NONE,
-        "weighting": rules.one_of("tfidf", "count"),
-    }
-
-    def __init__(
-        self,
-        *,
-        analyzer: Literal["word", "char_wb"] = "word",
-        ngram_range: tuple[int, int] = (1, 1),
-        skip_grams: int = 0,
-        pos_tags: bool = False,
-        capitals: bool = False,
-        lowercase: bool = True,
-        token_pattern: str | None = DEFAULT_PATTERN,
-        normalizer: PostNormalizer | None = None,
-        max_words: int | None = None,
-        min_df: float = 1,
-        max_df: float = 1.0,
-        max_features: int | None = None,
-        weighting: Literal["tfidf", "count"] = "tfidf",
-        sublinear_tf: bool = True,
-        mask: Mask = "types",
-    ) -> None:
-        self.analyzer = analyzer
-        self.ngram_range = ngram_range
-        self.skip_grams = skip_grams
-        self.pos_tags = pos_tags
-        self.capitals = capitals
-        self.lowercase = lowercase
-        self.token_pattern = token_pattern
-        self.normalizer = normalizer
-        self.max_words = max_words
-        self.min_df = min_df
-        self.max_df = max_df
-        self.max_features = max_features
-        self.weighting = weighting
-        self.sublinear_tf = sublinear_tf
-        self.mask = mask
+    analyzer: Literal["word", "char_wb"] = "word"
+    ngram_range: Range = (1, 1)
+    skip_grams: NonNegativeInt = 0
+    pos_tags: bool = False
+    capitals: bool = False
+    lowercase: bool = True
+    token_pattern: _Pattern | None = DEFAULT_PATTERN
+    normalizer: PostNormalizer | None = None
+    max_words: PositiveInt | None = None
+    min_df: PositiveInt | _Share = 1
+    max_df: PositiveInt | _Share = 1.0
+    max_features: PositiveInt | None = None
+    weighting: Literal["tfidf", "count"] = "tfidf"
+    sublinear_tf: bool = True
+    mask: Mask = "types"
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
         """Return the term of each column."""
@@ -236,15 +234,14 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         if not isinstance(users, TokenizedOnce):
             return chunks
         words = (self.analyzer, self.lowercase, self.token_pattern, self.normalizer)
-        settings = (*words, self.capitals, self.pos_tags, self._keeps_typography)
+        settings = (*words, self.capitals, self.pos_tags)
         return users.tokenized(settings, chunks)
 
     def _tokenize(self, users: Users) -> Chunk:
-        keep_clauses = self._keeps_typography
         if self.normalizer is not None:
-            words = self.normalizer.tokenize(users, keep_clauses=keep_clauses)
+            words = self.normalizer.tokenize(users)
         elif self.analyzer == "word":
-            words = find_words(users, self.token_pattern, self.lowercase, keep_clauses=keep_clauses)
+            words = find_words(users, self.token_pattern, self.lowercase)
         else:
             words = Tokens.between_spaces(users, lowercase=self.lowercase)
         extras = [_count_capitals(users)] if self.capitals else []

@@ -19,9 +19,9 @@ from mbtikit import (
     TfidfSVMClassifier,
     TfidfXGBClassifier,
 )
-from mbtikit._core.logistic import Linear
 from mbtikit._core.rows import Rows
-from mbtikit.classical._sgd_steps import Descent
+from mbtikit.classical._linear import LinearHead
+from mbtikit.classical._sgd import Descent
 from mbtikit.datasets import make_users, split_posts
 from tests.estimators import ANY_LABELS, build
 
@@ -110,7 +110,9 @@ def test_sgd_converges_to_logistic_regression(noisy, n_classes):
 
 def test_a_hinge_step_equals_a_hand_calculation():
     features, start = sparse.csr_array([[1.0, 0.0], [0.0, 3.0]]), np.array([[2.0, 0.0]])
-    descent = Descent(Linear(start, np.zeros(1)), features, np.array([0.5, 1.5]), "hinge", 0.1, 0)
+    descent = Descent(
+        LinearHead(start, np.zeros(1)), features, np.array([0.5, 1.5]), "hinge", 0.1, 0
+    )
     descent.run_epoch([np.arange(2)], np.array([1, 0]), np.ones(2), rate=lambda step: 0.2)
     # The first row is past its margin. The second, centred to (-0.5, 1.5), pulls by rate / 2.
     coef = [2 * 0.98 + 0.05, -0.15]

@@ -4,8 +4,8 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from mbtikit import TransformerConcatClassifier
+from mbtikit._engine.trainer import Trainer
 from mbtikit.datasets import make_users
-from mbtikit.neural._torch.training.trainer import Trainer
 
 X, Y = make_users(20, n_posts=8, random_state=0)
 
@@ -31,8 +31,10 @@ def test_a_user_is_the_cls_state_of_the_joined_posts(backbone, kind, cls):
 
 
 def test_only_training_users_are_copied_in_other_orders(backbone, monkeypatch):
-    trainers, run = [], Trainer.run
-    monkeypatch.setattr(Trainer, "run", lambda trainer, _: trainers.append(trainer) or run(trainer))
+    trainers, run = [], Trainer.restore_best
+    monkeypatch.setattr(
+        Trainer, "restore_best", lambda trainer: trainers.append(trainer) or run(trainer)
+    )
     TransformerConcatClassifier(
         model_name=backbone(), n_orders=5, validation_fraction=0.2, max_epochs=0
     ).fit(X, Y)

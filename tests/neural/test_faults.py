@@ -12,14 +12,13 @@ from sklearn.base import clone
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
 from mbtikit import PostEncoder
-from mbtikit.neural._torch.training import cache
-from mbtikit.neural._torch.training.checkpoint import Checkpoint
-from mbtikit.neural._torch.training.trainer import Trainer
+from mbtikit._engine import cache
+from mbtikit._engine.trainer import Checkpoint, Trainer
 from tests.estimators import build
 
 _KILLED_IN_EPOCH_3 = """
 import os, sys, joblib
-from mbtikit.neural._torch.training.trainer import Trainer
+from mbtikit._engine.trainer import Trainer
 train = Trainer._train_epoch
 Trainer._train_epoch = lambda self, epoch: os._exit(9) if epoch == 3 else train(self, epoch)
 model, X, y = joblib.load(sys.argv[1])
@@ -90,7 +89,7 @@ def test_a_fault_keeps_the_earlier_model_and_leaves_no_files(
 
 
 def test_a_checkpoint_with_zeroed_bytes_is_refused(tmp_path):
-    checkpoint = Checkpoint(tmp_path, "name")
+    checkpoint = Checkpoint(tmp_path / "name.pt")
     checkpoint.save({"weights": torch.ones(10_000)})
     assert checkpoint.load()["weights"].sum() == 10_000
     with next(tmp_path.iterdir()).open("r+b") as file:

@@ -5,8 +5,8 @@ from transformers import AutoModel
 
 from benchmarks import padded
 from mbtikit import TRAITS
-from mbtikit.neural import _corpus
-from tests.neural.test_equations import USERS, untrained
+from mbtikit._engine import corpus as _corpus
+from tests.engine.test_equations import USERS, untrained
 from tests.tiny_models import DEVICES
 
 USER = [*USERS[0][:2], "INTJ", *USERS[0][2:], "rain"]

@@ -7,8 +7,8 @@ from torch import nn
 from transformers import AutoModel
 
 from mbtikit import HierarchicalGRUClassifier, LSTMClassifier
+from mbtikit._engine.trainer import Trainer
 from mbtikit.datasets import make_users
-from mbtikit.neural._torch.training.trainer import Trainer
 from tests.tiny_models import DEVICES
 
 X, Y = make_users(12, n_posts=4, random_state=0)
@@ -115,8 +115,10 @@ def test_one_head_over_the_types():
 
 
 def test_classes_are_equalised_after_the_split(monkeypatch):
-    trainers, run = [], Trainer.run
-    monkeypatch.setattr(Trainer, "run", lambda trainer, _: trainers.append(trainer) or run(trainer))
+    trainers, run = [], Trainer.restore_best
+    monkeypatch.setattr(
+        Trainer, "restore_best", lambda trainer: trainers.append(trainer) or run(trainer)
+    )
     model = LSTMClassifier(equalize=True, validation_fraction=0.25, max_epochs=0)
     model.fit([f"post {n}" for n in range(48)], ["a"] * 40 + ["b"] * 8)
     train, validation = (

@@ -20,9 +20,9 @@ from mbtikit import (
     recipes,
 )
 from mbtikit._core.mbti import poles_of
+from mbtikit._engine.trainer import Trainer
 from mbtikit.datasets import make_users
-from mbtikit.neural._torch.training.trainer import Trainer
-from mbtikit.neural._word_features import USUAL_WORD_SHARE
+from mbtikit.neural._transformer_md import USUAL_WORD_SHARE
 from tests.estimators import CLASSIFIERS, build
 
 every_network = pytest.mark.parametrize("case", [c for c in CLASSIFIERS if c.endswith("-cpu")])

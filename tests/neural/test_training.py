@@ -6,10 +6,9 @@ import torch
 from sklearn.base import clone
 
 from mbtikit import TRAITS, TransformerMDClassifier
-from mbtikit.neural._torch import devices
-from mbtikit.neural._torch.networks.transformer import TransformerNetwork
-from mbtikit.neural._torch.training import cache
-from mbtikit.neural._torch.training.trainer import Trainer
+from mbtikit._engine import cache, devices
+from mbtikit._engine.trainer import Trainer
+from mbtikit._engine.transformer import TransformerNetwork
 
 
 @pytest.fixture
@@ -124,8 +123,8 @@ def test_the_cache_spills_to_disk_then_gives_way(model, train, monkeypatch, tmp_
 
 
 def test_groups_stay_on_one_side_of_the_validation_split(model, train, monkeypatch):
-    splits, run = [], Trainer.run
-    monkeypatch.setattr(Trainer, "run", lambda t, _: splits.append(t) or run(t))
+    splits, run = [], Trainer.restore_best
+    monkeypatch.setattr(Trainer, "restore_best", lambda t: splits.append(t) or run(t))
     groups = np.array([f"author {row % 60}" for row in range(180)])
     model.set_params(max_epochs=0).fit(train[0] * 3, np.tile(train[1], 3), groups=groups)
     (trainer,) = splits

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import config_context, get_config
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from mbtikit import PostNormalizer, PostVectorizer, SubwordEmbedder, TypeMasker
 from mbtikit.text._counting.tokens import Tokens
-from mbtikit.text._tokenized_once import TokenizedOnce
+from mbtikit.text._vectorizer import TokenizedOnce
 
 X = [["Rain, rain and TEA", "INTJ tea time"], ["sun and sand", "more Sun"]]
 
@@ -65,7 +65,7 @@ def test_vectorizers_that_split_alike_split_once(monkeypatch):
     monkeypatch.setattr(
         Tokens, "between_spaces", lambda users, **how: splits.append(1) or split(users, **how)
     )
-    users = TokenizedOnce.of(TypeMasker().read(X))
+    users = TokenizedOnce.of(PostVectorizer().read(X))
     for each, matrix in zip(settings, expected, strict=True):
         vectorizer = PostVectorizer(**each)
         np.testing.assert_array_equal(vectorizer.fit_masked(users).toarray(), matrix.toarray())
@@ -85,7 +85,6 @@ def test_masked_users_give_plain_matrices(extractor):
         assert not isinstance(extractor.transform_masked(extractor.read(X)), pd.DataFrame)
 
 
-@pytest.mark.skipif("sparse_interface" not in get_config(), reason="needs scikit-learn 1.9")
 def test_the_configured_sparse_interface_is_returned():
     vectorizer = PostVectorizer(max_features=3)
     with config_context(sparse_interface="sparray"):

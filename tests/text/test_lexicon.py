@@ -1,7 +1,7 @@
 import pytest
 
 from mbtikit._core.ragged import strings
-from mbtikit.text._counting.lexicon import entries_of, lexicon_of, positions_in
+from mbtikit.text._counting.vocabulary import entries_of, lexicon_of, positions_in
 
 # A fingerprint covers a word's first and last eight bytes, so these all share one.
 TWINS = [f"the same{middle}the same" for middle in ("", "a", "b", "ab")]

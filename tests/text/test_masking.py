@@ -8,7 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 
 from mbtikit import TYPES, TypeMasker
-from mbtikit.text._masking.reading import without_codes
+from mbtikit.text._masking import without_codes
 from mbtikit.text._masking.typography import plain_text
 
 

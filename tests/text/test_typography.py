@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from mbtikit import TypeMasker
 from mbtikit._core.ragged import strings
-from mbtikit.text._masking import spans
-from mbtikit.text._masking.reading import read_users
+from mbtikit.text._masking import read_users, spans
 from mbtikit.text._masking.typography import plain_posts, plain_text
 
 TYPED = ['I don\'t know -- "maybe" 3-4 café...', "오늘은 ㅋㅋ ガイド йод", "جميل office"]

@@ -7,8 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from mbtikit import PostNormalizer, PostVectorizer
 from mbtikit._core.users import Users
 from mbtikit.datasets import make_users
-from mbtikit.text._counting.tokens import Tokens
-from mbtikit.text._counting.words import find_words, words_and_marks
+from mbtikit.text._counting.tokens import Tokens, find_words, words_and_marks
 from tests.markers import needs_nltk_data
 
 ODD = [
@@ -73,7 +72,7 @@ def test_splitting_all_posts_at_once_equals_splitting_each(posts, lowercase):
     texts = [post.lower() if lowercase else post for post in posts]
     spaced = Tokens.between_spaces(users, lowercase=lowercase)
     assert spaced.posts().to_pylist() == [text.split() for text in texts]
-    words = find_words(users, None, lowercase, keep_clauses=False)
+    words = find_words(users, None, lowercase)
     assert words.posts().to_pylist() == list(map(words_and_marks, texts))
 
 

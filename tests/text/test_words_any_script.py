@@ -2,7 +2,7 @@ import pytest
 
 from mbtikit import PostNormalizer, PostVectorizer, SubwordEmbedder
 from mbtikit._core.users import check_users
-from mbtikit.text._counting.words import is_mostly_syllabic
+from mbtikit.text._counting.tokens import is_mostly_syllabic
 
 WORDS = {
     "我爱猫。ok了": ["我", "爱", "猫", "ok", "了"],

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mbtikit._core import limits
-from mbtikit._core.input_error import InputError
+from mbtikit._core.messages import InputError
 from mbtikit.datasets._reading import grid
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.options import Options

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from mbtikit._core import limits
 from mbtikit._core.files import DECOMPRESSION_ERRORS, DECOMPRESSORS
-from mbtikit._core.input_error import InputError
+from mbtikit._core.messages import InputError
 from mbtikit._core.ragged import from_bytes
 
 _BYTES_KEPT_UNMEASURED = 2**26

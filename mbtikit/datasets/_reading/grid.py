@@ -9,13 +9,19 @@ from itertools import chain, islice, tee
 import pyarrow as pa
 
 from mbtikit._core import limits
-from mbtikit._core.extras import require
-from mbtikit._core.input_error import InputError
+from mbtikit._core.messages import InputError, require
 from mbtikit.datasets._reading.files import DAMAGE, File
-from mbtikit.datasets._reading.names import is_heading, type_in
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.records import as_text
-from mbtikit.datasets._reading.table import Column, Table, gather, in_batches, text_array
+from mbtikit.datasets._reading.table import (
+    Column,
+    Table,
+    gather,
+    in_batches,
+    is_heading,
+    text_array,
+    type_in,
+)
 
 #: The header is looked for this far down.
 HEADER_ROWS = 50

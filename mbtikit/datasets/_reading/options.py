@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Annotated, Any, get_args
 
 from mbtikit._core import rules
-from mbtikit._core.input_error import InputError
 from mbtikit._core.mbti import TYPES
+from mbtikit._core.messages import InputError
 from mbtikit._core.users import is_frame
 
 #: A column's name, or its position from 0.

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from mbtikit._core.extras import require
+from mbtikit._core.messages import require
 from mbtikit.text._vectors.files import read_vectors
 from mbtikit.text._vectors.word_vectors import WordVectors
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from mbtikit._core.ragged import bytes_of, text
-from mbtikit.text._counting.lexicon import Lexicon, positions_in
+from mbtikit.text._counting.vocabulary import Lexicon, positions_in
 
 _FNV_START, _FNV_PRIME = np.uint32(2166136261), np.uint32(16777619)
 

@@ -1,4 +1,0 @@
-"""What a model's name says about it. The command line needs this before any heavy import."""
-
-READY_MODEL = "english"
-JOBLIB_SUFFIXES = (".joblib", ".pkl")

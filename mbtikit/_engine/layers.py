@@ -1,0 +1,153 @@
+"""Named weights, dropout, and matrix products and attention by the fastest route."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from mbtikit._engine.devices import Hardware
+
+# cuDNN's kernel is left out: it compiles anew for every shape, and ours rarely repeat.
+_GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# Below this many multiplications, setting oneDNN up costs more than it saves.
+_LEAST_WORK_FOR_ONEDNN = 10_000_000
+
+Arrays = dict[str, np.ndarray]
+
+
+class Linear:
+    """A dense layer. Weights that are not being trained are cast once, on first use."""
+
+    def __init__(
+        self,
+        weight: torch.Tensor,
+        bias: torch.Tensor | None,
+        hardware: Hardware,
+        *,
+        transposed: bool = False,
+    ) -> None:
+        self._weight, self._bias, self._hardware = weight, bias, hardware
+        self._transposed = transposed
+
+    def _cast(self) -> tuple[torch.Tensor, torch.Tensor | None]:
+        dtype = self._hardware.dtype
+        weight = self._weight.T.contiguous() if self._transposed else self._weight
+        return weight.to(dtype), None if self._bias is None else self._bias.to(dtype)
+
+    @cached_property
+    def _cast_once(self) -> tuple[torch.Tensor, torch.Tensor | None]:
+        return self._cast()
+
+    def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
+        weight, bias = self._cast() if self._weight.requires_grad else self._cast_once
+        rows = inputs.to(weight.dtype).reshape(-1, weight.shape[1])
+        outputs = self._multiply(with_spare_rows(rows, self._hardware), weight, bias)
+        return first_rows(outputs, len(rows)).reshape(*inputs.shape[:-1], len(weight))
+
+    def _multiply(
+        self, rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+    ) -> torch.Tensor:
+        is_large = rows.numel() * len(weight) >= _LEAST_WORK_FOR_ONEDNN
+        if not (is_large and self._hardware.prefers_convolution):
+            return F.linear(rows, weight, bias)
+        # The rows as one line of pixels, channels last. Dilating a 1x1 kernel changes nothing,
+        # but without it torch passes oneDNN over when it has one thread.
+        pixels = rows[None, None].permute(0, 3, 1, 2)
+        output = F.conv2d(pixels, weight[..., None, None], bias, dilation=(2, 1))
+        return output.permute(0, 2, 3, 1).flatten(0, 2)
+
+
+def with_spare_rows(rows: torch.Tensor, hardware: Hardware) -> torch.Tensor:
+    spare = hardware.rows_for(len(rows)) - len(rows)
+    return F.pad(rows, (0, 0, 0, spare)) if spare else rows
+
+
+def first_rows(rows: torch.Tensor, count: int) -> torch.Tensor:
+    # Even a slice of everything would cost a copy in the backward pass.
+    return rows if len(rows) == count else rows[:count]
+
+
+def attention_weights(
+    query: torch.Tensor, key: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
+    """Return the (windows, heads, queries, keys) softmax."""
+    logits = (query @ key.mT).float() * query.shape[3] ** -0.5
+    return (logits if bias is None else logits + bias).softmax(3)
+
+
+def attend_plainly(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
+    """Do `attend` by two matrix products, which are compiled for each shape."""
+    logits = (query * query.shape[3] ** -0.5) @ key.contiguous().mT
+    return (logits if bias is None else logits.add_(bias.to(logits.dtype))).softmax(3) @ value
+
+
+def attend(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
+    """Attend with (windows, heads, slots, size) tensors."""
+    if not query.is_cpu:
+        with sdpa_kernel(_GPU_KERNELS):
+            return F.scaled_dot_product_attention(query, key, value, bias)
+    # A CPU's kernel is faster in float32, casts included.
+    with torch.autocast("cpu", enabled=False):
+        bias = None if bias is None else bias.float()
+        output = F.scaled_dot_product_attention(query.float(), key.float(), value.float(), bias)
+    return output.to(value.dtype)
+
+
+class Weights(dict[str, torch.Tensor]):
+    """Tensors by name, on their device."""
+
+    def __init__(self, tensors: dict[str, torch.Tensor], hardware: Hardware) -> None:
+        super().__init__(tensors)
+        self.hardware = hardware
+        self._linears: dict[str, Linear] = {}
+
+    def under(self, prefix: str) -> Weights:
+        """Return the tensors whose names start with `prefix`, named without it."""
+        names = [name for name in self if name.startswith(prefix)]
+        return Weights({name.removeprefix(prefix): self[name] for name in names}, self.hardware)
+
+    def linear(self, name: str, rows: torch.Tensor) -> torch.Tensor:
+        if name not in self._linears:
+            weight, bias = self[f"{name}.weight"], self.get(f"{name}.bias")
+            self._linears[name] = Linear(weight, bias, self.hardware)
+        return self._linears[name](rows)
+
+
+def xavier(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    bound = np.sqrt(6 / sum(shape[-2:]))
+    return rng.uniform(-bound, bound, shape).astype(np.float32)
+
+
+def zeros(*shape: int) -> np.ndarray:
+    return np.zeros(shape, np.float32)
+
+
+@dataclass(frozen=True)
+class Dropout:
+    """Dropout from a private generator; torch's own would use the global one."""
+
+    rate: float = 0.0
+    generator: torch.Generator | None = None
+
+    def fork(self) -> Dropout:
+        """Return dropout for one batch, whose draws do not depend on those that run beside it."""
+        if not self.rate or self.generator is None or self.generator.device.type != "cpu":
+            return self
+        seed = torch.randint(2**62, (), generator=self.generator)
+        return Dropout(self.rate, torch.Generator().manual_seed(int(seed)))
+
+    def __call__(self, rows: torch.Tensor) -> torch.Tensor:
+        if not self.rate:
+            return rows
+        kept = torch.empty_like(rows).bernoulli_(1 - self.rate, generator=self.generator)
+        return rows * kept.div_(1 - self.rate)
+
+
+NO_DROPOUT = Dropout()

@@ -1,0 +1,221 @@
+"""What training and prediction need of an architecture, and pooling windows into users."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+
+from mbtikit._core.messages import progress_bar
+from mbtikit._core.ragged import offsets_of, ranges, runs_within
+from mbtikit._engine.corpus import Corpus
+from mbtikit._engine.devices import Hardware
+from mbtikit._engine.layers import NO_DROPOUT, Arrays, Dropout, Weights, xavier, zeros
+from mbtikit._engine.packing import PackedBatch
+
+# Pooling builds a (bags, tokens) matrix, so a batch of very short bags is cut by count.
+_MOST_BAGS_PER_BATCH = 128
+# Among fewer batches than this, an odd or a large one would leave a worker idle for long.
+_FEW_BATCHES = 12
+
+
+class Pooled(NamedTuple):
+    """(bags, heads, width) weighted means, and the log of the weight behind each."""
+
+    vectors: torch.Tensor
+    log_mass: torch.Tensor
+
+
+def attention_arrays(rng: np.random.Generator, name: str, heads: int, width: int) -> Arrays:
+    """Return the weights of an attention that starts uniform."""
+    return {
+        f"{name}.project.weight": xavier(rng, width, width),
+        f"{name}.score.weight": zeros(heads, width),
+    }
+
+
+def attention_logits(rows: torch.Tensor, weights: Weights, name: str) -> torch.Tensor:
+    """Return (rows, heads) scores: equations 7 and 8, before the softmax."""
+    return weights.linear(f"{name}.score", weights.linear(f"{name}.project", rows).tanh())
+
+
+def pool(rows: torch.Tensor, bag: torch.Tensor, n_bags: int, logits: torch.Tensor | None) -> Pooled:
+    """Average each bag's rows, weighted by the softmax of `logits` (equation 9) or equally."""
+    # A user's vector differs from the next one's by less than bfloat16 can hold.
+    with torch.autocast(rows.device.type, enabled=False):
+        scores = rows.new_zeros(1, len(rows)) if logits is None else logits.T
+        outside = bag != torch.arange(n_bags, device=bag.device)[:, None, None]
+        scores = scores.float().masked_fill(outside, -torch.inf)
+        return Pooled(scores.softmax(dim=2) @ rows.float(), scores.logsumexp(dim=2))
+
+
+def pool_windows(
+    states: torch.Tensor, batch: PackedBatch, pooling: str, skipped: int
+) -> torch.Tensor:
+    """Pool each window's states after the first `skipped`, but always its last."""
+    sizes = np.maximum(batch.lengths - skipped, 1)
+    tensor = batch.hardware.tensor
+    if pooling in ("first", "last"):
+        return states[tensor(batch.offsets[1:] - (sizes if pooling == "first" else 1))]
+    rows, starts = ranges(batch.offsets[1:] - sizes, sizes), offsets_of(sizes)[:-1]
+    if pooling != "weighted_mean":
+        mode = "max" if pooling == "max" else "mean"
+        return F.embedding_bag(tensor(rows), states, tensor(starts), mode=mode)
+    places = ranges(batch.lengths - sizes + 1, sizes)
+    shares = tensor((places / np.add.reduceat(places, starts).repeat(sizes)).astype(np.float32))
+    return F.embedding_bag(
+        tensor(rows), states, tensor(starts), mode="sum", per_sample_weights=shares
+    )
+
+
+def merge_bags(pooled: Pooled, bags_per_user: np.ndarray) -> torch.Tensor:
+    """Return each user's vectors, just as if all their bags had been pooled at once."""
+    if len(bags_per_user) == len(pooled.vectors):
+        return pooled.vectors
+    sizes = bags_per_user.tolist()
+    return torch.stack(
+        [
+            (log_mass.softmax(dim=0)[..., None] * vectors).sum(dim=0)
+            for vectors, log_mass in zip(
+                pooled.vectors.split(sizes), pooled.log_mass.split(sizes), strict=True
+            )
+        ]
+    )
+
+
+def head_arrays(rng: np.random.Generator, heads: int, classes: int, width: int) -> Arrays:
+    return {
+        "head.weight": xavier(rng, heads, classes, width),
+        "head.bias": zeros(heads, classes),
+        "standard.mean": zeros(heads, width),
+        "standard.scale": zeros(heads, width) + 1,
+    }
+
+
+def _even_runs(sizes: np.ndarray, count: int) -> list[slice]:
+    """Cut items into at most `count` runs of about the same total size."""
+    middles = offsets_of(sizes)[:-1] + sizes / 2
+    cuts = np.unique(np.searchsorted(middles, np.linspace(0, sizes.sum(), count + 1)))
+    return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
+
+
+class Network:
+    """Bags of windows in, a vector for each head out, then a linear layer a head."""
+
+    is_recurrent = False
+
+    def __init__(self, arrays: Arrays, hardware: Hardware) -> None:
+        self.hardware = hardware
+        self.weights = Weights({name: hardware.tensor(a) for name, a in arrays.items()}, hardware)
+
+    def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
+        raise NotImplementedError
+
+    def activations_per_token(self) -> int:
+        """Return the hidden units a token, over the layers that keep them for a backward pass."""
+        raise NotImplementedError
+
+    def trained_names(self) -> list[str]:
+        return [name for name in self.weights if not name.startswith("standard.")]
+
+    def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
+        trained = [self.weights[name] for name in self.trained_names()]
+        return [torch.optim.Adam(trained, learning_rate, fused=True)]
+
+    @contextmanager
+    def training_on(self, corpus: Corpus, verbose: bool) -> Iterator[None]:
+        """Hold whatever speeds up repeated passes over `corpus`."""
+        yield
+
+    def decode(self, vectors: torch.Tensor, dropout: Dropout) -> torch.Tensor:
+        """Turn users' pooled vectors into the heads' input."""
+        return vectors
+
+    def logits(self, vectors: torch.Tensor) -> torch.Tensor:
+        """Turn (users, heads or 1, width) vectors into (users, heads, classes) logits."""
+        weights = self.weights
+        standard = (vectors - weights["standard.mean"]) / weights["standard.scale"]
+        return torch.einsum("uhw,hcw->uhc", standard, weights["head.weight"]) + weights["head.bias"]
+
+    def batches(
+        self, corpus: Corpus, bags: list[np.ndarray], *, training: bool = False
+    ) -> Iterator[tuple[slice, PackedBatch]]:
+        budget = self.hardware.token_budget(
+            self.activations_per_token(), self.is_recurrent, training
+        )
+        sizes = corpus.sizes(bags)
+        runs = list(runs_within(sizes, budget, _MOST_BAGS_PER_BATCH))
+        if self.hardware.is_cpu and 1 < len(runs) < _FEW_BATCHES:
+            runs = _even_runs(sizes, 2 * math.ceil(sizes.sum() / budget / 2))
+        for run in runs:
+            yield run, PackedBatch(corpus, bags[run], self.hardware)
+
+    def backward(
+        self,
+        corpus: Corpus,
+        bags: list[np.ndarray],
+        dropout: Dropout,
+        loss_of: Callable[[torch.Tensor, slice], torch.Tensor],
+    ) -> torch.Tensor:
+        """Add up ``loss_of(logits, run)`` over runs of `bags`, and its gradients in the weights."""
+        trained = [self.weights[name] for name in self.trained_names()]
+
+        def differentiate(task: tuple[slice, PackedBatch, Dropout]) -> tuple[torch.Tensor, ...]:
+            run, batch, dropout = task
+            with torch.enable_grad():
+                with self.hardware.autocast():
+                    vectors = self.pool(batch, dropout).vectors
+                loss = loss_of(self.logits(self.decode(vectors, dropout)), run)
+            return loss.detach(), *torch.autograd.grad(loss, trained, materialize_grads=True)
+
+        batches = self.batches(corpus, bags, training=True)
+        tasks = ((run, batch, dropout.fork()) for run, batch in batches)
+        total = torch.zeros((), device=self.hardware.device)
+        # Summing in the batches' order, whichever ends first, keeps a fit repeatable.
+        for loss, *gradients in self.hardware.map(differentiate, tasks):
+            total += loss
+            for weight, gradient in zip(trained, gradients, strict=True):
+                if weight.grad is None:
+                    weight.grad = gradient.clone(memory_format=torch.contiguous_format)
+                else:
+                    weight.grad += gradient
+        return total
+
+    def pool_bags(self, corpus: Corpus, bags: list[np.ndarray]) -> Iterator[Pooled]:
+        """Pool one run of `bags` after another, without gradients."""
+        batches = (batch for _, batch in self.batches(corpus, bags))
+        return self.hardware.infer(partial(self.pool, dropout=NO_DROPOUT), batches)
+
+    @torch.no_grad()
+    def user_vectors(
+        self, corpus: Corpus, users: np.ndarray, progress: str | None = None
+    ) -> torch.Tensor:
+        """Read every window of `users`, showing a bar named `progress` if one is given."""
+        bags_by_user = [corpus.bags(user) for user in users]
+        bags = [bag for user_bags in bags_by_user for bag in user_bags]
+        parts = []
+        with progress_bar(progress, len(bags)) as bar:
+            for part in self.pool_bags(corpus, bags):
+                parts.append(part)
+                bar.update(len(part.vectors))
+        pooled = Pooled(*map(torch.cat, zip(*parts, strict=True)))
+        bags_per_user = np.array([len(user_bags) for user_bags in bags_by_user])
+        return self.decode(merge_bags(pooled, bags_per_user), NO_DROPOUT)
+
+    @torch.no_grad()
+    def user_logits(
+        self, corpus: Corpus, users: np.ndarray, progress: str | None = None
+    ) -> np.ndarray:
+        return self.logits(self.user_vectors(corpus, users, progress)).cpu().numpy()
+
+    def vectors(self, corpus: Corpus, progress: str | None = None) -> np.ndarray:
+        """Return every user's (heads or 1, width) vectors."""
+        return self.user_vectors(corpus, np.arange(len(corpus)), progress).float().cpu().numpy()
+
+    def arrays(self) -> Arrays:
+        return {name: weight.detach().cpu().numpy() for name, weight in self.weights.items()}

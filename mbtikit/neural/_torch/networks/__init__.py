@@ -1,1 +1,0 @@
-"""From token ids to a vector for each user."""

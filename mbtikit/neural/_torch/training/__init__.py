@@ -1,1 +1,0 @@
-"""The training loop, its cache and its checkpoints."""
