@@ -119,7 +119,8 @@ def load(path: str | os.PathLike[str], *, trusted: Sequence[str] = ()) -> Any:
 
 def _skops() -> ModuleType:
     """Import skops, whose walk over scikit-learn would import large libraries for nothing."""
-    # Importing a module that is listed as None fails, and the walk passes over it.
+    # Importing a module that is listed as None fails, and the walk passes over it. skops has no
+    # switch for the walk, and with it every load would import torch and take four seconds.
     skipped: dict[str, Any] = {name: None for name in _NEEDLESS_IMPORTS if name not in sys.modules}
     sys.modules.update(skipped)
     try:

@@ -11,20 +11,11 @@ from mbtikit._core.estimator import Estimator, fit_method, public
 from mbtikit._core.mbti import Types
 from mbtikit._core.out_of_fold import CalibrationTexts, HeldOutScores
 from mbtikit._core.rows import ClassWeight, Rows, base_log_odds, training_set
-from mbtikit._core.rules import (
-    PositiveFloat,
-    RandomState,
-)
+from mbtikit._core.rules import PositiveFloat, RandomState
 from mbtikit._core.target import Target
 from mbtikit._core.users import Users, UsersLike, check_users
 from mbtikit.classical._linear import LinearModelMixin
-from mbtikit.classical._prior import (
-    Prior,
-    blend_weights,
-    load_prior,
-    prior_scores,
-    seen_by,
-)
+from mbtikit.classical._prior import Prior, blend_weights, load_prior, prior_scores, seen_by
 from mbtikit.classical._ridge_fit import Blocks, Encoder, fit_features, fit_ridge
 from mbtikit.meta._nesting import unwrap
 from mbtikit.text._base import TextModelMixin

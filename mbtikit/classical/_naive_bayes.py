@@ -1,9 +1,8 @@
 import numpy as np
+from sklearn.naive_bayes import MultinomialNB
 
 from mbtikit._core.estimator import public
-from mbtikit._core.rules import (
-    PositiveFloat,
-)
+from mbtikit._core.rules import PositiveFloat
 from mbtikit.classical._base import Matrix
 from mbtikit.classical._linear import LinearClassifier, LinearHead
 from mbtikit.text._vectorizer import PostVectorizer
@@ -53,12 +52,8 @@ class NaiveBayesClassifier(LinearClassifier):
     def solve(
         self, features: Matrix, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
     ) -> LinearHead:
-        # scikit-learn's own checks would take several times as long as this sum.
-        is_member = labels[:, None] == np.unique(labels)
-        weights = is_member * weights[:, None]
-        counts, totals = (features.T @ weights).T + self.alpha, weights.sum(axis=0)
-        coef = np.log(counts / counts.sum(axis=1, keepdims=True))
-        intercept = np.log(totals / totals.sum())
+        bayes = MultinomialNB(alpha=self.alpha).fit(features, labels, weights)
+        coef, intercept = bayes.feature_log_prob_, bayes.class_log_prior_
         if len(coef) == 2:
             return LinearHead(np.diff(coef, axis=0), np.diff(intercept))
         return LinearHead(coef, intercept)

@@ -12,10 +12,7 @@ from mbtikit._core.estimator import random_generator
 from mbtikit._core.out_of_fold import CalibrationTexts, HeldOutScores
 from mbtikit._core.ragged import offsets_of
 from mbtikit._core.rows import Rows
-from mbtikit._core.rules import (
-    FilePath,
-    RandomState,
-)
+from mbtikit._core.rules import FilePath, RandomState
 from mbtikit._core.target import Target
 from mbtikit._core.users import Users
 from mbtikit.classical._base import Matrix, default_vectorizer, masking_at_least, unseen_features
@@ -25,7 +22,7 @@ from mbtikit.text._base import FeatureExtractor
 from mbtikit.text._counting.tokens import is_mostly_syllabic
 from mbtikit.text._masking import Mask
 from mbtikit.text._post_encoder import PostEncoder
-from mbtikit.text._vectorizer import NoTermsError, TokenizedOnce
+from mbtikit.text._vectorizer import NoTermsError
 
 type Encoder = FilePath | PostEncoder | None
 
@@ -61,11 +58,10 @@ class Blocks:
 
     @classmethod
     def of(cls, extractors: list[FeatureExtractor], users: Users) -> Blocks:
-        words = TokenizedOnce.of(users)
         # An encoder may mask more than the model does.
         return cls(
             [
-                e.transform(users) if isinstance(e, PostEncoder) else e.transform_masked(words)
+                e.transform(users) if isinstance(e, PostEncoder) else e.transform_masked(users)
                 for e in extractors
             ]
         )
@@ -95,13 +91,12 @@ class RidgeFeatures(NamedTuple):
 def fit_features(users: Users, n_authors: int, encoder: Encoder, mask: Mask) -> RidgeFeatures:
     """Fit TF-IDF words, word pairs and character n-grams, and any encoder, to masked users."""
     found: list[tuple[FeatureExtractor, Matrix, float]] = []
-    words = TokenizedOnce.of(users)
     for settings, gain in _SYLLABIC_BLOCKS if is_mostly_syllabic(users) else _BLOCKS:
         vectorizer = default_vectorizer(n_authors)
         vectorizer.set_params(**settings, max_features=_MOST_TERMS_PER_BLOCK, mask=mask)
         # One-word posts have no pairs, and Chinese has no Korean stems.
         with suppress(NoTermsError):
-            found.append((vectorizer, vectorizer.fit_masked(words), gain))
+            found.append((vectorizer, vectorizer.fit_masked(users), gain))
     if not found:
         raise ValueError(f"The {len(users)} users' masked posts hold no words to learn from.")
     if encoder is not None:

@@ -119,12 +119,10 @@ class _Kernel:
         return np.add.reduce(self._by_block(scores)).reshape(duals.shape)
 
     def _by_block[Result](self, work: Callable[[int], Result]) -> list[Result]:
-        """Apply `work` to each block's index, side by side and starting with the largest."""
-        sizes = [block.nnz for block in self._blocks]
-        order = np.argsort(sizes)[::-1].tolist()
-        threads = None if sum(sizes) > _VALUES_WORTH_THREADS else 1
-        results = dict(zip(order, map_in_threads(work, order, threads), strict=True))
-        return [results[index] for index in range(len(sizes))]
+        """Apply `work` to each block's index. The last block is the largest, so it starts first."""
+        is_large = sum(block.nnz for block in self._blocks) > _VALUES_WORTH_THREADS
+        backwards = reversed(range(len(self._blocks)))
+        return list(map_in_threads(work, backwards, None if is_large else 1))[::-1]
 
     def _coefficients(self, index: int, duals: np.ndarray) -> np.ndarray:
         coef = (self._blocks[index].T @ duals.reshape(len(duals), -1)).reshape(-1, *duals.shape[1:])

@@ -1,20 +1,13 @@
-from collections.abc import Callable
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.special import expit, softmax
 
 from mbtikit._core.calibration import Calibration
 from mbtikit._core.estimator import fit_method, public, random_generator
-from mbtikit._core.ragged import offsets_of
 from mbtikit._core.rows import Rows, TraitWeight, training_set, weights_by_trait
-from mbtikit._core.rules import (
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-)
+from mbtikit._core.rules import NonNegativeFloat, PositiveFloat, PositiveInt
 from mbtikit._core.target import Target
 from mbtikit._core.users import UsersLike, check_users
 from mbtikit.classical._base import Matrix
@@ -106,17 +99,15 @@ class BagOfWordsSGDClassifier(LinearClassifier):
         self.keep_head(descent.model())
         self.n_steps_ = descent.steps
 
-    def _rate(self, step: int) -> float:
-        decay = self.alpha * self.learning_rate if self.schedule == "inverse" else 0
-        return self.learning_rate / (1 + decay * step)
-
     def _run_epoch(
         self, descent: Descent, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator
     ) -> None:
+        decay = self.alpha * self.learning_rate if self.schedule == "inverse" else 0
         order = rng.permutation(len(labels))
         # Even batches: a last one of a few users would end every epoch on a noisy step.
-        batches = np.array_split(order, -(-len(order) // self.batch_size))
-        descent.run_epoch(batches, labels, weights, self._rate)
+        for batch in np.array_split(order, -(-len(order) // self.batch_size)):
+            rate = self.learning_rate / (1 + decay * descent.steps)
+            descent.step(batch, labels[batch], weights[batch], rate)
 
     @fit_method
     def partial_fit(
@@ -179,16 +170,11 @@ def _blank(n_classes: int, n_features: int) -> LinearHead:
     return LinearHead(np.zeros((n_outputs, n_features)), np.zeros(n_outputs))
 
 
-def _softmax_gradient(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return (expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)) - targets
-
-
-def _hinge_gradient(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def _gradient(loss: str, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    if loss == "softmax":
+        return (expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)) - targets
     signs = 2 * targets - 1
     return -signs * (signs * scores < 1)
-
-
-GRADIENTS = {"softmax": _softmax_gradient, "hinge": _hinge_gradient}
 
 
 class Descent:
@@ -201,16 +187,15 @@ class Descent:
     def __init__(
         self,
         start: LinearHead,
-        features: sparse.csr_array,
+        features: Matrix,
         mean: np.ndarray,
         loss: str,
         alpha: float,
         steps: int,
     ) -> None:
         # In the weights' precision, or every step would convert them twice.
-        values = features.data.astype(np.float64), features.indices, features.indptr
-        self._features = sparse.csr_array(values, features.shape)
-        self._gradient, self._alpha, self._mean = GRADIENTS[loss], alpha, mean
+        self._features = features.astype(np.float64)
+        self._loss, self._alpha, self._mean = loss, alpha, mean
         self._overlaps = self._features @ self._mean
         self._mean_overlap = self._mean @ self._mean
         # The coefficients are _shrinkage * (_sparse - outer(_mean, _dense)), so that neither the
@@ -226,37 +211,15 @@ class Descent:
         coef = self._shrinkage * (self._sparse - np.outer(self._mean, self._dense))
         return LinearHead(coef.T, self._centred_intercept - self._mean_score)
 
-    def run_epoch(
-        self,
-        batches: list[np.ndarray],
-        labels: np.ndarray,
-        weights: np.ndarray,
-        rate: Callable[[int], float],
-    ) -> None:
-        """Take a step on each batch of rows; `rate` is a function of the step's number."""
-        # Indexing a sparse matrix for each batch would take as long as the step.
-        shuffled = self._features[np.concatenate(batches)]
-        for rows, start in zip(batches, offsets_of(map(len, batches)).tolist(), strict=False):
-            bounds = shuffled.indptr[start : start + len(rows) + 1]
-            values = slice(bounds[0], bounds[-1])
-            parts = shuffled.data[values], shuffled.indices[values], bounds - bounds[0]
-            features = sparse.csr_array(parts, (len(rows), shuffled.shape[1]))
-            self._step(features, rows, labels[rows], weights[rows], rate(self.steps))
-
-    def _step(
-        self,
-        features: sparse.csr_array,
-        batch: np.ndarray,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        rate: float,
-    ) -> None:
+    def step(self, batch: np.ndarray, labels: np.ndarray, weights: np.ndarray, rate: float) -> None:
+        """Take a step on the rows in `batch`, whose labels and weights these are."""
+        features = self._features[batch]
         overlaps = self._overlaps[batch]
         outputs = np.arange(len(self._dense))
         targets = labels[:, None] == (outputs if len(outputs) > 1 else 1)
         scores = self._shrinkage * (features @ self._sparse - np.outer(overlaps, self._dense))
         scores += self._centred_intercept - self._mean_score
-        slopes = self._gradient(scores, targets) * (weights[:, None] / len(batch))
+        slopes = _gradient(self._loss, scores, targets) * (weights[:, None] / len(batch))
         self._shrink(max(1 - rate * self._alpha, 0))
         moves = -rate / self._shrinkage * slopes
         sizes = np.diff(features.indptr)

@@ -8,9 +8,7 @@ from mbtikit._core.calibration_fit import log_loss
 from mbtikit._core.classifier import class_scores
 from mbtikit._core.estimator import public
 from mbtikit._core.rows import Rows, TraitWeight
-from mbtikit._core.rules import (
-    PositiveFloat,
-)
+from mbtikit._core.rules import PositiveFloat
 from mbtikit.classical._base import INNER_FOLDS, Matrix
 from mbtikit.classical._linear import LinearClassifier, LinearHead
 from mbtikit.text._embedder import SubwordEmbedder

@@ -3,9 +3,7 @@ from sklearn import config_context
 from sklearn.svm import LinearSVC
 
 from mbtikit._core.estimator import draw_seed, public
-from mbtikit._core.rules import (
-    PositiveFloat,
-)
+from mbtikit._core.rules import PositiveFloat
 from mbtikit.classical._base import Matrix
 from mbtikit.classical._linear import LinearClassifier, LinearHead
 from mbtikit.text._vectorizer import PostVectorizer

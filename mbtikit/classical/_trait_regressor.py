@@ -12,10 +12,7 @@ from mbtikit._core.classifier import warned_outputs
 from mbtikit._core.estimator import Estimator, fit_method, public
 from mbtikit._core.out_of_fold import CalibrationTexts
 from mbtikit._core.rows import training_set
-from mbtikit._core.rules import (
-    PositiveFloat,
-    RandomState,
-)
+from mbtikit._core.rules import PositiveFloat, RandomState
 from mbtikit._core.scoring import paired_scores
 from mbtikit._core.sklearn_bases import RegressorMixin
 from mbtikit._core.target import Target

@@ -6,12 +6,7 @@ import numpy as np
 from mbtikit._core import rules
 from mbtikit._core.estimator import draw_seed, public
 from mbtikit._core.messages import require
-from mbtikit._core.rules import (
-    NJobs,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-)
+from mbtikit._core.rules import NJobs, NonNegativeFloat, PositiveFloat, PositiveInt
 from mbtikit.classical._base import FeatureClassifier, Matrix, default_vectorizer
 from mbtikit.text._vectorizer import PostVectorizer
 

@@ -131,8 +131,9 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
         rng = random_generator(self.random_state)
         users, target, rows = self._read_training_set(X, y, sample_weight, groups)
         split = self._split(users, target, rows, X_val, y_val, self._seen_hashes(), rng)
-        validation = self._train_network(split, rng)
-        self._calibrate(validation.scores, split)
+        kept_probe = self._train_network(split, rng)
+        if self.class_weight == "auto":
+            self._calibrate(self._validate(split, kept_probe).scores, split)
         return self
 
     def _read_training_set(
@@ -179,8 +180,8 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
         return split.with_validation_users(given, y_val, self.target_)
 
     @advice_on_gpu_memory()
-    def _train_network(self, split: Split, rng: np.random.Generator) -> Validation:
-        """Train, and keep the best epoch's weights. Return that network's held-out scores."""
+    def _train_network(self, split: Split, rng: np.random.Generator) -> Probe | None:
+        """Train, and keep the best epoch's weights. If that is the probe, return it."""
         is_warm, users = self._is_warm(), split.users.take(split.train)
         hashes = np.vstack([self._seen_hashes(), hashes_of(users, fewest_bytes=0)])
         self.user_hashes_: np.ndarray = np.unique(hashes, axis=0)
@@ -191,9 +192,8 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
         base_rate = split.base_rate(self.class_weight)
         self.calibration_ = Calibration.fixed(base_rate)
 
-        trainer = Trainer(
-            network, corpus, heads, (split.train, split.validation), Plan.of(self), rng
-        )
+        plan = Plan.of(self)
+        trainer = Trainer(network, corpus, heads, (split.train, split.validation), plan, rng)
         checkpoint, probe = self._checkpoint(trainer), None
         earlier_history = self.history_ if is_warm else []
         interrupted = checkpoint.load()
@@ -216,45 +216,40 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
         self.weights_: Arrays = network.arrays()
         self.first_heads_: Arrays = {}
         if probe is None or trainer.best_epoch > 0:
-            return self._validate(split, len(base_rate))
+            return None
         # No epoch beat the probe, so its heads can learn from the validation users too.
         self.weights_ |= probe.final_heads
         self.first_heads_ = probe.first_heads
-        return probe.validation
+        return probe
 
     def _start_from_probe(
         self, trainer: Trainer, split: Split, base_rate: np.ndarray, rng: np.random.Generator
     ) -> Probe:
         """Fit the heads alone to the untrained network's vectors. That model is epoch 0."""
         texts = CalibrationTexts.of(split.users, split.users_of_X)
-        whole, cut = (
-            Scores(
-                trainer.network.vectors(corpus, "probe" if self.verbose else None),
-                corpus.distinct_tokens(),
-            )
-            for corpus in (trainer.corpus, self._corpus(texts.excerpts))
-        )
-        require_finite(whole.values, "The untrained network's output")
+        network, corpus, excerpts = trainer.network, trainer.corpus, self._corpus(texts.excerpts)
+        vectors = network.vectors(corpus, "probe" if self.verbose else None)
+        whole = Scores(vectors, corpus.distinct_tokens())
+        cut = Scores(network.vectors(excerpts), excerpts.distinct_tokens())
+        require_finite(vectors, "The untrained network's output")
         probe = fit_probe(whole, cut, texts, split, base_rate, rng)
-        trainer.start_from(probe.first_heads, whole.values)
+        trainer.start_from(probe.first_heads, vectors)
         return probe
 
-    def _validate(self, split: Split, n_outputs: int) -> Validation:
-        """Score the validation users, unless the cut-offs are not ours to move."""
-        rows = split.validation if self.class_weight == "auto" else split.validation[:0]
-        texts, scores = (
-            CalibrationTexts.of(split.users, rows),
-            Scores(np.empty((0, n_outputs)), np.empty(0)),
-        )
-        if len(rows):
+    def _validate(self, split: Split, kept_probe: Probe | None) -> Validation:
+        """Return held-out scores: a probe has them for all users, and a network for a few."""
+        if kept_probe:
+            return kept_probe.validation
+        texts = CalibrationTexts.of(split.users, split.validation)
+        folds, scores = [], Scores(split.target.columns()[:0], np.empty(0))
+        if len(split.validation):
+            folds = [(split.train, split.validation)]
             scores = self._network_scores(texts.as_users(split.users))
-        folds = [(split.train, rows)] if len(rows) else []
         return Validation(texts, folds, HeldOutScores(texts.rows, texts.lengths, *scores))
 
     def _calibrate(self, held_out: HeldOutScores, split: Split) -> None:
-        if self.class_weight == "auto":
-            base_rate = split.base_rate(self.class_weight)
-            self.calibration_ = fit_calibration(held_out, split.target, split.rows, base_rate)
+        base_rate = split.base_rate(self.class_weight)
+        self.calibration_ = fit_calibration(held_out, split.target, split.rows, base_rate)
 
     def _keep_history(self, earlier: list[dict[str, Any]], trainer: Trainer) -> None:
         done = earlier[-1]["epoch"] if earlier else 0

@@ -3,9 +3,7 @@ import numpy as np
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import join
 from mbtikit._core.rows import Rows
-from mbtikit._core.rules import (
-    PositiveInt,
-)
+from mbtikit._core.rules import PositiveInt
 from mbtikit._core.users import Users
 from mbtikit._engine.corpus import WindowLength
 from mbtikit.neural._docs import with_shared_docs

@@ -3,20 +3,13 @@ from typing import Literal
 import numpy as np
 
 from mbtikit._core.estimator import public
-from mbtikit._core.rules import (
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-)
+from mbtikit._core.rules import NonNegativeInt, PositiveFloat, PositiveInt
 from mbtikit._core.users import Users
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._pretrained import PretrainedClassifier
 lazy from mbtikit._engine.layers import Arrays
 lazy from mbtikit._engine.network import Network, head_arrays
-lazy from mbtikit._engine.recurrent import (
-    HierarchicalNetwork,
-    hierarchical_arrays,
-)
+lazy from mbtikit._engine.recurrent import HierarchicalNetwork, hierarchical_arrays
 lazy from mbtikit._engine.trainer import HeadTarget
 
 

@@ -5,12 +5,7 @@ import numpy as np
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import strings
 from mbtikit._core.rows import Rows
-from mbtikit._core.rules import (
-    FilePath,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-)
+from mbtikit._core.rules import FilePath, NonNegativeInt, PositiveFloat, PositiveInt
 from mbtikit._core.users import Users
 from mbtikit._engine.corpus import Corpus, build_corpus, select_posts
 from mbtikit.neural._base import NeuralClassifier

@@ -7,17 +7,9 @@ from typing import Literal
 from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core.estimator import parameters
-from mbtikit._core.rules import (
-    FilePath,
-    NonNegativeInt,
-)
+from mbtikit._core.rules import FilePath, NonNegativeInt
 from mbtikit._core.users import Users
-from mbtikit._engine.corpus import (
-    Corpus,
-    require_at_most,
-    select_posts,
-    subword_corpus,
-)
+from mbtikit._engine.corpus import Corpus, require_at_most, select_posts, subword_corpus
 from mbtikit.neural._base import NeuralClassifier
 from mbtikit.text._post_encoder import DEFAULT_MODEL
 lazy from mbtikit._engine.backbones.loading import load_backbone, save_backbone

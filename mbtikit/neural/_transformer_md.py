@@ -18,10 +18,7 @@ from mbtikit._core.calibration_fit import skill
 from mbtikit._core.estimator import fit_method, public, random_generator
 from mbtikit._core.out_of_fold import HeldOutScores
 from mbtikit._core.ragged import strings
-from mbtikit._core.rules import (
-    NonNegativeInt,
-    PositiveInt,
-)
+from mbtikit._core.rules import NonNegativeInt, PositiveInt
 from mbtikit._core.users import Users, UsersLike, check_users
 from mbtikit._engine.corpus import require_at_most
 from mbtikit.classical._mbti import MBTIClassifier
@@ -120,12 +117,6 @@ class TransformerMDClassifier(PretrainedClassifier):
         X_val: UsersLike | None = None,
         y_val: ArrayLike | None = None,
     ) -> Self:
-        """Train on users X with labels y.
-
-        Rows with the same value in `groups`, and identical users, stay on one side of the
-        validation split. `X_val` and `y_val` take the place of that split: those users choose the
-        epoch and may set the cut-offs, but no weight is fitted to them.
-        """
         rng = random_generator(self.random_state)
         users, target, rows = self._read_training_set(X, y, sample_weight, groups)
         earlier_words, seen = self._words_worth_keeping(len(users)), self._seen_hashes()
@@ -137,12 +128,14 @@ class TransformerMDClassifier(PretrainedClassifier):
         if earlier_words is None:
             self.words_ = self._fit_words(split, split.users_of_X) if self.word_features else None
             self.word_share_ = USUAL_WORD_SHARE if self.word_features else 0.0
-        validation = self._train_network(split, rng)
+        kept_probe = self._train_network(split, rng)
 
-        held_out = validation.scores
-        if self.word_features and self.class_weight == "auto":
-            held_out = self._mix_in_words(validation, split, earlier_words)
-        self._calibrate(held_out, split)
+        if self.class_weight == "auto":
+            validation = self._validate(split, kept_probe)
+            held_out = validation.scores
+            if self.word_features:
+                held_out = self._mix_in_words(validation, split, earlier_words)
+            self._calibrate(held_out, split)
         return self
 
     def _words_worth_keeping(self, n_users: int) -> MBTIClassifier | None:

@@ -113,17 +113,23 @@ def test_a_hinge_step_equals_a_hand_calculation():
     descent = Descent(
         LinearHead(start, np.zeros(1)), features, np.array([0.5, 1.5]), "hinge", 0.1, 0
     )
-    descent.run_epoch([np.arange(2)], np.array([1, 0]), np.ones(2), rate=lambda step: 0.2)
+    descent.step(np.arange(2), np.array([1, 0]), np.ones(2), rate=0.2)
     # The first row is past its margin. The second, centred to (-0.5, 1.5), pulls by rate / 2.
     coef = [2 * 0.98 + 0.05, -0.15]
     np.testing.assert_allclose(descent.model().coef, [coef])
     np.testing.assert_allclose(descent.model().intercept, [1 - 0.1 - np.dot(coef, [0.5, 1.5])])
 
 
-def test_the_surveys_rates():
-    model = BagOfWordsSGDClassifier(alpha=0.01, learning_rate=0.5)
-    assert model._rate(30) == pytest.approx(1 / (0.01 * (30 + 200)))
-    assert model.set_params(schedule="constant")._rate(30) == 0.5
+@pytest.mark.parametrize(
+    ("schedule", "expected"),
+    [("inverse", 1 / (0.01 * (np.arange(4) + 200))), ("constant", [0.5] * 4)],
+)
+def test_the_surveys_rates(schedule, expected, monkeypatch):
+    rates, step = [], Descent.step
+    monkeypatch.setattr(Descent, "step", lambda *args: (rates.append(args[-1]), step(*args)))
+    model = BagOfWordsSGDClassifier(alpha=0.01, learning_rate=0.5, schedule=schedule, batch_size=1)
+    model.partial_fit(["tea", "tea rain", "coffee", "coffee rain"], [0, 0, 1, 1], classes=[0, 1])
+    np.testing.assert_allclose(rates, expected)
 
 
 def test_partial_fit(users):
