@@ -140,7 +140,7 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
         """Say which of users X this model, or its prior, was trained on.
 
         Masking, and changes of case, punctuation or order, do not hide a user; other posts by the
-        same person do. A model saved by release 0.1.0 knows no one.
+        same person do.
         """
         check_is_fitted(self)
         users = check_users(X)
