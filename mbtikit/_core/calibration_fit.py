@@ -1,8 +1,9 @@
 """Learn a `Calibration` from a model's scores on held-out users, whole and cut short.
 
 Scores are modelled as normal, because at a few hundred users their own best cut-off is mostly
-noise. Everything is worked out for *standard* scores, of mean 0 and spread 1 at their own length.
-So one cut-off gives each answer the same share of the users at every length.
+noise. Everything is worked out for *standard* scores, of mean 0 and *spread* (standard
+deviation) 1 at their own length. So one cut-off gives each answer the same share of the users at
+every length.
 """
 
 from typing import Literal, NamedTuple
@@ -43,7 +44,7 @@ class _Lengths(NamedTuple):
     evidence: np.ndarray
     means: np.ndarray
     spreads: np.ndarray
-    #: The correlation with the same users' whole scores: the share of their skill that is left.
+    #: The correlation with the same users' whole scores: the share of the signal that is left.
     fidelity: np.ndarray
     #: For each length, the (texts, outputs) standard scores.
     standard: list[np.ndarray]
@@ -98,7 +99,7 @@ def best_cutoff(scores: np.ndarray, positive: np.ndarray, rows: Rows) -> float:
     return float(mean + spread * separation.best_threshold()) if separation else 0.0
 
 
-def skill(held_out: HeldOutScores, target: Target, rows: Rows) -> float:
+def mean_correlation(held_out: HeldOutScores, target: Target, rows: Rows) -> float:
     """Return the mean correlation of whole users' held-out scores with ``target.columns()``."""
     tested, _, values, _ = held_out.where(held_out.evidence > 0).whole()
     if not len(tested):
@@ -121,7 +122,7 @@ def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> 
     return np.average((first - mean) * (second - other_mean), 0, weights) / (spread * other_spread)
 
 
-def _doubted(correlation: np.ndarray | float, n_authors: float) -> np.ndarray:
+def _shrunk(correlation: np.ndarray | float, n_authors: float) -> np.ndarray:
     """Shrink a correlation by as much of it as so few authors could show by luck."""
     strength = np.arctanh(np.clip(correlation, 0, 0.999))
     luck = _DOUBTFUL_ERRORS**2 / n_authors * (1 + _AUTHORS_FOR_STEADY_FOLDS / n_authors)
@@ -133,8 +134,8 @@ def _measure_lengths(held_out: HeldOutScores, weights: np.ndarray, exclusive: bo
     whole[held_out.whole().rows] = held_out.whole().values
     measured: list[tuple[np.ndarray, ...]] = []
     standard = []
-    for length in range(len(TEXT_SHARES)):
-        rows, _, values, amounts = held_out.where(held_out.lengths == length)
+    for level in range(len(TEXT_SHARES)):
+        rows, _, values, amounts = held_out.where(held_out.levels == level)
         if len(rows) < _FEWEST_AUTHORS:
             break
         evidence = np.median(amounts)
@@ -153,8 +154,8 @@ def _measure_lengths(held_out: HeldOutScores, weights: np.ndarray, exclusive: bo
 def _regression_slopes(
     standard: np.ndarray, truth: np.ndarray, rows: Rows, fidelity: np.ndarray
 ) -> np.ndarray:
-    skill = _doubted(_correlation(standard, truth, rows.weights), rows.n_authors)
-    return fidelity * skill * _moments(truth, rows.weights)[1]
+    correlation = _shrunk(_correlation(standard, truth, rows.weights), rows.n_authors)
+    return fidelity * correlation * _moments(truth, rows.weights)[1]
 
 
 class _Separation(NamedTuple):
@@ -172,8 +173,8 @@ class _Separation(NamedTuple):
         share = float(np.average(positive, weights=rows.weights))
         # The effective sample size: unequal classes tell less than equal ones.
         as_if_even = 4 * sizes[0] * sizes[1] / sum(sizes)
-        skill = _doubted(_correlation(standard, positive, rows.weights), as_if_even)
-        return cls(share, np.maximum(skill, _LEAST_CORRELATION) / np.sqrt(share * (1 - share)))
+        shrunk = _shrunk(_correlation(standard, positive, rows.weights), as_if_even)
+        return cls(share, np.maximum(shrunk, _LEAST_CORRELATION) / np.sqrt(share * (1 - share)))
 
     @property
     def spread(self) -> np.ndarray:
@@ -230,9 +231,9 @@ def _fit_classes(
         lambda power: log_loss(offset + scores * np.exp(power), rows.labels, weights),
         bounds=(-5, 3),
     ).x
-    # As with two classes, so few authors may have shown some of this skill by luck.
-    skill = max(_correlation(standard, truth, rows.weights).mean(), _LEAST_CORRELATION)
-    trust = _doubted(skill, rows.n_authors * (truth.shape[1] - 1)) / skill
+    # As with two classes, so few authors may have shown some of this correlation by luck.
+    correlation = max(_correlation(standard, truth, rows.weights).mean(), _LEAST_CORRELATION)
+    trust = _shrunk(correlation, rows.n_authors * (truth.shape[1] - 1)) / correlation
     thresholds = _matching_shares(standard, truth, rows) if cutoffs == "best" else 0 * offset
     return thresholds, float(np.exp(power) * trust)
 

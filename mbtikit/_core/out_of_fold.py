@@ -27,7 +27,7 @@ class HeldOutScores(NamedTuple):
     """The scores of `CalibrationTexts`, each from a model that never saw the text's author."""
 
     rows: np.ndarray
-    lengths: np.ndarray
+    levels: np.ndarray
     values: np.ndarray
     evidence: np.ndarray
 
@@ -36,17 +36,18 @@ class HeldOutScores(NamedTuple):
 
     def whole(self) -> HeldOutScores:
         """Return the scores of the users' whole texts."""
-        return self.where(self.lengths == 0)
+        return self.where(self.levels == 0)
 
 
 class CalibrationTexts(NamedTuple):
     """Some training users' whole texts, and then `excerpts` of those.
 
-    Text ``i`` is ``TEXT_SHARES[lengths[i]]`` of what training row ``rows[i]`` wrote.
+    Text ``i`` is ``TEXT_SHARES[levels[i]]`` of what training row ``rows[i]`` wrote, so level 0 is
+    the whole.
     """
 
     rows: np.ndarray
-    lengths: np.ndarray
+    levels: np.ndarray
     excerpts: Users
 
     @classmethod
@@ -58,12 +59,12 @@ class CalibrationTexts(NamedTuple):
         chosen = users.take(cut)
         shuffled = chosen.sorted(fingerprints_of(chosen.posts))
         parts = [rows, *[cut] * (len(TEXT_SHARES) - 1)]
-        lengths = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        return cls(np.concatenate(parts), lengths, _excerpts(shuffled, np.array(TEXT_SHARES[1:])))
+        levels = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        return cls(np.concatenate(parts), levels, _excerpts(shuffled, np.array(TEXT_SHARES[1:])))
 
     @property
     def whole_rows(self) -> np.ndarray:
-        return self.rows[self.lengths == 0]
+        return self.rows[self.levels == 0]
 
     def as_users(self, users: Users) -> Users:
         """Return every text, given the training `users`."""
@@ -87,24 +88,24 @@ class CalibrationTexts(NamedTuple):
             if len(tested := np.flatnonzero(np.isin(self.rows, test))):
                 values[tested], is_tested[tested] = model(take_rows(features, tested)), True
         if final and len(folds) > 1:
-            values += self._drift(features, folds, final)[self.lengths]
-        return HeldOutScores(self.rows, self.lengths, values, evidence * is_tested)
+            values += self._drift(features, folds, final)[self.levels]
+        return HeldOutScores(self.rows, self.levels, values, evidence * is_tested)
 
     def _drift(
         self, features: Any, folds: Sequence[tuple[np.ndarray, Scorer]], final: Scorer
     ) -> np.ndarray:
-        """Return, for each length, how much higher the final model scores than the folds' do.
+        """Return, for each level, how much higher the final model scores than the folds' do.
 
-        Short text pushes it further than them, because they learned from fewer users. How much
-        further shows on the users whom both have learned from.
+        Shortening a text shifts the final model's score more than theirs, as they learned from
+        fewer users. The difference is estimated on users that both were trained on.
         """
-        cut = np.flatnonzero(self.lengths)
+        cut = np.flatnonzero(self.levels)
         excerpts = take_rows(features, cut)
         learned_by_fold = [~np.isin(self.rows[cut], test) for test, _ in folds]
         n_models, gaps = np.maximum(sum(learned_by_fold), 1), final(excerpts).astype(np.float64)
         for is_learned, (_, model) in zip(learned_by_fold, folds, strict=True):
             gaps -= (is_learned / n_models)[:, None] * model(excerpts)
-        means = [gaps[self.lengths[cut] == n].mean(axis=0) for n in range(1, len(TEXT_SHARES))]
+        means = [gaps[self.levels[cut] == n].mean(axis=0) for n in range(1, len(TEXT_SHARES))]
         return np.vstack([0 * means[0], *means])
 
 

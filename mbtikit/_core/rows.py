@@ -234,7 +234,7 @@ def base_log_odds(class_weight: ClassWeight, target: Target, weights: np.ndarray
     for (given, answers), codes in zip(by_trait, target.matrix.T, strict=True):
         shares = np.bincount(codes, weights, len(answers)) / weights.sum()
         logs = np.log(np.maximum(shares, _RAREST_SHARE))
-        if isinstance(given, str):
+        if isinstance(given, str):  # "auto" and "balanced" treat the classes as equally likely
             logs *= _TIE_BREAK
         elif given:
             logs += np.log([given[position] for position in range(len(answers))])

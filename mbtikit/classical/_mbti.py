@@ -64,9 +64,10 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
         The traits' `names`, and the `answers` of each.
     features_ : list of transformers
         The fitted extractors, whose outputs side by side are the features.
-    coef_ : ndarray of shape (n_traits, 1 or n_classes, n_features)
-        Log-odds for each unit of each feature, for a user who wrote a typical amount.
-    intercept_ : ndarray of shape (n_traits, 1 or n_classes,)
+    coef_ : ndarray of shape (n_outputs, n_features)
+        Log-odds for each unit of each feature, for a user who wrote a typical amount. There is
+        an output for each trait; of other labels, one for two classes or else one for each.
+    intercept_ : ndarray of shape (n_outputs,)
         The constant that goes with `coef_`.
     calibration_ : Calibration
         How the solver's scores become log-odds, for each amount of text.
@@ -74,7 +75,7 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
         The value of `alpha` that was used.
     prior_model_ : estimator or None
         A copy of the prior; None if there is none, or if it earned no trust.
-    prior_coef_ : ndarray of shape (n_traits, 1 or n_classes,)
+    prior_coef_ : ndarray of shape (n_outputs,)
         With a prior, the factor by which its log-odds count, beside `coef_`.
     user_hashes_ : ndarray of shape (n_users, 4)
         Hashes of each training user's longest posts, for `has_seen`.
@@ -108,20 +109,19 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
 
         Rows with the same value in `groups`, and identical users, stay together in inner folds.
         """
-        given = check_users(X)
-        users, target, rows = training_set(
-            self.read(given), self._read_target(y), sample_weight, groups
-        )
+        unmasked = check_users(X)
+        masked = self.read(unmasked)
+        users, target, rows = training_set(masked, self._read_target(y), sample_weight, groups)
         target = self._keep_target(target)
-        base_rate = base_log_odds(self.class_weight, target, rows.weights)
-        self.prior_model_ = None if self.prior is None else load_prior(self.prior, target, given)
-        # The hashes are of the text as given, which `mask` may change beyond recognition.
-        weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(given))
-        self.user_hashes_ = hashes_of(given.take(np.flatnonzero(weights)))
+        self.prior_model_ = None if self.prior is None else load_prior(self.prior, target, unmasked)
+        # `mask` may change a user's text beyond recognition, so the hashes are of the unmasked.
+        weights = np.broadcast_to(1 if sample_weight is None else sample_weight, len(unmasked))
+        self.user_hashes_ = hashes_of(unmasked.take(np.flatnonzero(weights)))
 
         features = fit_features(users, rows.n_authors, self.encoder, self.mask)
-        self.features_, self.scripts_ = features.extractors, scripts_in(users)
-        self.evidence_unit_ = "terms"  # a model of format 1 counts characters
+        self.features_ = features.extractors
+        self.scripts_ = scripts_in(users)  # text in any other writing system will be ignored
+        self.evidence_unit_ = "terms"  # saved, because older saved models count characters
 
         # One solve gives the weights, and the out-of-fold scores that the rest is fitted to.
         texts = CalibrationTexts.of(users)
@@ -129,9 +129,11 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
             features, texts, target, rows, self.alpha, self.random_state
         )
         self.keep_head(head)
+        self.raw_prior_coef_ = np.zeros(len(head.coef))
         if self.prior_model_ is not None:
             held_out = self._blend_with_prior(held_out, texts.as_users(users), target, rows)
 
+        base_rate = base_log_odds(self.class_weight, target, rows.weights)
         cutoffs: Cutoffs = "best" if self.class_weight == "auto" else "even"
         self.calibration_ = fit_calibration(held_out, target, rows, base_rate, cutoffs)
         return self
@@ -155,11 +157,14 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
     def _blend_with_prior(
         self, own: HeldOutScores, texts: Users, target: Target, rows: Rows
     ) -> HeldOutScores:
-        """Weigh the prior against this model's `own` scores of `texts`, and return the blend."""
-        theirs, whole = prior_scores(self.prior_model_, texts, target), own.whole()
+        """Weigh the prior model against this one's `own` scores of `texts`, and return the blend.
+
+        The coefficients are scaled to match. A prior model whose weights are all 0 is dropped.
+        """
+        prior, whole = prior_scores(self.prior_model_, texts, target), own.whole()
         own_weights, self.raw_prior_coef_ = blend_weights(
             whole.values,
-            theirs.values[own.lengths == 0],
+            prior.values[own.levels == 0],
             target.columns()[whole.rows],
             rows.take(whole.rows),
         )
@@ -168,9 +173,9 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
             self.prior_model_ = None
             return own._replace(values=own.values * own_weights)
         scripts = getattr(unwrap(self.prior_model_)[1], "scripts_", None)
-        self.scripts_ = sorted({*(self.scripts_ or []), *(scripts or [])})
-        values = own.values * own_weights + self.raw_prior_coef_ * theirs.values
-        return own._replace(values=values, evidence=own.evidence + theirs.evidence)
+        self.scripts_ = sorted({*self.scripts_, *(scripts or [])})
+        values = own.values * own_weights + self.raw_prior_coef_ * prior.values
+        return own._replace(values=values, evidence=own.evidence + prior.evidence)
 
     def _scores(self, users: Users) -> Scores:
         blocks = Blocks.of(self.features_, users)
@@ -179,5 +184,5 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
         if self.prior_model_ is None:
             return Scores(values, evidence)
         target = self.target_ if self.per_trait_ else self.target_.as_one_label()
-        theirs = prior_scores(self.prior_model_, users, target)
-        return Scores(values + self.raw_prior_coef_ * theirs.values, evidence + theirs.evidence)
+        prior = prior_scores(self.prior_model_, users, target)
+        return Scores(values + self.raw_prior_coef_ * prior.values, evidence + prior.evidence)

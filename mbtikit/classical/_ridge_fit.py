@@ -85,18 +85,18 @@ class RidgeFeatures(NamedTuple):
 
     extractors: list[FeatureExtractor]
     matrices: list[Matrix]
-    gains: list[float]
+    weights: list[float]
 
 
 def fit_features(users: Users, n_authors: int, encoder: Encoder, mask: Mask) -> RidgeFeatures:
     """Fit TF-IDF words, word pairs and character n-grams, and any encoder, to masked users."""
     found: list[tuple[FeatureExtractor, Matrix, float]] = []
-    for settings, gain in _SYLLABIC_BLOCKS if is_mostly_syllabic(users) else _BLOCKS:
+    for settings, weight in _SYLLABIC_BLOCKS if is_mostly_syllabic(users) else _BLOCKS:
         vectorizer = default_vectorizer(n_authors)
         vectorizer.set_params(**settings, max_features=_MOST_TERMS_PER_BLOCK, mask=mask)
         # One-word posts have no pairs, and Chinese has no Korean stems.
         with suppress(NoTermsError):
-            found.append((vectorizer, vectorizer.fit_masked(users), gain))
+            found.append((vectorizer, vectorizer.fit_masked(users), weight))
     if not found:
         raise ValueError(f"The {len(users)} users' masked posts hold no words to learn from.")
     if encoder is not None:
@@ -135,14 +135,14 @@ def fit_ridge(
     return final, alpha, texts.score_out_of_fold(unseen, evidence, n_outputs, folds, final.scores)
 
 
-def _column_scales(extractor: Any, block: Matrix, gain: float) -> np.ndarray:
+def _column_scales(extractor: Any, block: Matrix, weight: float) -> np.ndarray:
     """Return the factor for each of a block's columns."""
     if not sparse.issparse(block):
         spread = max(float(np.sqrt(block.var(axis=0).sum())), _LEAST_ENCODER_SPREAD)
-        return np.full(block.shape[1], gain / spread, np.float32)
-    # Rare terms say more than TF-IDF allows, so they get more of the block's size.
+        return np.full(block.shape[1], weight / spread, np.float32)
+    # Rare terms say more than TF-IDF allows, so multiply by sqrt(idf) and keep the block's norm.
     squares, idf = np.square(block.data), extractor.idf_
-    return gain * np.sqrt(idf * np.float32(squares.sum() / (squares @ idf[block.indices])))
+    return weight * np.sqrt(idf * np.float32(squares.sum() / (squares @ idf[block.indices])))
 
 
 def _contrasts(target: Target) -> np.ndarray:
@@ -150,6 +150,6 @@ def _contrasts(target: Target) -> np.ndarray:
     columns, n_traits = target.columns(), len(target.names)
     if not target.has_traits or n_traits > _MOST_TRAITS_COMBINED:
         return columns
-    # Whether an odd number of some traits holds: together, these tell all types apart.
+    # The parity of each subset of the traits: their main effects and all their interactions.
     subsets = (s for size in range(n_traits) for s in combinations(range(n_traits), size + 1))
     return np.column_stack([columns[:, subset].sum(axis=1) % 2 for subset in subsets])

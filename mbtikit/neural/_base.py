@@ -40,6 +40,7 @@ from mbtikit.text._masking import Mask
 from mbtikit.text._scripts import scripts_in
 from mbtikit.text._seen_users import NO_HASHES, are_among, hashes_of
 lazy from mbtikit._engine.devices import Hardware
+lazy from mbtikit._engine.layers import Arrays
 lazy from mbtikit._engine.network import Network
 lazy from mbtikit._engine.trainer import (
     Checkpoint,
@@ -50,11 +51,11 @@ lazy from mbtikit._engine.trainer import (
     require_finite,
 )
 
-type Arrays = dict[str, np.ndarray]
 # These give the weights their shapes and their meaning, so a warm start cannot change them.
 _ARCHITECTURE = (
     *("model_name", "fusion_layers", "pooling", "shared_position", "segment_embedding"),
-    *("embedding_size", "hidden_size", "n_layers", "post_vector", "max_words", "multiclass"),
+    *("damp_memory", "embedding_size", "hidden_size", "n_layers", "post_vector", "max_words"),
+    "multiclass",
 )
 
 
@@ -105,7 +106,7 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
     def _network(self, arrays: Arrays) -> Network:
         raise NotImplementedError
 
-    def _training_copies(
+    def _augment(
         self, users: Users, rows: Rows, rng: np.random.Generator
     ) -> tuple[Users, np.ndarray]:
         """Return what to train on in place of the training `users`, and the user behind each."""
@@ -160,12 +161,12 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
         seen: np.ndarray,
         rng: np.random.Generator,
     ) -> Split:
-        """Choose validation users, of whom none may be among the hashes that were `seen` before."""
+        """Split off validation users, but none whom an earlier fit has `seen`."""
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val must be given together.")
         fraction = (self.validation_fraction or 0) if X_val is None else 0
         train, validation = rows.hold_out(fraction, rng, barred=are_among(users, seen))
-        copies, sources = self._training_copies(users.take(train), rows.take(train), rng)
+        copies, sources = self._augment(users.take(train), rows.take(train), rng)
         order = np.concatenate([train[sources], validation])
         users = copies.followed_by(users.take(validation))
         split = Split(users, target.take(order), rows.take(order), len(copies), len(order))
@@ -181,7 +182,10 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
 
     @advice_on_gpu_memory()
     def _train_network(self, split: Split, rng: np.random.Generator) -> Probe | None:
-        """Train, and keep the best epoch's weights. If that is the probe, return it."""
+        """Train, and keep the best epoch's `weights_` and the `history_`.
+
+        Epoch 0 is a linear probe. It is returned if no later epoch beats it.
+        """
         is_warm, users = self._is_warm(), split.users.take(split.train)
         hashes = np.vstack([self._seen_hashes(), hashes_of(users, fewest_bytes=0)])
         self.user_hashes_: np.ndarray = np.unique(hashes, axis=0)
@@ -225,14 +229,14 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
     def _start_from_probe(
         self, trainer: Trainer, split: Split, base_rate: np.ndarray, rng: np.random.Generator
     ) -> Probe:
-        """Fit the heads alone to the untrained network's vectors. That model is epoch 0."""
-        texts = CalibrationTexts.of(split.users, split.users_of_X)
+        """Fit the heads alone, on the vectors that the network gives before any training."""
+        texts = CalibrationTexts.of(split.users, split.rows_of_X)
         network, corpus, excerpts = trainer.network, trainer.corpus, self._corpus(texts.excerpts)
         vectors = network.vectors(corpus, "probe" if self.verbose else None)
-        whole = Scores(vectors, corpus.distinct_tokens())
-        cut = Scores(network.vectors(excerpts), excerpts.distinct_tokens())
+        of_users = Scores(vectors, corpus.distinct_tokens())
+        of_excerpts = Scores(network.vectors(excerpts), excerpts.distinct_tokens())
         require_finite(vectors, "The untrained network's output")
-        probe = fit_probe(whole, cut, texts, split, base_rate, rng)
+        probe = fit_probe(of_users, of_excerpts, texts, split, base_rate, rng)
         trainer.start_from(probe.first_heads, vectors)
         return probe
 
@@ -245,7 +249,7 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
         if len(split.validation):
             folds = [(split.train, split.validation)]
             scores = self._network_scores(texts.as_users(split.users))
-        return Validation(texts, folds, HeldOutScores(texts.rows, texts.lengths, *scores))
+        return Validation(texts, folds, HeldOutScores(texts.rows, texts.levels, *scores))
 
     def _calibrate(self, held_out: HeldOutScores, split: Split) -> None:
         base_rate = split.base_rate(self.class_weight)
@@ -282,6 +286,7 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
         super()._start_fit()
 
     def _is_warm(self) -> bool:
+        """Say whether this fit continues an earlier one. Ask before it sets `weights_`."""
         return self.warm_start and hasattr(self, "weights_")
 
     def _warm_weights(self) -> Arrays:

@@ -55,7 +55,7 @@ class TransformerConcatClassifier(PretrainedClassifier):
     def reads_in_order(self) -> bool:
         return True
 
-    def _training_copies(
+    def _augment(
         self, users: Users, rows: Rows, rng: np.random.Generator
     ) -> tuple[Users, np.ndarray]:
         sources = np.tile(np.arange(len(users)), self.n_orders)

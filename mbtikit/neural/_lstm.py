@@ -86,7 +86,7 @@ class LSTMClassifier(NeuralClassifier):
     def _wants_traits(self) -> bool:
         return not self.multiclass
 
-    def _training_copies(
+    def _augment(
         self, users: Users, rows: Rows, rng: np.random.Generator
     ) -> tuple[Users, np.ndarray]:
         sources = np.arange(len(users))

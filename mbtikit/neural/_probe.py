@@ -1,11 +1,11 @@
-"""LinearHead heads fitted in closed form on the untrained network's vectors."""
+"""A linear probe: ridge heads on the network's vectors, before any fine-tuning."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from mbtikit._core.calibration import Scores
-from mbtikit._core.calibration_fit import fit_calibration, skill
+from mbtikit._core.calibration_fit import fit_calibration, mean_correlation
 from mbtikit._core.out_of_fold import CalibrationTexts
 from mbtikit.classical._linear import LinearHead
 from mbtikit.neural._split import Split, Validation
@@ -29,34 +29,34 @@ class Probe(NamedTuple):
 
 def fit_probe(
     vectors: Scores,
-    cut: Scores,
+    excerpts: Scores,
     texts: CalibrationTexts,
     split: Split,
     base_rate: np.ndarray,
     rng: np.random.Generator,
 ) -> Probe:
     """Take the (users, heads, width) vectors of the split's users, and of the texts' excerpts."""
-    target, rows = split.target.take(split.users_of_X), split.rows.take(split.users_of_X)
+    target, rows = split.target.take(split.rows_of_X), split.rows.take(split.rows_of_X)
     # Attention starts uniform, so every head sees the same vector.
-    whole = vectors.values[split.users_of_X, 0].astype(np.float64)
+    whole = vectors.values[split.rows_of_X, 0].astype(np.float64)
     mean, scale = whole.mean(axis=0), np.sqrt(whole.var(axis=0) + _LEAST_VARIANCE)
     standard, outputs = (whole - mean) / scale, target.columns()
 
-    def ridges(users: np.ndarray) -> list[LinearHead]:
-        return _ridges(standard[users], outputs[users], rows.weights[users])
+    def ridges(train: np.ndarray) -> list[LinearHead]:
+        return _ridges(standard[train], outputs[train], rows.weights[train])
 
     # Out-of-fold scores choose the penalty.
     folds = rows.folds(_FOLDS, rng)
-    features = np.vstack([standard[texts.whole_rows], (cut.values[:, 0] - mean) / scale])
-    evidence = np.r_[vectors.evidence[texts.whole_rows], cut.evidence]
-    finals, by_fold = ridges(split.users_of_X), [(test, ridges(train)) for train, test in folds]
+    features = np.vstack([standard[texts.whole_rows], (excerpts.values[:, 0] - mean) / scale])
+    evidence = np.r_[vectors.evidence[texts.whole_rows], excerpts.evidence]
+    finals, by_fold = ridges(split.rows_of_X), [(test, ridges(train)) for train, test in folds]
     by_alpha = []
     for index, final in enumerate(finals):
         models = [(test, heads[index].scores) for test, heads in by_fold]
         by_alpha.append(
             texts.score_out_of_fold(features, evidence, len(base_rate), models, final.scores)
         )
-    best = int(np.argmax([skill(scores, target, rows) for scores in by_alpha]))
+    best = int(np.argmax([mean_correlation(scores, target, rows) for scores in by_alpha]))
 
     # They also give the slope and the shift that turn a regression's output into log-odds.
     typical = fit_calibration(by_alpha[best], target, rows, base_rate, "even")

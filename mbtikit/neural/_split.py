@@ -25,7 +25,7 @@ class Validation(NamedTuple):
 class Split:
     """Masked users: first the `train` ones, whom gradient steps see, then the `validation` ones.
 
-    The probe and the model of words learn from all the `users_of_X`, so not from any `X_val`.
+    The probe and the model of words learn from all the `rows_of_X`, so not from any `X_val`.
     """
 
     users: Users
@@ -61,11 +61,11 @@ class Split:
         return np.arange(self.n_train, len(self.users))
 
     @property
-    def users_of_X(self) -> np.ndarray:
+    def rows_of_X(self) -> np.ndarray:
         return np.arange(self.n_from_X)
 
     def base_rate(self, class_weight: ClassWeight) -> np.ndarray:
-        own = self.users_of_X
+        own = self.rows_of_X
         return base_log_odds(class_weight, self.target.take(own), self.rows.weights[own])
 
 

@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 
 from mbtikit._core import rules
 from mbtikit._core.calibration import Scores
-from mbtikit._core.calibration_fit import skill
+from mbtikit._core.calibration_fit import mean_correlation
 from mbtikit._core.estimator import fit_method, public, random_generator
 from mbtikit._core.out_of_fold import HeldOutScores
 from mbtikit._core.ragged import strings
@@ -34,7 +34,7 @@ lazy from mbtikit._engine.transformer import AttentionMaps, TransformerNetwork, 
 #: The words' share where nothing says otherwise; on forum and Reddit users, about the best.
 USUAL_WORD_SHARE = 0.7
 # The share that held-out users favour is shrunk towards it, as if by this many more authors.
-_AUTHORS_BEHIND_THE_USUAL = 200
+_AUTHORS_OF_SHRINKAGE = 200
 type _Pooling = Literal["dimension_attention", "cls_attention", "cls_mean"]
 _SHARES = np.linspace(0, 1, 21)
 
@@ -84,7 +84,7 @@ class TransformerMDClassifier(PretrainedClassifier):
     words_ : MBTIClassifier or None
         The fitted model of words.
     word_share_ : float
-        Its share in the mixed log-odds, chosen on held-out users.
+        Its share in the mixed log-odds: chosen on held-out users if `class_weight` is "auto".
     kept_links_ : float
         The share of links in use: 1, unless this model comes from `with_top_links`.
 
@@ -119,58 +119,63 @@ class TransformerMDClassifier(PretrainedClassifier):
     ) -> Self:
         rng = random_generator(self.random_state)
         users, target, rows = self._read_training_set(X, y, sample_weight, groups)
-        earlier_words, seen = self._words_worth_keeping(len(users)), self._seen_hashes()
-        if earlier_words is not None:
-            seen = np.vstack([seen, earlier_words.user_hashes_])
+        # In a warm start, no one whom a kept part has learned from may validate.
+        kept_word_model, seen = self._reusable_word_model(len(users)), self._seen_hashes()
+        if kept_word_model is not None:
+            seen = np.vstack([seen, kept_word_model.user_hashes_])
         split = self._split(users, target, rows, X_val, y_val, seen, rng)
 
-        # The words come first, so that a callback can predict with the whole model at any epoch.
-        if earlier_words is None:
-            self.words_ = self._fit_words(split, split.users_of_X) if self.word_features else None
-            self.word_share_ = USUAL_WORD_SHARE if self.word_features else 0.0
+        # The word model comes first, so that a callback can predict with the mix at any epoch.
+        if not self.word_features:
+            self.words_, self.word_share_ = None, 0.0
+        elif kept_word_model is None:
+            self.words_ = self._fit_word_model(split, split.rows_of_X)
+            self.word_share_ = USUAL_WORD_SHARE
+        # Training starts from a linear probe, which is kept if no epoch beats it.
         kept_probe = self._train_network(split, rng)
 
+        # Other class weights keep the usual share, and the network's own probabilities.
         if self.class_weight == "auto":
             validation = self._validate(split, kept_probe)
             held_out = validation.scores
             if self.word_features:
-                held_out = self._mix_in_words(validation, split, earlier_words)
+                held_out = self._choose_word_share(validation, split, kept_word_model)
             self._calibrate(held_out, split)
         return self
 
-    def _words_worth_keeping(self, n_users: int) -> MBTIClassifier | None:
-        """In a warm start, return the earlier model of words if it had more users than now."""
-        words = self.words_ if self._is_warm() and self.word_features else None
-        return words if words is not None and len(words.user_hashes_) > n_users else None
+    def _reusable_word_model(self, n_users: int) -> MBTIClassifier | None:
+        """In a warm start, return the earlier word model if it had more users than now."""
+        model = self.words_ if self._is_warm() and self.word_features else None
+        return model if model is not None and len(model.user_hashes_) > n_users else None
 
-    def _fit_words(self, split: Split, chosen: np.ndarray) -> MBTIClassifier:
-        """Fit a model of words to the `chosen` users, on the posts that the network reads."""
-        users, rows = self._posts(split.users.take(chosen)), split.rows.take(chosen)
-        words = MBTIClassifier(
+    def _fit_word_model(self, split: Split, train: np.ndarray) -> MBTIClassifier:
+        """Fit a word model to the `train` rows, on the posts that the network reads."""
+        users, rows = self._posts(split.users.take(train)), split.rows.take(train)
+        model = MBTIClassifier(
             class_weight=self.class_weight, mask=self.mask, random_state=deepcopy(self.random_state)
         )
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Every training user")  # this fit has said so
-            return words.fit(users, split.target.take(chosen), rows.weights, rows.groups)
+            warnings.filterwarnings("ignore", "Every training user")  # `fit` has warned of it
+            return model.fit(users, split.target.take(train), rows.weights, rows.groups)
 
-    def _mix_in_words(
-        self, validation: Validation, split: Split, earlier_words: MBTIClassifier | None
+    def _choose_word_share(
+        self, validation: Validation, split: Split, kept_word_model: MBTIClassifier | None
     ) -> HeldOutScores:
-        """Choose `word_share_` on the network's own folds, and return the mixed scores."""
-        texts, folds, network = validation
+        """Set `word_share_` from the network's own folds, and return the mixed held-out scores."""
+        texts, folds, held_out = validation
         models = [
-            (test, partial(_log_odds, earlier_words or self._fit_words(split, train)))
+            (test, partial(_log_odds, kept_word_model or self._fit_word_model(split, train)))
             for train, test in folds
         ]
-        users, n_outputs = texts.as_users(self._posts(split.users)), network.values.shape[1]
-        words = texts.score_out_of_fold(users, network.evidence, n_outputs, models).values
+        users, n_outputs = texts.as_users(self._posts(split.users)), held_out.values.shape[1]
+        word_scores = texts.score_out_of_fold(users, held_out.evidence, n_outputs, models).values
 
         def mix(share: float) -> HeldOutScores:
-            return network._replace(values=_mixed(network.values, words, share))
+            return held_out._replace(values=_mixed(held_out.values, word_scores, share))
 
-        best = max(_SHARES, key=lambda share: skill(mix(share), split.target, split.rows))
-        weights = split.rows.take(texts.whole_rows).n_authors, _AUTHORS_BEHIND_THE_USUAL
-        self.word_share_ = float(np.average([best, USUAL_WORD_SHARE], weights=weights))
+        best = max(_SHARES, key=lambda at: mean_correlation(mix(at), split.target, split.rows))
+        counts = split.rows.take(texts.whole_rows).n_authors, _AUTHORS_OF_SHRINKAGE
+        self.word_share_ = float(np.average([best, USUAL_WORD_SHARE], weights=counts))
         return mix(self.word_share_)
 
     def word_gains(self, X: UsersLike) -> np.ndarray:
@@ -188,16 +193,14 @@ class TransformerMDClassifier(PretrainedClassifier):
         The columns are `post` (its position among the user's non-blank posts), `token`, and each
         trait's pooling weight, which sums to 1. Attention is not a measure of influence.
         """
-        readings, tokenizer = (
-            self._attention_maps(X),
-            Tokenizer.from_str(self.backbone_["tokenizer"]),
-        )
-        return [reading.token_attention(tokenizer) for reading in readings]
+        by_user = self._attention_maps(X)
+        tokenizer = Tokenizer.from_str(self.backbone_["tokenizer"])
+        return [maps.token_attention(tokenizer) for maps in by_user]
 
     @available_if(lambda self: isinstance(self._as_fitted().pooling, str))
     def post_attention(self, X: UsersLike) -> list[pd.DataFrame]:
         """Return a frame for each user, indexed by post: its masked `text` and trait weights."""
-        return [reading.post_attention() for reading in self._attention_maps(X)]
+        return [maps.post_attention() for maps in self._attention_maps(X)]
 
     def post_links(self, X: UsersLike) -> list[pd.DataFrame]:
         """Return a (posts, posts) frame for each user: how much the row attends to the column.
@@ -206,7 +209,7 @@ class TransformerMDClassifier(PretrainedClassifier):
         What a row lacks of 1 went to the post's own tokens.
         """
         self._require_fusion()
-        return [reading.post_links() for reading in self._attention_maps(X)]
+        return [maps.post_links() for maps in self._attention_maps(X)]
 
     def with_top_links(self, share: float) -> Self:
         """Return a copy that predicts with only this share of each user's strongest links."""
@@ -257,8 +260,8 @@ class TransformerMDClassifier(PretrainedClassifier):
         scores = self._network_scores(users)
         if self.words_ is None:
             return scores
-        words = self.words_.assess(self._posts(users)).outputs
-        return scores._replace(values=_mixed(scores.values, words, self.word_share_))
+        word_scores = _log_odds(self.words_, self._posts(users))
+        return scores._replace(values=_mixed(scores.values, word_scores, self.word_share_))
 
     @property
     def reads_in_order(self) -> bool:
