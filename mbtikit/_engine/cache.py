@@ -53,21 +53,7 @@ class DiskCache:
         return batch.hardware.tensor(states).float()
 
 
-class WindowCache:
-    """Holds some of a corpus's windows for a moment, exactly as they were computed."""
-
-    def __init__(self) -> None:
-        self._states: dict[int, torch.Tensor] = {}
-
-    def write(self, batch: PackedBatch, states: torch.Tensor) -> None:
-        parts = states.split(batch.lengths.tolist())
-        self._states.update(zip(batch.windows.tolist(), parts, strict=True))
-
-    def read(self, batch: PackedBatch) -> torch.Tensor:
-        return torch.cat([self._states[window] for window in batch.windows.tolist()])
-
-
-Cache = MemoryCache | DiskCache | WindowCache
+Cache = MemoryCache | DiskCache
 
 
 @contextmanager

@@ -23,7 +23,6 @@ _LIGHT_FACTOR = 3
 _FEW_ACTIVATIONS = 1024
 # Peak bytes of training for one token, hidden unit and trained layer, with room to spare.
 _BYTES_PER_ACTIVATION = 192
-_FLOATS_PER_REGISTER = 16
 
 # Each worker holds a batch's activations, and all of them share Python's lock.
 _MOST_WORKERS = 4
@@ -67,10 +66,6 @@ class Hardware:
         """
         is_amd = "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
         return self.is_cpu and not self.bfloat16 and is_amd and _onednn_can_use("avx512_f")
-
-    @property
-    def floats_per_register(self) -> int:
-        return _FLOATS_PER_REGISTER if self.is_cpu else 1
 
     def rows_for(self, tokens: int) -> int:
         """Round up by at most a sixteenth, because oneDNN compiles and keeps code for each size."""

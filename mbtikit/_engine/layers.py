@@ -78,14 +78,6 @@ def attention_weights(
     return (logits if bias is None else logits + bias).softmax(3)
 
 
-def attend_plainly(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None
-) -> torch.Tensor:
-    """Do `attend` by two matrix products, which are compiled for each shape."""
-    logits = (query * query.shape[3] ** -0.5) @ key.contiguous().mT
-    return (logits if bias is None else logits.add_(bias.to(logits.dtype))).softmax(3) @ value
-
-
 def attend(
     query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, bias: torch.Tensor | None
 ) -> torch.Tensor:

@@ -186,11 +186,6 @@ class Network:
                     weight.grad += gradient
         return total
 
-    def pool_bags(self, corpus: Corpus, bags: list[np.ndarray]) -> Iterator[Pooled]:
-        """Pool one run of `bags` after another, without gradients."""
-        batches = (batch for _, batch in self.batches(corpus, bags))
-        return self.hardware.infer(partial(self.pool, dropout=NO_DROPOUT), batches)
-
     @torch.no_grad()
     def user_vectors(
         self, corpus: Corpus, users: np.ndarray, progress: str | None = None
@@ -198,9 +193,9 @@ class Network:
         """Read every window of `users`, showing a bar named `progress` if one is given."""
         bags_by_user = [corpus.bags(user) for user in users]
         bags = [bag for user_bags in bags_by_user for bag in user_bags]
-        parts = []
+        batches, parts = (batch for _, batch in self.batches(corpus, bags)), []
         with progress_bar(progress, len(bags)) as bar:
-            for part in self.pool_bags(corpus, bags):
+            for part in self.hardware.infer(partial(self.pool, dropout=NO_DROPOUT), batches):
                 parts.append(part)
                 bar.update(len(part.vectors))
         pooled = Pooled(*map(torch.cat, zip(*parts, strict=True)))

@@ -13,8 +13,6 @@ from mbtikit._engine.devices import Hardware
 # Each attention call costs more than some padding, so near lengths share one.
 _CPU_LENGTH_STEP = 8
 _GPU_LENGTH_STEP = 24
-# Plain products write out every attention logit, too many for a longer window.
-_LONGEST_PLAIN = 512
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,7 @@ class Bucket:
 class PackedBatch:
     """Where the tokens of some bags lie in a flat (tokens, features) matrix."""
 
-    def __init__(
-        self, corpus: Corpus, bags: list[np.ndarray], hardware: Hardware, *, by_length: bool = False
-    ) -> None:
-        """`by_length` says that the windows are a slice of all that there are, sorted by length."""
+    def __init__(self, corpus: Corpus, bags: list[np.ndarray], hardware: Hardware) -> None:
         self.corpus = corpus
         self.hardware = hardware
         self.bag_sizes = np.array([len(bag) for bag in bags])
@@ -54,15 +49,6 @@ class PackedBatch:
         self.n_tokens = int(self.offsets[-1])
         #: The layers' matrices may have spare rows after the tokens, which no token reads.
         self.n_rows = hardware.rows_for(self.n_tokens)
-        #: Where shapes repeat, a CPU attends fastest in bfloat16 by plain matrix products.
-        self.attends_plainly = (
-            by_length
-            and hardware.is_cpu
-            and hardware.bfloat16
-            and self.lengths[-1] <= _LONGEST_PLAIN
-        )
-        #: A CPU attends fastest to a whole number of vector registers' worth of keys.
-        self.key_step = hardware.floats_per_register * (2 if self.attends_plainly else 1)
         self.bag = owners_of(self.bag_sizes)[self.order]
         #: For each packed window, its place in its own bag.
         self.slot = self.order - offsets_of(self.bag_sizes)[self.bag]

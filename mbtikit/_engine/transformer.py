@@ -1,6 +1,5 @@
 """A pretrained encoder, optional fusion between posts, pooling, and maps of its attention."""
 
-import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -16,7 +15,7 @@ from mbtikit._core.messages import progress_bar
 from mbtikit._core.ragged import runs_within
 from mbtikit._engine.backbones.base import NO_FUSION, Fusion, weakest_links
 from mbtikit._engine.backbones.loading import encoder_class
-from mbtikit._engine.cache import Cache, WindowCache, open_cache
+from mbtikit._engine.cache import Cache, open_cache
 from mbtikit._engine.corpus import Backbone, Corpus
 from mbtikit._engine.devices import Hardware
 from mbtikit._engine.layers import NO_DROPOUT, Arrays, Dropout
@@ -32,9 +31,6 @@ from mbtikit._engine.packing import PackedBatch
 
 #: A name, or a function from the width to a module that pools a bag's token states.
 type Pooling = str | Callable[[int], nn.Module]
-
-# How many tokens of several users are sorted by length together, in prediction.
-_TOKENS_PER_SORT = 65536
 
 
 def added_arrays(
@@ -100,40 +96,24 @@ class TransformerNetwork(Network):
         dtype = torch.float16 if self.encoder.has_normal_states else torch.float32
         with open_cache(corpus, self._width, dtype, self.hardware) as cache:
             if cache:
-                windows = np.arange(len(corpus.lengths))
-                self._fill(cache, corpus, windows, "frozen layers" if verbose else None)
+                name = "frozen layers" if verbose else None
+                with progress_bar(name, len(corpus.lengths), "post") as bar:
+                    for batch, states in self._by_length(corpus, self._lower_states):
+                        cache.write(batch, states)
+                        bar.update(len(batch.windows))
             self._cache, self._cached_corpus = cache, corpus
             try:
                 yield
             finally:
                 self._cache = self._cached_corpus = None
 
-    def _fill(
-        self, cache: Cache, corpus: Corpus, windows: np.ndarray, progress: str | None = None
-    ) -> None:
-        with progress_bar(progress, len(windows), "post") as bar:
-            for batch, states in self._by_length(corpus, windows, self._lower_states):
-                cache.write(batch, states)
-                bar.update(len(batch.windows))
-
-    def pool_bags(self, corpus: Corpus, bags: list[np.ndarray]) -> Iterator[Pooled]:
-        if self._cache_of(corpus) or not self._cached_layers or not self.hardware.is_cpu:
-            yield from super().pool_bags(corpus, bags)
-            return
-        # The frozen layers read each window alone, so they are fastest on windows of one length.
-        for run in runs_within(corpus.sizes(bags), _TOKENS_PER_SORT):
-            twin = copy.copy(self)  # other threads may be using this network
-            twin._cache, twin._cached_corpus = WindowCache(), corpus
-            self._fill(twin._cache, corpus, np.concatenate(bags[run]))
-            yield from twin.pool_bags(corpus, bags[run])
-
     def _by_length(
-        self, corpus: Corpus, windows: np.ndarray, work: Callable[[PackedBatch], torch.Tensor]
+        self, corpus: Corpus, work: Callable[[PackedBatch], torch.Tensor]
     ) -> Iterator[tuple[PackedBatch, torch.Tensor]]:
-        """Apply `work` to `windows`, whoever wrote them, in batches of near lengths."""
-        order = windows[np.argsort(corpus.lengths[windows], kind="stable")]
+        """Apply `work` to all windows, whoever wrote them, in batches of near lengths."""
+        order = np.argsort(corpus.lengths, kind="stable")
         runs = runs_within(corpus.lengths[order], self.hardware.token_budget(self._width))
-        batches = (PackedBatch(corpus, [order[run]], self.hardware, by_length=True) for run in runs)
+        batches = (PackedBatch(corpus, [order[run]], self.hardware) for run in runs)
         return self.hardware.infer(lambda batch: (batch, work(batch)), batches)
 
     def _cache_of(self, corpus: Corpus) -> Cache | None:
@@ -174,7 +154,7 @@ class TransformerNetwork(Network):
             return pool_windows(states, batch, pooling, skipped)
 
         vectors = np.empty((len(corpus.lengths), self._width), np.float32)
-        for batch, pooled in self._by_length(corpus, np.arange(len(vectors)), summarize):
+        for batch, pooled in self._by_length(corpus, summarize):
             vectors[batch.windows] = pooled.cpu().numpy()
         return vectors
 

@@ -12,7 +12,7 @@ from mbtikit import TransformerMDClassifier
 from mbtikit._core.users import check_users
 from mbtikit._engine import corpus as _corpus
 from mbtikit._engine import layers, packing
-from mbtikit._engine.backbones import loading
+from mbtikit._engine.backbones import base, loading
 from mbtikit._engine.backbones.base import Fusion, KeyLayout
 from mbtikit._engine.devices import Hardware
 from mbtikit._engine.layers import NO_DROPOUT
@@ -130,7 +130,7 @@ def test_outputs_and_gradients_equal_the_padded_equations(backbone, kind, params
     [
         [(packing, "_CPU_LENGTH_STEP", 1)],
         [(Hardware, "rows_for", lambda self, tokens: -(-tokens // 50) * 50)],
-        [(packing, "_CPU_LENGTH_STEP", 24), (Hardware, "floats_per_register", 1)],
+        [(packing, "_CPU_LENGTH_STEP", 24), (base, "_CPU_KEY_STEP", 1)],
         [(layers, "_LEAST_WORK_FOR_ONEDNN", 0), (Hardware, "prefers_convolution", True)],
     ],
     ids=["no padding", "spare rows", "as on a GPU", "convolution"],

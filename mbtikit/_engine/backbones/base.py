@@ -13,6 +13,9 @@ from mbtikit._engine.corpus import Backbone
 from mbtikit._engine.layers import Arrays, Dropout, Weights
 from mbtikit._engine.packing import PackedBatch, split_blocks
 
+# A CPU attends fastest to keys that fill whole vector registers.
+_CPU_KEY_STEP = 16
+
 
 @dataclass(frozen=True)
 class Fusion:
@@ -43,10 +46,11 @@ class KeyLayout:
         memory_windows, memory_bias = self._memory()
         if cut is not None and fusion:
             memory_bias[cut] = -np.inf
+        key_step = _CPU_KEY_STEP if batch.hardware.is_cpu else 1
         rows, biases = [], []
         for bucket in batch.buckets:
             own_rows, real = batch.slot_rows(bucket)
-            spare = -(bucket.length + self.memory_slots) % batch.key_step
+            spare = -(bucket.length + self.memory_slots) % key_step
             filler = np.zeros((bucket.size, spare), np.int64)
             memory_rows = batch.n_rows + memory_windows[bucket.windows]
             rows.append(np.hstack([own_rows, memory_rows, filler]))
@@ -85,7 +89,7 @@ class KeyLayout:
 
     def to_buckets(self, tokens: torch.Tensor, memory: torch.Tensor | None) -> list[torch.Tensor]:
         """Lay out the keys and values of the tokens, and of each window's CLS as `memory`."""
-        if memory is None and self.batch.key_step == 1:
+        if memory is None and not self.batch.hardware.is_cpu:
             return self.batch.to_buckets(tokens)
         rows = tokens if memory is None else torch.cat([tokens, memory])
         return split_blocks(rows.index_select(0, self._rows), self.shapes)

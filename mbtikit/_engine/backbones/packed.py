@@ -19,7 +19,6 @@ from mbtikit._engine.layers import (
     Dropout,
     Weights,
     attend,
-    attend_plainly,
     attention_weights,
     first_rows,
     with_spare_rows,
@@ -37,11 +36,10 @@ _ACTIVATION_NAMES = {
     "gelu_pytorch_tanh": "gelu_tanh",
     "relu": "relu",
 }
-# Each activation, and the same in place.
-_ACTIVATIONS: dict[str, list[Transform]] = {
-    "gelu": [F.gelu, torch.ops.aten.gelu_],
-    "gelu_tanh": [partial(gelu, approximate="tanh") for gelu in (F.gelu, torch.ops.aten.gelu_)],
-    "relu": [F.relu, F.relu_],
+_ACTIVATIONS: dict[str, Transform] = {
+    "gelu": F.gelu,
+    "gelu_tanh": partial(F.gelu, approximate="tanh"),
+    "relu": F.relu,
 }
 _REQUIRED_OPTIONS = {
     "position_embedding_type": "absolute",
@@ -213,10 +211,7 @@ class PackedEncoder(Encoder):
         return self._norm(states + dropout(fed), layer, "output_norm")
 
     def _expand(self, states: torch.Tensor, layer: Weights) -> torch.Tensor:
-        activate, in_place = _ACTIVATIONS[self._backbone["activation"]]
-        inner = layer.linear("expand", states)
-        # This is the largest matrix: the page faults of a second one cost more than the function.
-        return (activate if inner.requires_grad else in_place)(inner)
+        return _ACTIVATIONS[self._backbone["activation"]](layer.linear("expand", states))
 
     def _norm(self, states: torch.Tensor, weights: Weights, name: str) -> torch.Tensor:
         """Apply the layer norm of this name, if the model has one."""
@@ -251,7 +246,6 @@ class PackedEncoder(Encoder):
         states = states.to(batch.hardware.dtype)  # once, for both projections
         queries = batch.to_buckets(layer.linear("query", states).unflatten(1, (heads, -1)))
         pairs = keys.to_buckets(layer.linear("key_value", states), memory)
-        kernel = attend_plainly if batch.attends_plainly else attend
         blocks, outputs = [], []
         for query, pair, bias in zip(queries, pairs, keys.biases, strict=True):
             key, value = pair.unflatten(2, (2, heads, -1)).unbind(2)
@@ -260,7 +254,7 @@ class PackedEncoder(Encoder):
         for bucket, (query, key, value, bias) in enumerate(place(depth, blocks)):
             if links is not None:
                 links.append(keys.on_memory(bucket, attention_weights(query, key, bias)))
-            outputs.append(kernel(query, key, value, bias).transpose(1, 2).flatten(2))
+            outputs.append(attend(query, key, value, bias).transpose(1, 2).flatten(2))
         return layer.linear("output", batch.from_buckets(outputs))
 
 
