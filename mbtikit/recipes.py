@@ -64,9 +64,16 @@ _TABLE_2: dict[str, Any] = _PLAIN_TRAINING | {
     "dropout": 0.1,
     "validation_fraction": 0.25,
 }
+_SURVEY_SGD: dict[str, Any] = {
+    "learning_rate": 0.1,
+    "batch_size": 100,
+    "max_epochs": 10,
+    "class_weight": None,
+    "equalize": True,
+}
 
 
-def wrapped(estimator: Any, overrides: dict[str, Any]) -> MultiTraitWrapper:
+def _wrapped(estimator: Any, overrides: dict[str, Any]) -> MultiTraitWrapper:
     own = {name: overrides.pop(name) for name in ("n_jobs", "types") if name in overrides}
     return MultiTraitWrapper(estimator.set_params(**overrides), **own)
 
@@ -81,7 +88,7 @@ def tfidf_svm(**overrides: Any) -> MultiTraitWrapper:
     The paper gives no settings. We chose scikit-learn's defaults for both, and a linear kernel.
     """
     svm = TfidfSVMClassifier(C=1.0, vectorizer=_plain_tfidf(), class_weight=None)
-    return wrapped(svm, overrides)
+    return _wrapped(svm, overrides)
 
 
 def tfidf_xgboost(**overrides: Any) -> MultiTraitWrapper:
@@ -100,18 +107,12 @@ def tfidf_xgboost(**overrides: Any) -> MultiTraitWrapper:
         vectorizer=_plain_tfidf(),
         class_weight=None,
     )
-    return wrapped(trees, overrides)
+    return _wrapped(trees, overrides)
 
 
 def _survey_bag(normalizer: PostNormalizer, **features: Any) -> PostVectorizer:
-    return PostVectorizer(
-        normalizer=normalizer,
-        max_words=50_000,
-        capitals=True,
-        weighting="count",
-        mask=None,
-        **features,
-    )
+    bag = PostVectorizer(max_words=50_000, capitals=True, weighting="count", mask=None)
+    return bag.set_params(normalizer=normalizer, **features)
 
 
 def _full_survey_bag() -> PostVectorizer:
@@ -130,16 +131,9 @@ def softmax(**overrides: Any) -> BagOfWordsSGDClassifier:
     minimal = PostNormalizer(
         lemmatize=True, urls=False, dates=False, emoji=False, numbers=False, split_punctuation=False
     )
+    bag = _survey_bag(minimal)
     return BagOfWordsSGDClassifier(
-        loss="softmax",
-        alpha=0.0,
-        learning_rate=0.1,
-        schedule="constant",
-        batch_size=100,
-        max_epochs=10,
-        vectorizer=_survey_bag(minimal),
-        class_weight=None,
-        equalize=True,
+        **_SURVEY_SGD, loss="softmax", alpha=0.0, schedule="constant", vectorizer=bag
     ).set_params(**overrides)
 
 
@@ -153,7 +147,7 @@ def naive_bayes(**overrides: Any) -> MultiTraitWrapper:
     bayes = NaiveBayesClassifier(
         alpha=1.0, vectorizer=_full_survey_bag(), class_weight=None, equalize=True
     )
-    return wrapped(bayes, overrides)
+    return _wrapped(bayes, overrides)
 
 
 def regularized_svm(**overrides: Any) -> MultiTraitWrapper:
@@ -164,17 +158,9 @@ def regularized_svm(**overrides: Any) -> MultiTraitWrapper:
     ``mask=None`` gives that.
     """
     svm = BagOfWordsSGDClassifier(
-        loss="hinge",
-        alpha=0.001,
-        learning_rate=0.1,
-        schedule="inverse",
-        batch_size=100,
-        max_epochs=10,
-        vectorizer=_full_survey_bag(),
-        class_weight=None,
-        equalize=True,
+        **_SURVEY_SGD, loss="hinge", alpha=0.001, schedule="inverse", vectorizer=_full_survey_bag()
     )
-    return wrapped(svm, overrides)
+    return _wrapped(svm, overrides)
 
 
 def subword_logistic(vectors: Any = None, **overrides: Any) -> SubwordLogisticClassifier:
@@ -230,7 +216,7 @@ def lstm_16(**overrides: Any) -> LSTMClassifier:
 
 def lstm(**overrides: Any) -> MultiTraitWrapper:
     """The survey's four binary LSTMs, each with the settings of `lstm_16`, some our choice."""
-    return wrapped(lstm_16(), overrides)
+    return _wrapped(lstm_16(), overrides)
 
 
 def glove_lstm_mean(vectors: Any = "glove.6B.300d.txt", **overrides: Any) -> LSTMClassifier:

@@ -3,6 +3,7 @@
 import bz2
 import errno
 import gzip
+import io
 import lzma
 import os
 import secrets
@@ -11,15 +12,57 @@ from collections.abc import Callable
 from compression import zstd
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 READY_MODEL = "english"
 JOBLIB_SUFFIXES = (".joblib", ".pkl")
 
+
+class _Streams(io.RawIOBase):
+    """A .bz2 or .xz file. `bz2.open` and `lzma.open` take a damaged later stream for its end."""
+
+    def __init__(self, file: BinaryIO, decompressor: Callable[[], Any]) -> None:
+        self.file, self.decompressor = file, decompressor
+        self.stream, self.position = decompressor(), 0
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data:
+            packed = self.stream.unused_data
+            if self.stream.eof:
+                while not (packed := packed.lstrip(b"\0")):  # zeros are padding
+                    if not (packed := self.file.read(2**16)):
+                        return 0
+                self.stream = self.decompressor()
+            elif self.stream.needs_input and not (packed := self.file.read(2**16)):
+                raise EOFError("it is cut short")
+            data = self.stream.decompress(packed, len(buffer))
+        buffer[: len(data)] = data
+        self.position += len(data)
+        return len(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        target = {os.SEEK_SET: 0, os.SEEK_CUR: self.position}[whence] + offset
+        if target < self.position:
+            self.stream, self.position = self.decompressor(), self.file.seek(0)
+        while self.position < target and self.read(min(target - self.position, 2**20)):
+            pass
+        return self.position
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def close(self) -> None:
+        self.file.close()
+        super().close()
+
+
 DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
+    ".bz2": lambda path: io.BufferedReader(_Streams(path.open("rb"), bz2.BZ2Decompressor)),
+    ".xz": lambda path: io.BufferedReader(_Streams(path.open("rb"), lzma.LZMADecompressor)),
     # Reddit's dumps need the long window.
     ".zst": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),
 }

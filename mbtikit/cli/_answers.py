@@ -1,17 +1,17 @@
 """A model's answers as a table, a row for each user."""
 
-from collections.abc import Iterable, Iterator
 from typing import cast
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core.classifier import class_scores
 from mbtikit._core.mbti import TRAITS, normalize_type
 from mbtikit._core.ragged import offsets_of
-from mbtikit._core.users import UsersLike
+from mbtikit._core.users import Users, UsersLike, user_chunks
 from mbtikit.classical._mbti import MBTIClassifier
 from mbtikit.inspection._explanation import has_enough_text, is_undecided
 from mbtikit.meta._member_input import text_for
@@ -32,10 +32,11 @@ _PLAIN_WORD = r"^[\"(]?([^\W\d_]{3,})[\").,;:!?]*$"
 _LEAST_SHARE_OF_KNOWN_WORDS = 0.5
 
 
-def answers_of(model: BaseEstimator, users: list[list[str]]) -> pd.DataFrame:
+def answers_of(model: BaseEstimator, users: Users) -> pd.DataFrame:
     """Return answers, which are None for users with too little text, and any probabilities."""
     X, (steps, last) = text_for(model, users, "auto"), unwrap(model)
-    has_text = np.array(list(map(bool, users)))
+    check_is_fitted(last)
+    has_text = np.diff(users.offsets) > 0
     try:
         if hasattr(last, "assess") and not last.target_.guessed:
             outputs, evidence, _ = last.assess(cast(UsersLike, through(steps, X)))
@@ -55,15 +56,13 @@ def answers_of(model: BaseEstimator, users: list[list[str]]) -> pd.DataFrame:
 
 def with_doubts(answers: pd.DataFrame) -> pd.DataFrame:
     """Add a column, for people to read, of the traits whose probability is near a half."""
-    first = answers.iloc[:, 0]
     shares = answers.filter(regex="^p_").select_dtypes(float)
     if shares.empty:
         return answers
     is_of_types = shares.columns.tolist() == [f"p_{trait[0]}" for trait in TRAITS]
     names = np.array(list(map("/".join, TRAITS)) if is_of_types else shares.columns.str[2:])
-    doubts = (
-        is_undecided(np.maximum(shares, 1 - shares).to_numpy()) & first.notna().to_numpy()[:, None]
-    )
+    doubts = is_undecided(np.maximum(shares, 1 - shares).to_numpy())
+    doubts = doubts & answers.iloc[:, :1].notna().to_numpy()
     column = pd.Series([" ".join(names[row]) for row in doubts], name="undecided")
     return pd.concat([answers, column], axis=1)
 
@@ -95,15 +94,13 @@ def _named(predicted: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"type" if normalize_type(predicted[0]) else "label": predicted})
 
 
-def english_only(
-    model: MBTIClassifier, batches: Iterable[list[list[str]]]
-) -> Iterator[list[list[str]]]:
-    """Leave no posts to users of another language, where look-alike words would pass for habits."""
-    known_words = cast(PostVectorizer, model.features_[0]).terms_
-    for batch in batches:
-        words = find_words(model.readable(batch), _PLAIN_WORD, True)
+def english_only(model: MBTIClassifier, users: list[list[str]]) -> list[list[str]]:
+    """Drop the posts of users who write another language: some of its words look English."""
+    known_words, is_english = cast(PostVectorizer, model.features_[0]).terms_, list[bool]()
+    for chunk in user_chunks(users):
+        words = find_words(model.readable(chunk), _PLAIN_WORD, True)
         is_known = (positions_in(words.vocabulary, known_words) >= 0)[words.ids]
         bounds = words.post_offsets[words.user_offsets]
         n_known = np.diff(offsets_of(is_known)[bounds])
-        is_english = n_known >= _LEAST_SHARE_OF_KNOWN_WORDS * np.diff(bounds)
-        yield [posts if kept else [] for posts, kept in zip(batch, is_english, strict=True)]
+        is_english.extend(n_known >= _LEAST_SHARE_OF_KNOWN_WORDS * np.diff(bounds))
+    return [posts if kept else [] for posts, kept in zip(users, is_english, strict=True)]

@@ -33,10 +33,9 @@ DATA_SUFFIXES = (
 
 def _value(text: str) -> Any:
     """Read a number, true, false, none or other JSON; anything else is text."""
+    words = {"none": "null", "true": "true", "false": "false"}
     with suppress(ValueError):
-        return json.loads(
-            {"none": "null", "true": "true", "false": "false"}.get(text.lower(), text)
-        )
+        return json.loads(words.get(text.lower(), text))
     return text
 
 
@@ -55,13 +54,10 @@ def _setting(text: str) -> tuple[str, Any]:
     return name, _value(re.sub(r"^\.(?=\d+$)", "0.", value))
 
 
-_REPEATABLE = ("posts_column", "label_column")
+#: The options of `load_users`: how to read each one's value (None for a flag), and its help.
 FILE_OPTIONS: dict[str, tuple[Callable[[str], object] | None, str]] = {
     "posts_column": (_column, "a column of text: its name, or its position from 0"),
-    "type_column": (
-        _type_columns,
-        "the column of types, or four trait columns with commas between",
-    ),
+    "type_column": (_type_columns, "the column of types, or four trait columns, as in a,b,c,d"),
     "label_column": (_column, "a column of any classes or numbers"),
     "labels": (Path, "a second table that holds the labels, joined by author"),
     "id_column": (_column, "the column of authors, or none"),
@@ -69,10 +65,7 @@ FILE_OPTIONS: dict[str, tuple[Callable[[str], object] | None, str]] = {
     "one_means": (str, "for trait columns of 0 and 1, the letters that 1 stands for, as in INTP"),
     "post_separator": (str, "what stands between posts, besides |||"),
     "header": (_value, "the header's line, from 1, or none"),
-    "separator": (
-        lambda text: text.replace("\\t", "\t"),
-        "what stands between cells; \\t is a tab",
-    ),
+    "separator": (lambda text: text.replace("\\t", "\t"), "what separates cells; \\t is a tab"),
     "quoted": (_value, "false takes double quotes as plain text; true trusts them"),
     "encoding": (str, "if not UTF-8, as in cp1252"),
     "sheet": (str, "a workbook's sheet"),
@@ -142,14 +135,8 @@ def _parser() -> ArgumentParser:
         "--model", choices=MODELS, action="append", help=f"may be repeated; {usual}"
     )
     fit.add_argument("--model", choices=MODELS, help=usual)
-    fit.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        required=True,
-        metavar="MODEL",
-        help="a skops file, unless named .joblib or .pkl",
-    )
+    model_file = "a skops file, unless named .joblib or .pkl"
+    fit.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL", help=model_file)
     for command in (evaluate, fit):
         command.add_argument(
             "--param",
@@ -184,6 +171,6 @@ def _add_inputs(command: ArgumentParser) -> None:
     group = command.add_argument_group("how to read FILE")
     for name, (kind, summary) in FILE_OPTIONS.items():
         how: dict[str, Any] = {"type": kind, "metavar": "X"} if kind else {"action": "store_true"}
-        if name in _REPEATABLE:
+        if name in ("posts_column", "label_column"):
             how["action"], summary = "append", f"{summary}; may be repeated"
         group.add_argument(f"--{name.replace('_', '-')}", default=SUPPRESS, help=summary, **how)

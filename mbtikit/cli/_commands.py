@@ -2,7 +2,6 @@
 
 import io
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -10,7 +9,6 @@ import joblib
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.utils import Bunch
 
 import mbtikit
 from mbtikit._core.files import JOBLIB_SUFFIXES, READY_MODEL, write_atomically
@@ -18,13 +16,13 @@ from mbtikit._core.messages import printable
 from mbtikit._core.saving import load, save
 from mbtikit._core.scoring import are_scores
 from mbtikit._core.target import Target
-from mbtikit._core.users import Users
+from mbtikit._core.users import Users, user_chunks
 from mbtikit.classical._base import FeatureClassifier
 from mbtikit.cli._answers import READY_MODEL_WORTH, answers_of, english_only, with_doubts
 from mbtikit.cli._arguments import MODELS
 from mbtikit.cli._inputs import read_inputs
 from mbtikit.cli._output import check_output, chosen_format, emit, rendered, say
-from mbtikit.datasets._users import UserBatches
+from mbtikit.datasets._users import LoadedUsers
 from mbtikit.inspection._explanation import WORTH
 from mbtikit.inspection._report import as_page, as_text
 from mbtikit.meta._member_input import text_for
@@ -35,9 +33,8 @@ _MOST_NUMBERED_CLASSES = 16
 
 def evaluate(args: Namespace) -> None:
     users = _labelled_users(args)
-    models = {
-        name: _model(name, users.target, args) for name in args.model or [_usual(users.target)]
-    }
+    names = args.model or [_usual(users.target)]
+    models = {name: _model(name, users.target, args) for name in names}
     table: pd.DataFrame = mbtikit.evaluation.compare(
         models, users.data, users.target, cv=args.folds
     )
@@ -61,25 +58,29 @@ def audit(args: Namespace) -> None:
         *((f"token for {row.answer}", row.token, row.share) for row in found.tokens.itertuples()),
         *(("duplicate", users.ids[first], users.ids[second]) for first, second in pairs),
     ]
-    emit(
-        rendered(pd.DataFrame(rows, columns=["finding", "item", "value"], dtype=object), form), args
-    )
+    table = pd.DataFrame(rows, columns=["finding", "item", "value"], dtype=object)
+    emit(rendered(table, form), args)
 
 
 def fit(args: Namespace) -> None:
     users = _labelled_users(args)
     name = args.model or _usual(users.target)
-    save_model(_model(name, users.target, args).fit(users.data, users.target), args.output)
+    model = _model(name, users.target, args).fit(users.data, users.target)
+    if args.output.suffix.lower() in JOBLIB_SUFFIXES:
+        joblib.dump(model, content := io.BytesIO())
+        write_atomically(args.output, content.getvalue())
+    else:
+        save(model, args.output)
     print(f"Fitted {name} on {len(users.ids)} users, and saved it as {args.output}.")
 
 
 def predict(args: Namespace) -> None:
     model, users = _model_and_users(args)
-    table = pd.concat([answers_of(model, batch) for batch in users.batches], ignore_index=True)
+    answers = [answers_of(model, chunk) for chunk in user_chunks(users.data)]
+    table = pd.concat(answers, ignore_index=True)
     if (blank := table.iloc[:, 0].isna()).any():
-        whom = (
-            f"{blank.sum():,} of {len(blank):,} users, such as {users.ids[blank.argmax()][:40]!r},"
-        )
+        example = users.ids[blank.argmax()][:40]
+        whom = f"{blank.sum():,} of {len(blank):,} users, such as {example!r},"
         say(f"{whom} have too little text that this model can read, and get no answer.", "warning")
     if chosen_format(args) == "table":
         table = with_doubts(table)
@@ -94,8 +95,7 @@ def explain(args: Namespace) -> None:
     worth = READY_MODEL_WORTH if args.saved == READY_MODEL else WORTH
     reports = [
         mbtikit.inspection.explain(model, user).report(worth)
-        for batch in users.batches
-        for user in cast(Users | list[str], text_for(model, batch, "auto"))
+        for user in cast(Users | list[str], text_for(model, users.data, "auto"))
     ]
     named = zip(users.ids, reports, strict=True)
     if chosen_format(args) == "html":
@@ -106,11 +106,11 @@ def explain(args: Namespace) -> None:
         emit("\n".join(f"== {printable(name)} ==\n{as_text(each)}\n" for name, each in named), args)
 
 
-def _model_and_users(args: Namespace) -> tuple[BaseEstimator, UserBatches]:
+def _model_and_users(args: Namespace) -> tuple[BaseEstimator, LoadedUsers]:
     check_output(args)
-    model, users = load_model(args.saved), read_inputs(args, labelled=False)
+    model, users = _load_model(args.saved), read_inputs(args, labelled=False)
     if args.saved == READY_MODEL:
-        users = replace(users, batches=english_only(model, users.batches))
+        users.data = english_only(model, users.data)
     return model, users
 
 
@@ -138,38 +138,29 @@ def _model(name: str, y: ArrayLike, args: Namespace) -> BaseEstimator:
     return mbtikit.MultiTraitWrapper(model) if is_wrapped else model
 
 
-def _labelled_users(args: Namespace) -> Bunch:
+def _labelled_users(args: Namespace) -> LoadedUsers:
     check_output(args)
     if (folds := vars(args).get("folds", 2)) < 2:
         raise ValueError(f"--folds must be at least 2; got {folds}.")
-    users = read_inputs(args, labelled=True).whole()
+    users = read_inputs(args, labelled=True)
     if "folds" in args and folds > len(users.ids):
         raise ValueError(f"--folds {folds} needs that many users, but there are {len(users.ids)}.")
     return users
 
 
-def save_model(model: BaseEstimator, path: Path) -> None:
-    if path.suffix.lower() in JOBLIB_SUFFIXES:
-        joblib.dump(model, content := io.BytesIO())
-        write_atomically(path, content.getvalue())
-    else:
-        save(model, path)
-
-
-def load_model(name: str) -> BaseEstimator:
+def _load_model(name: str) -> BaseEstimator:
     path = Path(name).expanduser()
     if name != READY_MODEL and not path.is_file():
         raise FileNotFoundError(
             f"There is no model at {path}. Make one with: mbtikit fit FILE -o {path}"
         )
-    model = _load_joblib(path) if path.suffix.lower() in JOBLIB_SUFFIXES else load(name)
+    if path.suffix.lower() not in JOBLIB_SUFFIXES:
+        model = load(name)
+    else:
+        try:
+            model = joblib.load(path)
+        except Exception as error:  # a damaged file can fail in any way
+            raise ValueError(f"{path} cannot be loaded as a model. {error}") from error
     if not hasattr(model, "predict"):
         raise ValueError(f"{path} holds a {type(model).__name__}, not a model.")
     return model
-
-
-def _load_joblib(path: Path) -> BaseEstimator:
-    try:
-        return joblib.load(path)
-    except Exception as error:  # a damaged file can fail in any way
-        raise ValueError(f"{path} cannot be loaded as a model. {error}") from error

@@ -14,13 +14,12 @@ from mbtikit._core.files import READY_MODEL, write_atomically
 from mbtikit._core.messages import InputError, Option, printable
 from mbtikit.cli._arguments import DATA_SUFFIXES
 
+_LONGEST_MESSAGE = 1000
 _FORMATS = {".csv": "csv", ".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _ANY_FORMAT = ("", ".txt", ".out", ".log")
 _PAGE_SUFFIXES = (".html", ".htm")
 # What would steer a terminal, or turn the direction of the text around it.
 _CONTROLS = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
-
-_LONGEST_MESSAGE = 1000
 
 
 def check_output(args: Namespace) -> None:
@@ -42,10 +41,9 @@ def check_output(args: Namespace) -> None:
             "to match any --format."
         )
     inputs = [*args.inputs, *(vars(args)[name] for name in ("saved", "labels") if name in args)]
-    read = [Path(name).expanduser() for name in inputs]
-    folders = [folder for folder in read if folder.is_dir()]
-    read += [file for f in folders for file in f.iterdir() if file.suffix.lower() in _ANY_FORMAT]
-    read = list(filter(Path.exists, read))
+    read = [each for name in inputs if (each := Path(name).expanduser()).exists()]
+    for folder in list(filter(Path.is_dir, read)):
+        read += [f for f in folder.iterdir() if f.suffix.lower() in _ANY_FORMAT and f.exists()]
     if path.exists() and (not path.is_file() or any(map(path.samefile, read))):
         raise ValueError(f"{path} is an input, or not a plain file. Choose another output.")
     if not os.access(path.resolve().parent, os.W_OK):
@@ -76,15 +74,12 @@ def _as_shown(cell: object) -> str:
 
 
 def _never_a_formula(cell: Any) -> Any:
-    return (
-        f"'{cell}"
-        if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠"))
-        else cell
-    )
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return f"'{cell}" if is_formula else cell
 
 
 def emit(text: str, args: Namespace) -> None:
-    # Written as JSON writes them, so that JSON still holds the same text.
+    # Control characters get JSON's escapes, so that JSON output still holds the same text.
     content = _CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode(errors="replace")
     if args.output:
         write_atomically(args.output, content)

@@ -14,11 +14,11 @@ import pyarrow as pa
 from mbtikit._core import rules
 from mbtikit._core.messages import InputError
 from mbtikit._core.ragged import strings
-from mbtikit.datasets._labels import Labels, read_target
+from mbtikit.datasets._labels import read_target
 from mbtikit.datasets._reading.files import File
 from mbtikit.datasets._reading.options import ColumnKey, ColumnKeys, Options
 from mbtikit.datasets._reading.table import Column, Table
-from mbtikit.datasets._users import UserBatches, loader
+from mbtikit.datasets._users import LoadedUsers, loader
 
 _GENDERS = {"female": "female", "f": "female", "male": "male", "m": "male", "bot": "bot"}
 _NUMBERS = rules.Rule(
@@ -59,7 +59,7 @@ def load_pan(
         `data` (a list of posts for each author), `target` (an array of strings, or None) and
         `ids` (the file names without .xml, sorted).
     """
-    users = read_pan(Path(folder), column).whole()
+    users = read_pan(Path(folder), column)
     return (users.data, users.target) if return_X_y else users
 
 
@@ -67,23 +67,25 @@ def author_files(folder: Path) -> list[Path]:
     return _visible(folder / "text" if (folder / "text").is_dir() else folder, ".xml")
 
 
-def read_pan(folder: Path, column: ColumnKeys | None) -> UserBatches:
+def read_pan(folder: Path, column: ColumnKeys | None) -> LoadedUsers:
     (rules.one_of("gender", None) | rules.integer(1) | _NUMBERS).check("column", column)
     if not (files := author_files(folder)):
         raise FileNotFoundError(f"{folder} holds no .xml files. Pass the folder of one language.")
-    ids, batches = [path.stem for path in files], iter([list(map(_documents, files))])
+    ids = [path.stem for path in files]
+    users = LoadedUsers(data=list(map(_documents, files)), target=None, ids=ids)
     if column is None:
-        return UserBatches(ids, None, ["labels: none"], batches)
+        return users.described(["labels: none"])
     names = [match.groups() for match in map(_LABELS_IN_NAME.fullmatch, ids) if match]
     source = "the files' names" if len(names) == len(ids) else _truth_file(folder)
     rows = _read_truth(source, ids) if isinstance(source, Path) else names
     if isinstance(column, str | int | np.integer):
-        target: Labels = _labels(rows, column, source)
+        users.target = _labels(rows, column, source)
     else:
         cells = [pa.chunked_array([strings(_labels(rows, c, source).tolist())]) for c in column]
         table = Table(str(source), list(map(Column, map(str, column), cells)), ids.__getitem__)
-        target = read_target(table, table.columns, table.rows, ids, Options(label_column=column))
-    return UserBatches(ids, target, [f"labels: {column} of {source}"], batches)
+        options = Options(label_column=column)
+        users.target = read_target(table, table.columns, table.rows, ids, options)
+    return users.described([f"labels: {column} of {source}"])
 
 
 def _visible(folder: Path, suffix: str) -> list[Path]:

@@ -7,8 +7,9 @@ from typing import Any, Literal
 import pandas as pd
 
 from mbtikit._core.messages import require
+from mbtikit.datasets._reading.formats import read_table
 from mbtikit.datasets._reading.options import SOURCE, ColumnKey, ColumnKeys, Options
-from mbtikit.datasets._users import loader, read_users
+from mbtikit.datasets._users import loader, users_of
 
 _DATASET, _FILE = "datasnaek/mbti-type", "mbti_1.csv"
 
@@ -89,7 +90,8 @@ def load_users(
     """
     given = {name: x for name, x in locals().items() if name not in ("source", "return_X_y")}
     SOURCE.check("source", source)
-    users = read_users(source, Options(**given)).whole()
+    options = Options(**given)
+    users = users_of(read_table(source, options), options)
     return (users.data, users.target) if return_X_y else users
 
 

@@ -16,19 +16,13 @@ _LONGEST_POST = 150
 
 # For each trait, the cue words of its second letter and of its first.
 _CUES = np.array(
-    [
-        [words.split() for words in trait]
-        for trait in [
-            ("quiet alone reading solitude library", "party friends crowd dancing festival"),
-            ("theory imagine abstract universe metaphor", "tools garage cooking football engine"),
-            ("feelings kindness heart hug caring", "logic argument evidence analysis proof"),
-            (
-                "maybe wander random whenever improvise",
-                "schedule deadline plan organized checklist",
-            ),
-        ]
-    ]
-)
+    """
+    quiet alone reading solitude library        party friends crowd dancing festival
+    theory imagine abstract universe metaphor   tools garage cooking football engine
+    feelings kindness heart hug caring          logic argument evidence analysis proof
+    maybe wander random whenever improvise      schedule deadline plan organized checklist
+    """.split()  # noqa: SIM905
+).reshape(4, 2, -1)
 _COMMON_WORDS = np.array(
     """
     the I to and a of it that you is in my but for have with be not this was on so are me if like

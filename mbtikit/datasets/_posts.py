@@ -3,10 +3,11 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain, islice, pairwise
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from mbtikit._core.target import columns_of
 from mbtikit._core.users import POST_GLUE, POST_SEPARATOR, posts_by_user, take_rows
 from mbtikit.datasets._reading.table import Column, Table, text_array
 
-_BYTES_PER_BATCH, _BATCHES_PER_YIELD = 2**20, 32
+_BYTES_PER_BATCH = 2**20
 _SEP_TOKEN = "[SEP]"
 _LITERAL = r""" '(?:[^'\\\n]|\\.)*+' | "(?:[^"\\\n]|\\.)*+" """
 _ITEM = rf"{_LITERAL} | np\.str_\( (?:{_LITERAL}) \) | None | nan | NaN | null"
@@ -61,10 +62,10 @@ def split_posts(X: Any, y: Any) -> tuple[list[str], np.ndarray, np.ndarray]:
     return list(chain.from_iterable(users)), take_rows(labels, groups), groups
 
 
-def post_batches(
+def read_posts(
     table: Table, columns: list[Column], ids: list[str], owners: np.ndarray, separator: str | None
-) -> Iterator[list[list[str]]]:
-    """Yield consecutive users' posts. Row ``i`` of the table belongs to ``ids[owners[i]]``."""
+) -> list[list[str]]:
+    """Return each user's posts. Row ``i`` of the table belongs to ``ids[owners[i]]``."""
 
     def check(sizes: np.ndarray, first: int, most: int, unit: str) -> None:
         user = f"{table.source}: user {ids[first + sizes.argmax()][:40]!r}"
@@ -76,18 +77,22 @@ def post_batches(
     if (n_bytes := size_of_each(pc.binary_length)).max() > limits.MOST_CHARACTERS_PER_USER:
         check(size_of_each(pc.utf8_length), 0, limits.MOST_CHARACTERS_PER_USER, "characters")
     are_users = 2 * len(ids) > len(owners) and len(columns) == 1
-    readers = [_cell_reader(table, column, owners, separator, are_users) for column in columns]
-    order, bounds = np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners))
+    cells, *more = (_undo_export(table, column, separator, are_users) for column in columns)
+    if more:
+        cells = pc.binary_join_element_wise(cells, *more, text(POST_GLUE))
+    if (np.diff(owners) < 0).any():
+        cells = cells.take(np.argsort(owners, kind="stable"))
+    bounds = offsets_of(np.bincount(owners))
 
     def cells_of(users: slice) -> pa.Array:
-        cells, *more = (read(order[bounds[users.start] : bounds[users.stop]]) for read in readers)
-        cells = pc.binary_join_element_wise(cells, *more, text(POST_GLUE)) if more else cells
-        if users.stop == users.start + 1:  # perhaps huge, and so measured before splitting
-            n_posts = pc.count_substring(cells, POST_SEPARATOR).to_numpy().sum(keepdims=True)
+        some = cells[bounds[users.start] : bounds[users.stop]]
+        some = some.chunk(0) if some.num_chunks == 1 else some.combine_chunks()
+        if users.stop == users.start + 1:  # perhaps huge, so count the posts before making them
+            n_posts = pc.count_substring(some, POST_SEPARATOR).to_numpy().sum(keepdims=True)
             check(n_posts, users.start, limits.MOST_POSTS_PER_USER, "posts")
-        if b"\r" in bytes_of(cells)[0].tobytes():
-            cells = pc.replace_substring(pc.replace_substring(cells, "\r\n", "\n"), "\r", "\n")
-        return cells
+        if b"\r" in bytes_of(some)[0].tobytes():
+            some = pc.replace_substring(pc.replace_substring(some, "\r\n", "\n"), "\r", "\n")
+        return some
 
     def posts_of(users: slice, pieces: pa.Array) -> list[list[str]]:
         starts = bounds[users.start : users.stop + 1]
@@ -99,43 +104,33 @@ def post_batches(
         posts = posts if is_filled.all() else posts.filter(is_filled)
         return pa.LargeListArray.from_arrays(offsets, posts).to_pylist()
 
-    runs = runs_within(n_bytes + limits.BYTES_PER_ROW, _BYTES_PER_BATCH)
-    with ThreadPoolExecutor(1) as pool:
-        # Arrow splits the next batch meanwhile. A job of several calls would wait for the GIL.
-        while some := list(islice(runs, _BATCHES_PER_YIELD)):
-            jobs = (pool.submit(pc.split_pattern, cells_of(run), POST_SEPARATOR) for run in some)
-            ahead = zip(some, pairwise(chain(jobs, [None])), strict=True)
-            yield [posts for run, (job, _) in ahead if job for posts in posts_of(run, job.result())]
+    batches = list(runs_within(n_bytes + limits.BYTES_PER_ROW, _BYTES_PER_BATCH))
+    split = partial(pc.split_pattern, pattern=POST_SEPARATOR)
+    with ThreadPoolExecutor(1) as pool:  # Arrow splits the next batch while Python makes strings
+        pieces = pool.map(split, map(cells_of, batches), buffersize=2)
+        return list(chain.from_iterable(map(posts_of, batches, pieces)))
 
 
-def _cell_reader(
-    table: Table, column: Column, owners: np.ndarray, separator: str | None, are_users: bool
-) -> Callable[[np.ndarray], pa.Array]:
-    """Return a function from rows to their cells, with what an export did to them undone."""
-    if is_scattered := (np.diff(owners) < 0).any():  # or each `take` would join the chunks
-        column.cells = pa.chunked_array([column.cells.combine_chunks()])
-    # What most cells have is an export's doing; in a few, it is what people wrote.
-    is_guessed = not separator and not table.is_writing
-    are_lists = is_guessed and column.mostly(lambda x: x[:3] == "|||" or _PRINTED_LIST.fullmatch(x))
-    are_lists = are_lists and any(map(_PRINTED_LIST.fullmatch, column.sample))
-    is_guessed = is_guessed and are_users and not are_lists
-    are_wrapped = is_guessed and column.mostly(lambda x: len(x) > 1 and x[0] == x[-1] == "'")
-    if is_guessed and column.mostly(lambda cell: _SEP_TOKEN in cell):
-        separator = None if column.where(pc.match_substring, POST_SEPARATOR).any() else _SEP_TOKEN
-
-    def read(rows: np.ndarray) -> pa.Array:
-        cells = column.cells.take(rows) if is_scattered else column.cells[rows[0] : rows[-1] + 1]
-        cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
-        if are_lists:
-            pairs = zip(rows.tolist(), cells.to_pylist(), strict=True)
-            return text_array([_from_printed_list(table, *pair) for pair in pairs])
-        if are_wrapped:
-            cells = pc.utf8_trim_whitespace(cells)
-            is_wrapped = pc.and_(pc.starts_with(cells, "'"), pc.ends_with(cells, "'"))
-            cells = pc.if_else(is_wrapped, pc.utf8_slice_codeunits(cells, 1, -1), cells)
+def _undo_export(
+    table: Table, column: Column, separator: str | None, are_users: bool
+) -> pa.ChunkedArray:
+    """Return the cells with ``|||`` between posts, and without the quotes that Kaggle adds."""
+    cells = column.cells
+    if separator or table.is_writing:
         return pc.replace_substring(cells, separator, POST_GLUE) if separator else cells
-
-    return read
+    # Brackets, quotes or [SEP] in most cells come from an export. In a few, people wrote them.
+    are_lists = column.mostly(lambda cell: cell[:3] == "|||" or _PRINTED_LIST.fullmatch(cell))
+    if are_lists and any(map(_PRINTED_LIST.fullmatch, column.sample)):
+        joined = [_from_printed_list(table, row, cell.as_py()) for row, cell in enumerate(cells)]
+        return pa.chunked_array([text_array(joined)])
+    if are_users and column.mostly(lambda cell: len(cell) > 1 and cell[0] == cell[-1] == "'"):
+        cells = pc.utf8_trim_whitespace(cells)
+        is_wrapped = pc.and_(pc.starts_with(cells, "'"), pc.ends_with(cells, "'"))
+        cells = pc.if_else(is_wrapped, pc.utf8_slice_codeunits(cells, 1, -1), cells)
+    has_tokens = are_users and column.mostly(lambda cell: _SEP_TOKEN in cell)
+    if has_tokens and not column.where(pc.match_substring, POST_SEPARATOR).any():
+        return pc.replace_substring(cells, _SEP_TOKEN, POST_GLUE)
+    return cells
 
 
 def _from_printed_list(table: Table, row: int, cell: str) -> str:

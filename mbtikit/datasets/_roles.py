@@ -16,7 +16,8 @@ _has_several_posts = re.compile(r"""\|\|\||\[SEP]|^\[['"]""").search
 # Flags, scores and dates.
 _is_measure = re.compile(r"(?i)[01yn]?|true|false|-?\d*[.,]\d+|\d+[-/.]\d+[-/.]\d+.*").fullmatch
 _MOST_DISTINCT_SHARE = 0.95  # a few repeats happen by chance
-Roles = tuple[Column | None, list[Column], list[Column]]
+
+type Roles = tuple[Column | None, list[Column], list[Column]]
 
 
 def find_columns(table: Table, options: Options) -> Roles:

@@ -1,9 +1,9 @@
-"""From a table to users: leave out the rows of nobody, group the others and attach the labels."""
+"""From a table to users: drop filler rows, group the rest by author, and attach the labels."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, cast, overload
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Literal, Protocol, Self, cast, overload
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from mbtikit._core.messages import InputError, printable
 from mbtikit._core.sklearn_bases import Bunch
 from mbtikit.datasets import _labels, _roles
-from mbtikit.datasets._posts import post_batches
+from mbtikit.datasets._posts import read_posts
 from mbtikit.datasets._reading.formats import read_table
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.table import Column, Table
@@ -28,9 +28,16 @@ class LoadedUsers(Bunch):
     target: Any
     ids: list[str]
     notes: Sequence[str] = ()
+    has_authors = False  # or else the ids are only row numbers or file names
+
+    def described(self, notes: Sequence[str], has_authors: bool = False) -> Self:
+        vars(self).update(notes=notes, has_authors=has_authors)  # attributes, not keys
+        return self
 
     def __repr__(self) -> str:
-        return summary(len(self.ids), sum(map(len, self.data)), self.notes)
+        counts = {"user": len(self.ids), "post": sum(map(len, self.data))}
+        sizes = ", ".join(f"{n:,} {unit}{'s' * (n != 1)}" for unit, n in counts.items())
+        return "; ".join([sizes, *(printable(note, 150) for note in self.notes)])
 
 
 class _Loader[**Options](Protocol):
@@ -47,33 +54,7 @@ def loader[**Options](function: Callable[Options, Any]) -> _Loader[Options]:
     return cast(_Loader[Options], function)
 
 
-@dataclass(frozen=True)
-class UserBatches:
-    """Users whose posts come in batches, once, so that they need not all be in memory."""
-
-    ids: list[str]
-    target: _labels.Labels
-    notes: list[str]
-    batches: Iterator[list[list[str]]]
-    has_authors: bool = False
-
-    def whole(self) -> LoadedUsers:
-        data = [posts for batch in self.batches for posts in batch]
-        users = LoadedUsers(data=data, target=self.target, ids=self.ids)
-        object.__setattr__(users, "notes", self.notes)  # an attribute, not a key
-        return users
-
-
-def summary(n_users: int, n_posts: int, notes: Sequence[str]) -> str:
-    counts = f"{n_users:,} user{'s' * (n_users != 1)}, {n_posts:,} post{'s' * (n_posts != 1)}"
-    return "; ".join([counts, *(printable(note, 150) for note in notes)])
-
-
-def read_users(source: object, options: Options) -> UserBatches:
-    return users_of(read_table(source, options), options)
-
-
-def users_of(table: Table, options: Options) -> UserBatches:
+def users_of(table: Table, options: Options) -> LoadedUsers:
     _leave_out_filler(table)
     author, posts, labels = _roles.find_columns(table, options)
     for column in posts:
@@ -107,33 +88,30 @@ def users_of(table: Table, options: Options) -> UserBatches:
     notes = ["a paragraph is a post"] if table.is_writing else notes
     notes += [f"labels: {', '.join(map(str, labels)) or 'none'}"]
     notes += [f"left out {reason}: {n:,}" for reason, n in table.left_out.items() if n]
-    batches = post_batches(table, posts, ids, owners, options.post_separator)
-    return UserBatches(ids, target, notes, batches, bool(author) and not table.is_writing)
+    data = read_posts(table, posts, ids, owners, options.post_separator)
+    users = LoadedUsers(data=data, target=target, ids=ids)
+    return users.described(notes, has_authors=bool(author) and not table.is_writing)
 
 
 def _leave_out_filler(table: Table) -> None:
-    if table.is_grid:
-        table.leave_out(_in_all(table.columns, _is_blank), "empty rows")
-    if table.is_grid and table.has_header and len(table.columns) > 1:
-        table.leave_out(_in_all(table.columns, _is_heading), "repeats of the header")
+    if not table.is_grid:
+        return
+    is_blank = _in_all(table.columns, lambda c: pc.equal(pc.utf8_trim_whitespace(c.cells), ""))
+    table.leave_out(is_blank, "empty rows")
+    if table.has_header and len(table.columns) > 1:
+        # Files joined end to end repeat their header, and their byte-order mark.
+        edges = ' \ufeff"'
+        is_header = _in_all(table.columns, lambda c: pc.equal(pc.utf8_trim(c.cells, edges), c.name))
+        table.leave_out(is_header, "repeats of the header")
 
 
 def _in_all(columns: list[Column], test: Callable[[Column], pa.ChunkedArray]) -> np.ndarray:
-    """Find the rows in which every column passes. The shortest columns usually settle it."""
+    """Find the rows in which every column passes. Short columns go first, to spare long ones."""
     passed = np.ones(len(columns[0].cells), bool)
     for column in sorted(columns, key=lambda column: column.cells.nbytes):
         if passed.any():
             passed &= test(column).fill_null(False).to_numpy()
     return passed
-
-
-def _is_blank(column: Column) -> pa.ChunkedArray:
-    return pc.equal(pc.utf8_trim_whitespace(column.cells), "")
-
-
-def _is_heading(column: Column) -> pa.ChunkedArray:
-    """Files joined end to end repeat their header, and their byte-order mark."""
-    return pc.equal(pc.utf8_trim(column.cells, ' \ufeff"'), column.name)
 
 
 def _is_deleted(column: Column) -> pa.ChunkedArray:
@@ -170,6 +148,6 @@ def _join_labels(
     keys, names = _authors(second, key)
     if (lacking := ~pd.Index(ids).isin(names)).any():
         whom = f"{lacking.sum():,} of {len(ids):,} authors, such as {ids[lacking.argmax()][:40]!r}"
-        warnings.warn(f"{second.source} has no label for {whom}. They are left out.", stacklevel=5)
+        warnings.warn(f"{second.source} has no label for {whom}. They are left out.", stacklevel=4)
     table.leave_out(lacking[owners], "rows of authors with no label")
     return second, labels, pd.Index(author.distinct()[1]).get_indexer(names)[keys]

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
 from mbtikit._core import limits
 from mbtikit.datasets import _posts, load_users, make_users
-from mbtikit.datasets._reading import delimited, records
+from mbtikit.datasets._reading import delimited
 from tests.datasets.test_load_users import EXPECTED, LAYOUTS, result, workbook
 
 FAULTS = Path(__file__).parent / "faults"
@@ -302,31 +303,26 @@ def test_parquet_reads_alike_in_any_row_groups_and_encoding(load, encoding):
 
 
 @pytest.mark.parametrize(
-    ("second", "is_uniform"),
+    ("second", "user", "posts"),
     [
-        ('{"id": 9007199254740993, "posts": ["2020-01-02", "\\ud83d\\ude00"]}', True),
-        ('{"posts": [], "id": -2}\r', True),
-        ('{"id": 2, "posts": ["a", null]}', True),
-        ('{"id": 2.50, "posts": ["a"]}', False),
-        ('{"id": "007", "posts": "a|||b"}', False),
-        ('{"id": 2, "posts": ["half \\ud83d"]}', False),
-        ('{"id": 2, "posts": ["half \\ude00"]}', False),
-        ('{"id": 2, "posts": ["half \\ude00", null]}', False),
-        ('{"id": 2, "posts": [1, "b"]}', False),
-        ('{"id": 2, "posts": null}', False),
-        ('{"id": 2, "posts": ["a"], "posts": ["b"]}', False),
-        ('{"id": 2, "posts": ["a"], "more": {"b": 1}}', False),
+        ('{"id": 9007199254740993, "posts": ["2020-01-02"]}', "9007199254740993", ["2020-01-02"]),
+        ('{"id": 2, "posts": ["\\ud83d\\ude00"]}', "2", ["😀"]),
+        ('{"posts": [], "id": -2}\r', "-2", []),
+        ('{"id": 2, "posts": ["a", null]}', "2", ["a"]),
+        ('{"id": 2.50, "posts": ["a"]}', "2.50", ["a"]),
+        ('{"id": "007", "posts": "a|||b"}', "007", ["a", "b"]),
+        ('{"id": 2, "posts": ["half \\ud83d"]}', "2", ["half \ufffd"]),
+        ('{"id": 2, "posts": ["half \\ude00"]}', "2", ["half \ufffd"]),
+        ('{"id": 2, "posts": ["half \\ude00", null]}', "2", ["half \ufffd"]),
+        ('{"id": 2, "posts": [1, "b"]}', "2", ["1", "b"]),
+        ('{"id": 2, "posts": null}', "2", []),
+        ('{"id": 2, "posts": ["a"], "posts": ["b"]}', "2", ["b"]),
+        ('{"id": 2, "posts": ["a"], "more": {"b": 1}}', "2", ["a"]),
     ],
 )
-@pytest.mark.parametrize("step", [5, 1000])
-def test_json_lines_read_alike_by_either_parser(load, monkeypatch, second, is_uniform, step):
-    monkeypatch.setattr(records, "_JSON_BYTES_PER_STEP", step)
-    content = f'{{"id": 1, "posts": ["one"]}}\n{second}\n'
-    assert (records._uniform_lines(content.encode(), []) is not None) == is_uniform
-    quick = load(content, "a.jsonl")
-    monkeypatch.setattr(records, "_uniform_lines", lambda *_: None)
-    general = load(content, "a.jsonl")
-    assert (quick.data, list(quick.ids)) == (general.data, list(general.ids))
+def test_json_lines_need_not_be_alike(load, second, user, posts):
+    users = load(f'{{"id": 1, "posts": ["one"]}}\n{second}\n', "a.jsonl")
+    assert (users.ids, users.data) == (["1", user], [["one"], posts])
 
 
 @pytest.mark.parametrize(
@@ -395,6 +391,21 @@ def test_a_parquet_cell_that_python_cannot_hold_matters_only_if_used(load, cells
     for column in ("odd", "about.odd"):
         with pytest.raises(ValueError, match=f"row 2: '{column}' is missing, or is not text"):
             load(file.getvalue(), "a.parquet", posts_column=column)
+
+
+@pytest.mark.parametrize(
+    ("make_frame", "cells"),
+    [
+        *((pl.DataFrame, UNREADABLE[kind]) for kind in ("timestamp", "zoned", "date", "list")),
+        (pd.DataFrame, pd.arrays.ArrowExtensionArray(UNREADABLE["date"])),
+        (pd.DataFrame, TIMES.view(pa.timestamp("ms", "Europe/Rome")).to_pandas()),
+    ],
+)
+def test_a_date_out_of_range_in_a_frame_matters_only_if_used(make_frame, cells):
+    frame = make_frame({"posts": ["a", "b"], "odd": cells})
+    assert load_users(frame).data == [["a"], ["b"]]
+    with pytest.raises(ValueError, match="row 1: 'odd' is missing, or is not text"):
+        load_users(frame, posts_column="odd")
 
 
 def test_a_parquet_page_that_fails_its_checksum_is_refused(load):

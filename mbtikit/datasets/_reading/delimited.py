@@ -22,7 +22,7 @@ from mbtikit.datasets._reading.table import Column, Table, gather
 
 _HEAD_BYTES = _BYTES_PER_SCAN = 2**20
 _BLOCK_SIZES = (2**22, 2**27)  # small blocks are faster, but a row must fit in one
-_MANY_QUOTES = 500  # so many pairs, each in its proper place, were put there by a program
+_MANY_QUOTES = 500  # a file with this many well-placed pairs was quoted by a program, not by chance
 _QUOTED = re.compile(rb'"[^"]*+"')
 
 
@@ -53,7 +53,7 @@ def read_delimited(file: File, content: bytes, separator: str, options: Options)
         return (row for row in rows if row[0] >= start)
 
     def place(row: int) -> str:
-        rows = rows_of(file.utf8(options.encoding))  # read again, as the table outlives `content`
+        rows = rows_of(file.utf8(options.encoding))  # read again, so that `content` can be freed
         return f"line {next(islice(rows, row + n_headers, None))[0]}"
 
     regular = _parse_regular(file, content, start, len(names), separator, options)
@@ -91,7 +91,7 @@ def _parse_regular(
 
 
 def _are_quotes_sound(content: bytes, separator: str) -> bool:
-    """pyarrow never asks whether each quote opens a cell, closes one or is doubled."""
+    """Check that each quote opens a cell, closes one or is doubled, which pyarrow does not."""
     data, count, is_edge = np.frombuffer(content, np.uint8), 0, np.zeros(256, bool)
     is_edge[list(f'"\r\n{separator}'.encode())] = True
     for start in range(0, len(data), _BYTES_PER_SCAN):
@@ -106,13 +106,13 @@ def _are_quotes_sound(content: bytes, separator: str) -> bool:
 def _rows(
     file: File, content: bytes, separator: str, options: Options, strict: bool = False
 ) -> Iterator[grid.Row]:
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", "ignore")  # a head may end in mid-letter
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", "ignore")  # a head may cut a character
     quote = '"' if options.quoted else None
     reader = csv.reader(
         lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
     )
     while True:
-        usual = csv.field_size_limit(limits.MOST_CHARACTERS_PER_USER)  # the whole process's
+        usual = csv.field_size_limit(limits.MOST_CHARACTERS_PER_USER)  # global, so it is put back
         line = reader.line_num + 1
         try:
             while (cells := next(reader, None)) == []:

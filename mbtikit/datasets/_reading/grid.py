@@ -4,7 +4,7 @@ import io
 import zipfile
 from collections.abc import Iterable
 from functools import cache
-from itertools import chain, islice, tee
+from itertools import batched, chain, islice, tee
 
 import pyarrow as pa
 
@@ -14,10 +14,10 @@ from mbtikit.datasets._reading.files import DAMAGE, File
 from mbtikit.datasets._reading.options import Options
 from mbtikit.datasets._reading.records import as_text
 from mbtikit.datasets._reading.table import (
+    ROWS_PER_BATCH,
     Column,
     Table,
     gather,
-    in_batches,
     is_heading,
     text_array,
     type_in,
@@ -86,11 +86,11 @@ def gather_rows(file: File, rows: Iterable[Row], width: int, separator: str = ""
             raise ValueError(f"{found} Put text with line breaks in quotes, and remove notes.")
         return [*cells, *[""] * width][:width]
 
-    def batch_of(batch: list[Row]) -> pa.Table:
+    def batch_of(batch: Iterable[Row]) -> pa.Table:
         even = (cells if len(cells) == width else fitted(number, cells) for number, cells in batch)
         return pa.table({str(i): text_array(x) for i, x in enumerate(zip(*even, strict=True))})
 
-    return gather(file, map(batch_of, in_batches(rows)))
+    return gather(file, map(batch_of, batched(rows, ROWS_PER_BATCH, strict=False)))
 
 
 def read_workbook(file: File, options: Options) -> Table:

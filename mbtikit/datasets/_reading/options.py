@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal
 
 from mbtikit._core import rules
 from mbtikit._core.mbti import TYPES
@@ -39,22 +39,22 @@ _LETTERS = rules.Rule("four letters, as in 'INTP'", lambda x: {*str(x).upper()} 
 @dataclass(frozen=True)
 class Options:
     posts_column: Annotated[ColumnKeys, _COLUMNS] = "auto"
-    type_column: Annotated[ColumnKeys | None, _COLUMN | _FOUR | rules.NONE] = "auto"
-    label_column: Annotated[ColumnKeys | None, _COLUMNS | rules.NONE] = None
-    labels: Annotated[object, SOURCE | rules.NONE] = None
-    id_column: Annotated[ColumnKey | None, _COLUMN | rules.NONE] = "auto"
-    one_user: Annotated[bool, rules.BOOLEAN] = False
-    one_means: Annotated[str | None, _LETTERS | rules.NONE] = None
-    post_separator: Annotated[str | None, _TEXT | rules.NONE] = None
-    header: Annotated[int | str | None, rules.one_of("auto", None) | rules.integer(1)] = "auto"
-    separator: Annotated[str | None, _CHARACTER | rules.NONE] = None
-    quoted: Annotated[bool | str, rules.BOOLEAN | rules.one_of("auto")] = "auto"
-    encoding: Annotated[str | None, rules.Rule("an encoding", _is_encoding) | rules.NONE] = None
-    sheet: Annotated[str | None, _TEXT | rules.NONE] = None
+    type_column: Annotated[ColumnKeys, _COLUMN | _FOUR] | None = "auto"
+    label_column: Annotated[ColumnKeys, _COLUMNS] | None = None
+    labels: Annotated[object, SOURCE] | None = None
+    id_column: Annotated[ColumnKey, _COLUMN] | None = "auto"
+    one_user: bool = False
+    one_means: Annotated[str, _LETTERS] | None = None
+    post_separator: Annotated[str, _TEXT] | None = None
+    header: Literal["auto"] | rules.PositiveInt | None = "auto"
+    separator: Annotated[str, _CHARACTER] | None = None
+    quoted: bool | Literal["auto"] = "auto"
+    encoding: Annotated[str, rules.Rule("an encoding", _is_encoding)] | None = None
+    sheet: Annotated[str, _TEXT] | None = None
 
     def __post_init__(self) -> None:
-        for name, hint in Options.__annotations__.items():
-            if not (rule := get_args(hint)[1]).accepts(value := getattr(self, name)):
+        for name, rule in rules.rules_of(Options).items():
+            if not rule.accepts(value := getattr(self, name)):
                 cure = f"{{}} takes {rule.description}."
                 raise InputError(f"{value!r:.60} is not valid:", cure, name)
         if self.label_column is not None and self.type_column not in ("auto", None):

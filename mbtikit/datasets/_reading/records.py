@@ -2,31 +2,29 @@
 
 import io
 import json
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import cycle, product
+from itertools import batched, cycle, product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-lazy from pyarrow import json as arrow_json
 lazy from pyarrow import parquet
 
 from mbtikit._core import limits
 from mbtikit._core.ragged import bytes_of, from_bytes, offsets_of, text
 from mbtikit._core.users import POST_GLUE, is_frame, is_sequence
-from mbtikit.datasets._reading.files import File
-from mbtikit.datasets._reading.table import Column, Table, gather, in_batches, text_array
+from mbtikit.datasets._reading.files import File, is_utf8
+from mbtikit.datasets._reading.table import ROWS_PER_BATCH, Column, Table, gather, text_array
 
 _FORMS = "Give one object a line, or one array of objects, as pandas' orient='records' does."
-_ROWS_PER_PARQUET_BATCH, _ROWS_PER_STEP = 8192, 64
-_LONGEST_UNIFORM_LINE = 2**20  # Arrow's block
-_JSON_BYTES_PER_STEP = 2**24
-_UNREADABLE = (KeyError, OverflowError, ValueError)  # KeyError is an unknown time zone
-_ABSENT: Mapping[str, object] = {}  # a field that a record lacks is no more text than an object is
+_ROWS_PER_PARQUET_BATCH, _ROWS_PER_MEASUREMENT = 8192, 64
+# What a date out of range, or in an unknown time zone, raises as it becomes a Python object.
+_UNREADABLE = (KeyError, NotImplementedError, OverflowError, ValueError)
+# Stands for a missing field or an unreadable cell. Like any object, it is refused if it is used.
+_NOT_TEXT: Mapping[str, object] = {}
 
 
 def as_text(cell: Any, *, in_list: bool = False) -> str | None:
@@ -43,24 +41,16 @@ def as_text(cell: Any, *, in_list: bool = False) -> str | None:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _texts(cells: pa.Array | list[Any]) -> pa.Array:
-    if isinstance(cells, pa.Array):
-        return cells
-    return text_array([cell if type(cell) is str else as_text(cell) for cell in cells])
-
-
-def _as_texts(
-    columns: Iterable[tuple[str, pa.Array | list[Any]]], named: Sequence[str]
-) -> pa.Table:
+def _as_texts(columns: list[tuple[str, pa.Array | list[Any]]], named: Sequence[str]) -> pa.Table:
     """Convert the columns, and add the fields inside objects that the caller `named`."""
-    by_name = dict(columns := list(columns))
+    by_name = dict(columns)
     for name in dict.fromkeys(named):
         outer, *fields = name.split(".")
         if name not in by_name and (cells := by_name.get(outer)):
             for field in fields:
-                cells = [c.get(field, _ABSENT) if isinstance(c, Mapping) else None for c in cells]
+                cells = [c.get(field, _NOT_TEXT) if isinstance(c, Mapping) else None for c in cells]
             columns.append((name, cells))
-    arrays = [_texts(cells) for _, cells in columns]
+    arrays = [x if isinstance(x, pa.Array) else text_array([*map(as_text, x)]) for _, x in columns]
     return pa.table(arrays, names=text_array([name for name, _ in columns]).to_pylist())
 
 
@@ -69,13 +59,34 @@ def _table(source: str, cells: pa.Table, unit: str, numbers: Sequence[int]) -> T
     return Table(source, columns, lambda row: f"{unit} {numbers[row]}")
 
 
+def _objects(column: Any) -> list[Any]:
+    """Return the cells of a pandas, polars or Arrow column as Python objects."""
+    with suppress(*_UNREADABLE):
+        if isinstance(column, pd.Series):
+            return column.to_numpy(object, na_value=None).tolist()
+        if isinstance(column, pa.Array):
+            return column.to_pylist()
+        if not re.search("Date|Duration", str(column.dtype)):  # out of range, these panic polars
+            return column.to_list()
+    return list(map(_object, pa.chunked_array(column)))
+
+
+def _object(cell: pa.Scalar) -> Any:
+    """Return `_NOT_TEXT` for what Python cannot hold, such as the year 10000."""
+    with suppress(*_UNREADABLE):
+        return cell.as_py()
+    if isinstance(cell, pa.StructScalar):
+        return {name: _object(cell[place]) for place, name in enumerate(cell)}
+    return _NOT_TEXT
+
+
 def read_frame(frame: Any, named: Sequence[str]) -> Table:
     if hasattr(frame, "iloc"):
         if any(name is not None and name not in frame for name in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
-        columns = [(str(n), x.to_numpy(object, na_value=None).tolist()) for n, x in frame.items()]
+        columns = [(str(name), _objects(column)) for name, column in frame.items()]
     else:
-        columns = [(name, frame[name].to_list()) for name in frame.columns]
+        columns = [(name, _objects(frame[name])) for name in frame.columns]
     return _table("The frame", _as_texts(columns, named), "row", range(len(frame)))
 
 
@@ -94,8 +105,9 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
     widths = cycle(limits.BYTES_PER_VALUE + max(column.length, 0) for column in about.schema)
     pairs = zip(parts, widths, strict=False)
     file.check_size(sum(x.total_uncompressed_size + width * x.num_values for x, width in pairs))
-    # One stored string can fill any number of cells, so they are measured while still encoded.
-    # Delta encodings and extension types cannot be, and are first read in small steps.
+    # One stored string can fill any number of cells, so strings are read as dictionaries and
+    # measured before they are decoded. Delta encodings and extension types cannot be read that
+    # way, so they are measured first, a few rows at a time.
     deltas = {part.path_in_schema for part in parts if "BYTE_ARRAY" in "".join(part.encodings)}
     encoded = list({part.path_in_schema for part in parts} - deltas)
     reader = parquet.ParquetFile(content, read_dictionary=encoded, page_checksum_verification=True)
@@ -106,54 +118,37 @@ def _parquet_batches(file: File, named: Sequence[str]) -> Iterator[pa.Table]:
         and (column.path in deltas or not pa.types.is_dictionary(kind))
     ]
     size = 0
-    for batch in reader.iter_batches(_ROWS_PER_STEP, columns=stepwise) if stepwise else []:
+    for batch in reader.iter_batches(_ROWS_PER_MEASUREMENT, columns=stepwise) if stepwise else []:
         file.check_size(size := size + batch.nbytes)
-    groups, size = deque[pa.Table](), 0
+    size = 0
     for group in map(reader.read_row_group, range(about.num_row_groups)):
         chunks = (chunk for column in group.columns for chunk in column.chunks)
         file.check_size(size := size + sum(map(_decoded_bytes, chunks)))
-        groups.append(group)
-    while groups:
-        for batch in groups.popleft().to_batches(_ROWS_PER_PARQUET_BATCH):
-            columns = map(_readable_cells, batch.columns)
-            yield _as_texts(zip(batch.schema.names, columns, strict=True), named)
+        for batch in group.to_batches(_ROWS_PER_PARQUET_BATCH):
+            columns = zip(batch.schema.names, map(_parquet_cells, batch.columns), strict=True)
+            yield _as_texts(list(columns), named)
 
 
-def _readable_cells(column: pa.Array) -> pa.Array | list[Any]:
-    """What Python cannot hold, such as the year 10000, is not text: only a used cell is refused."""
-    with suppress(*_UNREADABLE):
-        return _cells(column)
-    return list(map(_readable, column))
-
-
-def _readable(cell: pa.Scalar) -> Any:
-    with suppress(*_UNREADABLE):
-        return cell.as_py()
-    if isinstance(cell, pa.StructScalar):
-        return {name: _readable(cell[place]) for place, name in enumerate(cell)}
-    return _ABSENT
+def _parquet_cells(column: pa.Array) -> pa.Array | list[Any]:
+    """Do `as_text` in Arrow for strings, integers and lists of them: it is 3 to 7 times as fast."""
+    is_list = type(column) in (pa.ListArray, pa.LargeListArray)  # a map is a subclass
+    items = column.flatten() if is_list else column
+    items = items.dictionary_decode() if isinstance(items, pa.DictionaryArray) else items
+    if items.type not in (pa.string(), pa.large_string()) and not pa.types.is_integer(items.type):
+        return _objects(column)
+    if not is_utf8(items := items.cast(pa.large_string()).fill_null("")):
+        return _objects(column)
+    if not is_list:
+        return items
+    utf8, offsets = bytes_of(pc.binary_join_element_wise(text(""), items, text(POST_GLUE)))
+    sizes = pc.list_value_length(column).fill_null(0).to_numpy()
+    return from_bytes(utf8, offsets[offsets_of(sizes)])
 
 
 def _leaves(kind: pa.DataType) -> list[pa.DataType]:
     """Return the type of each column that Parquet stores for a type."""
     kind = getattr(kind, "storage_type", kind)
     return [leaf for i in range(kind.num_fields) for leaf in _leaves(kind.field(i).type)] or [kind]
-
-
-def _cells(column: pa.Array) -> pa.Array | list[Any]:
-    """Return strings, integers and lists of them as `as_text` would, and others as objects."""
-    is_list = type(column) in (pa.ListArray, pa.LargeListArray)  # a map is a subclass
-    items = column.flatten() if is_list else column
-    items = items.dictionary_decode() if isinstance(items, pa.DictionaryArray) else items
-    if items.type not in (pa.string(), pa.large_string()) and not pa.types.is_integer(items.type):
-        return column.to_pylist()
-    items.validate(full=True)
-    items = items.cast(pa.large_string()).fill_null("")
-    if not is_list:
-        return items
-    utf8, offsets = bytes_of(pc.binary_join_element_wise(text(""), items, text(POST_GLUE)))
-    sizes = pc.list_value_length(column).fill_null(0).to_numpy()
-    return from_bytes(utf8, offsets[offsets_of(sizes)])
 
 
 def _decoded_bytes(cells: pa.Array) -> int:
@@ -165,39 +160,8 @@ def _decoded_bytes(cells: pa.Array) -> int:
     return _decoded_bytes(cells.values) if cells.type.num_fields else cells.nbytes
 
 
-def _uniform_lines(content: bytes, named: Sequence[str]) -> list[pa.Table] | None:
-    """Let Arrow read the usual file, whose lines all hold the same texts, lists and integers.
-
-    It is several times as fast, but keeps neither a number's spelling nor a fault's line.
-    """
-    kinds = {str: pa.large_string(), list: pa.list_(pa.large_string()), int: pa.int64()}
-    with suppress(pa.ArrowException, AttributeError, KeyError, RecursionError, ValueError):
-        if not (first := json.loads(io.BytesIO(content).readline(_LONGEST_UNIFORM_LINE))):
-            return None
-        schema = pa.schema({name: kinds[type(value)] for name, value in first.items()})
-        parsing = arrow_json.ParseOptions(schema, unexpected_field_behavior="error")
-        stream, batches = io.BytesIO(content), []
-        while lines := stream.read(_JSON_BYTES_PER_STEP) + stream.readline(_LONGEST_UNIFORM_LINE):
-            utf8 = np.frombuffer(lines, np.uint8)
-            openings = np.append(utf8[0], utf8[1:][utf8[:-1] == ord("\n")])
-            # Arrow skips blank lines, and would fill in every field on every line, however short.
-            fewest_bytes = len(first) * len(openings) * len('"":0')
-            if (openings != ord("{")).any() or fewest_bytes > len(lines):
-                return None
-            table = arrow_json.read_json(pa.BufferReader(lines), parse_options=parsing)
-            if len(table) != len(openings) or any(column.null_count for column in table.columns):
-                return None
-            for batch in table.to_batches():
-                batches += [_as_texts(zip(first, map(_cells, batch.columns), strict=True), named)]
-        return batches
-    return None
-
-
 def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: bool) -> Table:
     """Read an object a line, or one array of objects. Numbers stay as they were written."""
-    if not is_array and (batches := _uniform_lines(content, named)):
-        cells = gather(file, batches)
-        return _table(file.name, cells, "line", range(1, len(cells) + 1))
     decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
     numbers, unit = list[int](), "item" if is_array else "line"
     longest = limits.MOST_CHARACTERS_PER_USER + 2**20  # with room for the other fields
@@ -205,7 +169,7 @@ def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: boo
     def parse(piece: str, line: int) -> Any:
         if len(piece) == longest and not is_array:
             raise limits.too_long_for_one_user(f"{file.name}, line {line}")
-        if len(piece) > 2**20:  # each value becomes an object of Python's
+        if len(piece) > 2**20:  # each value will become a Python object
             file.check_size(limits.BYTES_PER_VALUE * piece.count(","))
         try:
             return decode(piece.removeprefix("\ufeff").rstrip())
@@ -214,17 +178,18 @@ def read_json(file: File, content: bytes, named: Sequence[str], *, is_array: boo
             cause = getattr(error, "msg", "nested too deeply")
             raise ValueError(f"{place}: not valid JSON ({cause}). {_FORMS}") from None
 
-    def batch_of(batch: list[tuple[int, Any]]) -> pa.Table:
+    def batch_of(batch: Sequence[tuple[int, Any]]) -> pa.Table:
         for number, record in batch:
             if not isinstance(record, dict) or not record:
                 raise ValueError(f"{file.name}, {unit} {number} is not a user. {_FORMS}")
             numbers.append(number)
         names = dict.fromkeys(name for _, record in batch for name in record)
         file.check_size(limits.BYTES_PER_VALUE * len(names) * len(batch))
-        return _as_texts([(n, [r.get(n, _ABSENT) for _, r in batch]) for n in names], named)
+        return _as_texts([(n, [r.get(n, _NOT_TEXT) for _, r in batch]) for n in names], named)
 
     stream = io.TextIOWrapper(io.BytesIO(content), "utf-8")
     pieces = enumerate(iter(lambda: stream.readline(longest), ""), 1)
     lines = ((number, parse(line, number)) for number, line in pieces if not line.isspace())
     records = enumerate(parse(content.decode(), 1), 1) if is_array else lines
-    return _table(file.name, gather(file, map(batch_of, in_batches(records))), unit, numbers)
+    batches = map(batch_of, batched(records, ROWS_PER_BATCH, strict=False))
+    return _table(file.name, gather(file, batches), unit, numbers)

@@ -2,10 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from typing import NoReturn
 
 import numpy as np
@@ -18,6 +17,10 @@ from mbtikit._core.messages import InputError, Option
 from mbtikit._core.ragged import factorize, strings
 from mbtikit.datasets._reading.files import File
 
+ROWS_PER_BATCH = 2000
+_SAMPLED_ROWS, _SAMPLED_BYTES = 50, 2**22
+
+# What a column holds, going by the `plain` form of its name.
 _KINDS = {
     "posts": r"(post|text|body|comment|tweet|content|message|essay|status|(post|full|tweet)text"
     r"|commentbody)s?\d*",
@@ -31,14 +34,12 @@ _KINDS = {
     "category": "gender|sex|age|agegroup|country|lang|language|source|split|year|score|like"
     r"|\w*(type|label|class|target|mbti)\w*",
 }
+_KIND = re.compile("|".join(f"(?P<{kind}>({names})s?)" for kind, names in _KINDS.items()))
 _STEMS = {"E": "extr[ao]ver", "S": "sens|observant", "T": "think", "J": "judg"}
 _STEMS |= {"I": "introver", "N": "intuit", "F": "feel", "P": "perc[ei]|prospect"}
-_KIND = re.compile("|".join(f"(?P<{kind}>({names})s?)" for kind, names in _KINDS.items()))
 _LETTER = re.compile(
     "|".join(f"(?P<{x}>(is)?({x.lower()}|({stem})[a-z]{{0,5}}))" for x, stem in _STEMS.items())
 )
-
-_SAMPLED_ROWS, _SAMPLED_BYTES, _ROWS_PER_BATCH = 50, 2**22, 2000
 
 
 def plain(name: str) -> str:
@@ -117,13 +118,13 @@ class Column:
 
 @dataclass
 class Table:
-    """`place` takes a row's first position to its line, and may be slow."""
+    """`place` says where a row stood in the source, as in "line 7". It may read the file again."""
 
     source: str
     columns: list[Column]
     place: Callable[[int], str]
     is_writing: bool = False
-    is_grid: bool = False  # as typed into a spreadsheet, so that not every row need be a user's
+    is_grid: bool = False  # CSV or a sheet, which may have blank rows, totals and more headers
     left_out: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -156,11 +157,6 @@ def text_array(cells: Sequence[str | None]) -> pa.Array:
     except UnicodeEncodeError:  # join the halves of an emoji, and replace a lone half
         units = (None if cell is None else cell.encode("utf-16", "surrogatepass") for cell in cells)
         return text_array([unit.decode("utf-16", "replace") if unit else None for unit in units])
-
-
-def in_batches[Row](rows: Iterable[Row]) -> Iterator[list[Row]]:
-    remaining = iter(rows)
-    return iter(lambda: list(islice(remaining, _ROWS_PER_BATCH)), [])
 
 
 def gather(file: File, batches: Iterable[pa.Table]) -> pa.Table:
