@@ -22,7 +22,7 @@ from mbtikit._core.scoring import (
     resampled_totals,
     with_interval,
 )
-from mbtikit.meta._nesting import guesses_types, stated_types, steps_and_last
+from mbtikit.meta._nesting import guesses_types, stated_types, unwrap
 
 __all__ = ["trait_f1_score", "trait_f1_scorer", "trait_report", "trait_scorers"]
 
@@ -81,7 +81,7 @@ def trait_report(
 ) -> pd.DataFrame:
     """Return each trait's macro-F1 and accuracy, with intervals, beside the majority baseline.
 
-    If either side holds fractions, or a table's column holds over two numbers, those are scores,
+    If either y holds fractions, or a table's column holds over two numbers, those are scores,
     and get R² and Pearson's r.
 
     Parameters
@@ -115,13 +115,10 @@ def trait_report(
     EI        0.75               0.75
     type      0.75               0.50
     """
-
-    def resampled(tallies: np.ndarray) -> np.ndarray:
-        return resampled_totals(tallies, groups, n_resamples, random_state)
-
     if are_scores(y_true) or are_scores(y_pred):
         target, predicted = paired_scores(y_true, y_pred)
-        totals = resampled(moments(target.matrix, predicted))
+        tallies = moments(target.matrix, predicted)
+        totals = resampled_totals(tallies, groups, n_resamples, random_state)
         columns = {
             **with_interval("r2", _with_mean(r2(totals)), confidence),
             **with_interval("r", _with_mean(pearson_r(totals)), confidence),
@@ -131,7 +128,7 @@ def trait_report(
     # The whole label joins the traits as one more, whose truth is always "all of them right".
     all_right = (truth == predicted).all(axis=1)
     with_whole = Answers(target, np.c_[truth, np.ones_like(all_right)], np.c_[predicted, all_right])
-    totals = resampled(with_whole.outcomes())
+    totals = resampled_totals(with_whole.outcomes(), groups, n_resamples, random_state)
     traits, whole = totals[:, :-1], accuracy(totals[:, -1])
     majority = answers.of_majority().outcomes().sum(axis=0)[None]
     commonest = np.unique(truth, axis=0, return_counts=True)[1].max() / len(truth)
@@ -165,18 +162,14 @@ class _TraitScorer(BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
     ) -> float:
-        predicted, target = model.predict(X), getattr(steps_and_last(model)[1], "target_", None)
-        if target is None and np.asarray(getattr(model, "classes_", None), object).ndim == 1:
-            # A vote or a calibrator has only its members to say what its labels stand for.
-            guessed = guesses_types(model) and list(model.classes_) == list(range(len(TYPES)))
-            answers = Answers.read(
-                y,
-                predicted,
-                TYPES if guessed and stated_types(model) is None else stated_types(model),
-            )
-        else:
-            answers = Answers.like(target, y, predicted)
-        return self.score(answers, sample_weight=sample_weight)
+        predicted, target = model.predict(X), getattr(unwrap(model)[1], "target_", None)
+        if target is not None or not hasattr(model, "classes_"):
+            return self.score(Answers.like(target, y, predicted), sample_weight=sample_weight)
+        # A vote or a calibrator has only its members to say what its labels stand for.
+        types, are_ranks = stated_types(model), np.array_equal(model.classes_, range(len(TYPES)))
+        if types is None and are_ranks and guesses_types(model):
+            types = TYPES
+        return self.score(Answers.read(y, predicted, types), sample_weight=sample_weight)
 
     def score(self, X: Answers, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         return float(X.macro_f1(sample_weight).mean())

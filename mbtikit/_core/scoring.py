@@ -18,7 +18,7 @@ CONFIDENCE = rules.Rule("between 0 and 1", lambda v: rules.FRACTION.accepts(v) a
 
 
 class Answers(NamedTuple):
-    """(users, traits) positions among the `target`'s answers, which cover both sides."""
+    """(users, traits) positions among the `target`'s answers, which cover truth and predictions."""
 
     target: Target
     truth: np.ndarray
@@ -26,34 +26,29 @@ class Answers(NamedTuple):
 
     @classmethod
     def read(
-        cls, y_true: ArrayLike, y_pred: ArrayLike, types: Sequence[str] | None = None
+        cls,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        types: Sequence[str] | None = None,
+        names: Sequence[str] = (),
     ) -> Answers:
         """Pair up types, letters, labels or tables; two frames, by their columns' names."""
-        return cls._paired(_read(y_true, types, "y_true"), _read(y_pred, types, "y_pred"))
-
-    @classmethod
-    def like(cls, target: Target | None, y_true: ArrayLike, y_pred: ArrayLike) -> Answers:
-        """Pair up the truth and the predictions of a model that was fitted on `target`."""
-        if target is None:
-            return cls.read(y_true, y_pred)
-        truth = _read(y_true, target.types, "y_true")
-        predicted = _read(y_pred, target.types, "y_pred")
-        return cls._paired(truth, _named(predicted, target.names, truth))
-
-    @classmethod
-    def _paired(cls, truth: Columns, predicted: Columns) -> Answers:
-        values = _in_order_of(truth, predicted)
-        are_text = [
-            [column.dtype.kind == "U" for column in side] for side in (truth.values, values)
-        ]
-        if are_text[0] != are_text[1]:
+        truth, predicted = _read(y_true, types, "y_true"), _read(y_pred, types, "y_pred")
+        values = _in_order_of(truth, predicted, names)
+        pairs = list(zip(truth.values, values, strict=True))
+        if any((true.dtype.kind == "U") != (said.dtype.kind == "U") for true, said in pairs):
             raise ValueError(
                 f"y_true holds {_sample(truth)}, but y_pred holds {_sample(predicted)}. For "
                 "integers that stand for MBTI types, pass types=."
             )
-        both = list(map(np.concatenate, zip(truth.values, values, strict=True)))
-        target = Target.of_columns(truth._replace(values=both), None)
+        target = Target.of_columns(truth._replace(values=list(map(np.concatenate, pairs))), None)
         return cls(target, *np.split(target.matrix, 2))
+
+    @classmethod
+    def like(cls, target: Target | None, y_true: ArrayLike, y_pred: ArrayLike) -> Answers:
+        """Pair up the truth and the predictions of a model that was fitted on `target`."""
+        types, names = (target.types, target.names) if target else (None, [])
+        return cls.read(y_true, y_pred, types, names)
 
     def of_majority(self) -> Answers:
         """Predict, for everyone, each trait's commonest true answer."""
@@ -84,19 +79,17 @@ def paired_scores(
 ) -> tuple[Target, np.ndarray]:
     """Return the true scores, and the (users, traits) predictions of a model with these traits."""
     Target.read_scores(y_pred, "y_pred")
-    truth, predicted = columns_of(y_true, "y_true"), columns_of(y_pred, "y_pred")
-    values = _in_order_of(truth, _named(predicted, names, truth))
+    values = _in_order_of(columns_of(y_true, "y_true"), columns_of(y_pred, "y_pred"), names)
     return Target.read_scores(y_true, "y_true"), np.column_stack(values)
 
 
-def _named(predicted: Columns, names: Sequence[str], truth: Columns) -> Columns:
-    """Name a model's predicted columns, in case the true ones come in another order."""
-    is_named = predicted.is_table and set(truth.names or ()) & set(names)
-    return predicted._replace(names=list(names)) if is_named else predicted
+def _in_order_of(truth: Columns, predicted: Columns, names: Sequence[str]) -> list[np.ndarray]:
+    """Return the predicted columns, in the order of the true ones if both have names.
 
-
-def _in_order_of(truth: Columns, predicted: Columns) -> list[np.ndarray]:
-    """Return the predicted columns, ordered as the true ones if both have names."""
+    A model predicts a bare array, so `names` are those of the table that it was fitted on.
+    """
+    if predicted.is_table and set(truth.names or ()) & set(names):
+        predicted = predicted._replace(names=list(names))
     n_users, n_predicted = len(truth.values[0]), len(predicted.values[0])
     if n_users != n_predicted or not n_users:
         raise ValueError(f"y_true has {n_users} users, but y_pred has {n_predicted}.")
@@ -190,11 +183,11 @@ def resampled_totals(
     authors = np.unique(author_codes(groups, len(tallies)), return_inverse=True)[1]
     flat = tallies.reshape(len(tallies), -1)
     membership = sparse.csr_array((np.ones(len(flat)), (authors, np.arange(len(flat)))))
-    # Most authors share their outcomes with others, so drawing among kinds is quicker.
-    kinds, counts = np.unique(membership @ flat, axis=0, return_counts=True)
+    # Many authors have the same tallies, so it is quicker to draw among the distinct ones.
+    distinct, counts = np.unique(membership @ flat, axis=0, return_counts=True)
     rng, shares = random_generator(random_state), counts / counts.sum()
-    totals = [rng.multinomial(counts.sum(), shares) @ kinds for _ in range(n_resamples)]
-    return np.reshape([counts @ kinds, *totals], (-1, *tallies.shape[1:]))
+    totals = [rng.multinomial(counts.sum(), shares) @ distinct for _ in range(n_resamples)]
+    return np.reshape([counts @ distinct, *totals], (-1, *tallies.shape[1:]))
 
 
 def with_interval(name: str, values: np.ndarray, confidence: float) -> dict[str, np.ndarray]:

@@ -16,7 +16,7 @@ from mbtikit._core.target import Target
 from mbtikit._core.users import Users
 from mbtikit.meta._member_input import text_for
 from mbtikit.meta._member_scores import assess_binary
-from mbtikit.meta._nesting import binary_outputs, steps_and_last, target_of, through, unwrap
+from mbtikit.meta._nesting import binary_outputs, target_of, through, unwrap
 
 _PRIOR = rules.instance_of(
     "'english', a saved model's path, or a fitted model in a FrozenEstimator",
@@ -53,7 +53,7 @@ def load_prior(prior: Any, target: Target, users: Users) -> BaseEstimator:
 
 def seen_by(model: BaseEstimator | None, users: Users) -> np.ndarray:
     """Say which users a fitted model was trained on, as far as it can tell."""
-    predictor = steps_and_last(model)[1]
+    predictor = unwrap(model)[1]
     for part in (predictor, getattr(predictor, "words_", None)):
         if part is not None and hasattr(part, "has_seen"):
             return part.has_seen(users)

@@ -25,9 +25,8 @@ from mbtikit.text._masking import MASK, Mask, read_users, widest
 from mbtikit.text._vectorizer import PostVectorizer
 
 _MOST_TOKENS, _SHOWN_TOKENS = 50, 8
-# A word that takes a guess at least this far towards certainty is a name, not a habit.
+# A word with at least this `certainty` is a name for the answer, not a habit of writing.
 _GIVES_AWAY = 0.5
-
 _FALSE_ALARM_RATE = 0.05
 _FEWEST_WRITERS = 5
 
@@ -74,8 +73,8 @@ class Audit:
     neighbour_agreement: pd.Series
 
     def __repr__(self) -> str:
-        def listed(values: pd.Series, form: str) -> str:
-            return ", ".join(f"{name} {value:{form}}" for name, value in values.items())
+        def listed(values: pd.Series, form: str, between: str = ", ") -> str:
+            return between.join(f"{name} {value:{form}}" for name, value in values.items())
 
         linked = (np.bincount(self.groups)[self.groups] > 1).sum()
         tokens = [
@@ -86,9 +85,7 @@ class Audit:
         if (naming := self.n_naming_own_type) is not None:
             lines["Name their own type"] = f"{naming} ({naming / self.n_users:.0%})"
         lines |= {
-            str(self.scores.name): "; ".join(
-                f"{name} {f1:.3f}" for name, f1 in self.scores.items()
-            ),
+            str(self.scores.name): listed(self.scores, ".3f", "; "),
             "Telltale tokens": ", ".join(tokens) or "none",
             "Class shares": listed(self.skew, ".0%"),
             "Duplicates": f"{linked} users, in {len(self.duplicates)} linked pairs",
@@ -140,7 +137,7 @@ def audit(
     counts = vectorizer.fit_masked(vectorizer.read(users))
     terms = vectorizer.get_feature_names_out()
     is_word = np.array([" " not in term for term in terms])
-    tokens = telltale_tokens(counts[:, is_word], terms[is_word], target)
+    tokens = _telltale_tokens(counts[:, is_word], terms[is_word], target)
     nearest, alike = neighbours(counts)
     alike, shared = alike.maximum(same_text(users)), shared_posts(users)
     links = alike + shared
@@ -150,23 +147,17 @@ def audit(
     def score(mask: Mask, groups: np.ndarray | None = None) -> float:
         model = (TraitRegressor if given.kind == "scores" else TfidfSVMClassifier)(mask=None)
         models = {"model": MultiTraitWrapper(model) if given.has_traits else model}
+        read = read_users(users, mask)  # once, not in every fold
         table: pd.DataFrame = compare(
-            models,
-            read_users(users, mask),  # once, not in every fold
-            y,
-            cv=cv,
-            groups=groups,
-            n_resamples=1,
-            random_state=random_state,
-            verbose=0,
+            models, read, y, cv=cv, groups=groups, random_state=random_state, verbose=0
         )
         return table.loc["model"].iloc[0]
 
     unmasked, masked = score(None), score(mask)
     names = tokens.token[tokens.certainty >= _GIVES_AWAY].unique().tolist()
-    grouped = (
-        masked if n_groups == len(users) else score(mask, groups) if n_groups >= cv else np.nan
-    )
+    grouped = masked
+    if n_groups < len(users):
+        grouped = score(mask, groups) if n_groups >= cv else np.nan
     scores = {
         "unmasked": unmasked,
         "masked": masked,
@@ -175,12 +166,16 @@ def audit(
     }
     agree = pd.Series((target.codes == target.codes[nearest])[nearest >= 0], dtype=float)
     chance = np.square(np.bincount(target.codes) / len(users)).sum()
+    skew = {
+        f"{trait} {answer}" if target.kind == "table" else answer: has_it.mean()
+        for trait, answer, has_it in _answers(target)
+    }
     return Audit(
         n_users=len(users),
         n_naming_own_type=_naming_own_type(users, target),
         scores=pd.Series(scores, name="R²" if given.kind == "scores" else "Macro-F1"),
         tokens=tokens.head(_MOST_TOKENS),
-        skew=_skew(target),
+        skew=pd.Series(skew),
         duplicates=pd.DataFrame(
             [(*pair, shared[pair], alike[pair] or np.nan) for pair in pairs],
             columns=["first", "second", "shared_posts", "similarity"],
@@ -190,20 +185,19 @@ def audit(
     )
 
 
-def _skew(target: Target) -> pd.Series:
-    shares = {}
-    for name, answers, codes in zip(target.names, target.answers, target.matrix.T, strict=True):
-        for position, answer in enumerate(answers.tolist()):
-            shares[f"{name} {answer}" if target.kind == "table" else answer] = np.mean(
-                codes == position
-            )
-    return pd.Series(shares)
+def _answers(target: Target) -> list[tuple[str, object, np.ndarray]]:
+    """Return each trait and answer, and which users have that answer."""
+    return [
+        (trait, answer, codes == position)
+        for trait, answers, codes in zip(target.names, target.answers, target.matrix.T, strict=True)
+        for position, answer in enumerate(answers.tolist())
+    ]
 
 
 def _naming_own_type(users: Users, target: Target) -> int | None:
     if target.kind != "types":
         return None
-    # What masking leaves, as in "commitmentphobe", names no type.
+    # Only codes that masking removes count: the "entp" in "commitmentphobe" names no type.
     readings = read_users(users, None), read_users(users, "types")
     texts = [pc.ascii_upper(join(each.posts, each.offsets, " ")) for each in readings]
     total = 0
@@ -213,13 +207,19 @@ def _naming_own_type(users: Users, target: Target) -> int | None:
     return total
 
 
-def telltale_tokens(counts: sparse.csr_array, words: np.ndarray, target: Target) -> pd.DataFrame:
+def _telltale_tokens(counts: sparse.csr_array, words: np.ndarray, target: Target) -> pd.DataFrame:
     """Return `Audit.tokens`, given (users, words) counts."""
-    traits, answers, has_answer = _answers(target)
+    found = _answers(target)
+    if target.kind == "types":
+        # A nickname says far more about the whole type than about any one letter.
+        found += [("type", c, target.codes == at) for at, c in enumerate(target.classes.tolist())]
+    traits, answers, flags = zip(*found, strict=True)
+    has_answer = np.column_stack(flags)
     writers, hits = counts.count_nonzero(axis=0), (counts > 0).T @ has_answer.astype(np.int64)
     base_rates = has_answer.mean(axis=0)
     # Fisher's exact test, of only the words with enough writers to pass it.
     word, answer = np.nonzero((hits > writers[:, None] * base_rates) & (hits >= _FEWEST_WRITERS))
+    # The test is slow, and many words have the same counts.
     cases, case = np.unique(
         np.c_[hits[word, answer] - 1, has_answer.sum(axis=0)[answer], writers[word]],
         axis=0,
@@ -230,8 +230,8 @@ def telltale_tokens(counts: sparse.csr_array, words: np.ndarray, target: Target)
     tokens = pd.DataFrame(
         {
             "token": words[word],
-            "trait": traits[answer],
-            "answer": answers[answer],
+            "trait": np.array(traits)[answer],
+            "answer": np.array(answers, object)[answer],
             "users": writers[word],
             "share": share,
             "base_rate": base_rate,
@@ -243,15 +243,3 @@ def telltale_tokens(counts: sparse.csr_array, words: np.ndarray, target: Target)
     tokens = tokens[tokens.p_value * n_tests < _FALSE_ALARM_RATE]
     tokens = tokens.sort_values(["certainty", "p_value"], ascending=[False, True])
     return tokens.drop(columns="p_value").reset_index(drop=True)
-
-
-def _answers(target: Target) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return every answer's trait, the answer, and the (users, answers) flags of who has it."""
-    questions = list(zip(target.names, target.answers, target.matrix.T, strict=True))
-    if target.kind == "types":
-        # A nickname says far more about the whole type than about any one letter.
-        questions.append(("type", target.classes, target.codes))
-    traits = [name for name, answers, _ in questions for _ in answers]
-    answers = [answer for _, answers, _ in questions for answer in answers.tolist()]
-    flags = [codes[:, None] == np.arange(len(answers)) for _, answers, codes in questions]
-    return np.array(traits), np.array(answers, object), np.hstack(flags)

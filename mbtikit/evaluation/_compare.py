@@ -3,61 +3,33 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import BaseCrossValidator, check_cv
+from sklearn.model_selection import BaseCrossValidator, PredefinedSplit, check_cv
 from sklearn.utils.parallel import Parallel, delayed
 
 from mbtikit._core import rules
 from mbtikit._core.estimator import random_generator
 from mbtikit._core.mbti import TYPES_HINT
 from mbtikit._core.messages import progress_bar
-from mbtikit._core.rows import Rows, training_set
+from mbtikit._core.rows import Rows
 from mbtikit._core.rules import RandomState
 from mbtikit._core.saving import load
 from mbtikit._core.scoring import CONFIDENCE
 from mbtikit._core.target import Target
-from mbtikit._core.users import Users, UsersLike, check_users, is_numeric, take_rows
+from mbtikit._core.users import UsersLike, take_rows
 from mbtikit.classical._mbti import MBTIClassifier
 from mbtikit.classical._prior import refuse_seen_users
-from mbtikit.evaluation._fold_scores import BASELINES, Fold, FoldScores, Run
+from mbtikit.evaluation._fold_scores import Comparison, Fold, Run, summarize
 from mbtikit.meta._member_fitting import CLASSIFIER, REGRESSOR, fit_member
-from mbtikit.meta._member_input import (
-    MEMBER_MASK,
-    MemberMask,
-    is_frame_for,
-    posts_in,
-    require_text_to_mask,
-    text_for,
-)
+from mbtikit.meta._member_input import MEMBER_MASK, MemberMask, text_for, training_input, users_in
 from mbtikit.meta._nesting import candidates_of, guesses_types, parts_of, stated_types
-from mbtikit.text._masking import read_users
 
 Split = tuple[np.ndarray, np.ndarray]
-
-
-class Comparison(NamedTuple):
-    """What ``compare(..., details=True)`` returns.
-
-    Attributes
-    ----------
-    table : DataFrame
-        The usual table.
-    folds : DataFrame
-        A row for each `model`, `repeat` and `fold`, with its scores and times.
-    predictions : DataFrame
-        A row for each `model`, `repeat` and tested `row` of X, with its `fold` and what was
-        `predicted`; for a table of traits, a column for each.
-    """
-
-    table: pd.DataFrame
-    folds: pd.DataFrame
-    predictions: pd.DataFrame
 
 
 def compare(
@@ -139,20 +111,10 @@ def compare(
     rules.BOOLEAN.check("details", details)
     CONFIDENCE.check("confidence", confidence)
     target = Target.read_scores(y) if regress else _read_labels(estimators.values(), y, types)
-    if is_numeric(X):
-        require_text_to_mask(mask)
-        rows, has_text = training_set(X, target, None, groups)[2], False
-    else:
-        is_frame = any(is_frame_for(estimator, X) for estimator in estimators.values())
-        X = X if is_frame else check_users(X)
-        users = posts_in(X) if is_frame else read_users(X, None)
-        _refuse_seen_users(estimators, users)
-        # Typography is made plain once for all folds, unless an older model needs it as typed.
-        is_frozen = any(
-            isinstance(p, FrozenEstimator) for e in estimators.values() for p in parts_of(e)
-        )
-        X = X if is_frame or is_frozen else users
-        rows, has_text = training_set(users, target, None, groups)[2], True
+    X, target, rows = training_input(estimators.values(), X, target, mask, None, groups)
+    for name, estimator in estimators.items():
+        for model in _already_fitted(estimator):
+            refuse_seen_users(model, users_in(X), f"The prior or frozen model in {name!r}")
     rng = random_generator(random_state)
     folds = _folds(cv, n_repeats, rows, rng)
     seeds = [None, *rng.integers(2**31, size=n_repeats - 1).tolist()]
@@ -161,34 +123,29 @@ def compare(
         n_fits = len(estimators) * len(folds)
         with progress_bar("compare" if verbose else None, n_fits, "fit") as bar:
             for name, estimator in estimators.items():
-                given = text_for(estimator, X, mask) if has_text else X
+                given = text_for(estimator, X, mask)
                 for fold in folds:
                     model = _reseeded(estimator, seeds[fold.repeat])
                     yield delayed(_run)(name, model, given, target, rows, fold)
                     bar.update()
 
-    scores = FoldScores(list(estimators), target, folds, Parallel(n_jobs=n_jobs)(jobs()))
-    table = scores.table(rows.groups, confidence, n_resamples, random_state)
-    return Comparison(table, scores.by_fold(), scores.predictions()) if details else table
+    runs = Parallel(n_jobs=n_jobs)(jobs())
+    found = summarize(runs, target, rows.groups, confidence, n_resamples, random_state)
+    return found if details else found.table
 
 
 def _are_regressors(estimators: Mapping[str, BaseEstimator]) -> bool:
     is_dict = isinstance(estimators, Mapping) and len(estimators) > 0
     regress = is_dict and REGRESSOR.accepts(next(iter(estimators.values())))
-    if not is_dict or BASELINES[regress] in estimators:
+    baseline = "mean" if regress else "majority"
+    if not is_dict or baseline in estimators:
         raise ValueError(
             f"estimators must be a dict such as {{'svm': model}}, without the name "
-            f"{BASELINES[regress]!r}; got {estimators!r}."
+            f"{baseline!r}; got {estimators!r}."
         )
     for name, estimator in estimators.items():
         (REGRESSOR if regress else CLASSIFIER).check(f"estimators[{name!r}]", estimator)
     return regress
-
-
-def _refuse_seen_users(estimators: Mapping[str, BaseEstimator], users: Users) -> None:
-    for name, estimator in estimators.items():
-        for model in _already_fitted(estimator):
-            refuse_seen_users(model, users, f"The prior or frozen model in {name!r}")
 
 
 def _already_fitted(estimator: BaseEstimator) -> Iterator[BaseEstimator]:
@@ -207,9 +164,7 @@ def _read_labels(
     estimators: Iterable[BaseEstimator], y: ArrayLike, types: Sequence[str] | None
 ) -> Target:
     """Read y as the models will, so that the table holds their own `score`."""
-    types = next(
-        (each for each in (types, *map(stated_types, estimators)) if each is not None), None
-    )
+    types = stated_types(*estimators) if types is None else types
     wrapped = list(map(guesses_types, estimators))
     target = Target.read(y, types, guess=any(wrapped))
     if target.guessed and not all(wrapped):
@@ -228,7 +183,11 @@ def _folds(
     rng: np.random.Generator,
 ) -> list[Fold]:
     if isinstance(cv, Integral):
-        repeats = [_dealt(int(cv), rows, rng) for _ in range(n_repeats)]
+        rules.integer(2).check("cv", cv)
+        if (n_authors := rows.n_authors) < int(cv):
+            raise ValueError(f"cv={cv} needs at least {cv} authors, but there are {n_authors}.")
+        deals = (rows.spread(rng) % cv for _ in range(n_repeats))
+        repeats = [list(PredefinedSplit(fold_of_row).split()) for fold_of_row in deals]
     else:
         repeats = [rows.checked_splits(check_cv(cv, rows.labels, classifier=True))] * n_repeats
     return [
@@ -238,16 +197,8 @@ def _folds(
     ]
 
 
-def _dealt(cv: int, rows: Rows, rng: np.random.Generator) -> list[Split]:
-    rules.integer(2).check("cv", cv)
-    if rows.n_authors < cv:
-        raise ValueError(f"cv={cv} needs at least {cv} authors, but there are {rows.n_authors}.")
-    fold = rows.spread(rng) % cv
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(cv)]
-
-
 def _reseeded(estimator: BaseEstimator, seed: int | None) -> BaseEstimator:
-    """Return a clone, with `seed` for each `random_state` in it unless that is None."""
+    """Return a clone with `seed` for each `random_state` in it; None leaves them as they are."""
     model = clone(estimator)
     names = [name for name in model.get_params() if name.split("__")[-1] == "random_state"]
     return model if seed is None or not names else model.set_params(**dict.fromkeys(names, seed))
@@ -260,17 +211,17 @@ def _run(
     try:
         start = time.perf_counter()
         y = target.take(train) if _needs_every_class(model, target) else target.y[train]
-        fit_member(model, take_rows(X, train), rows.take(train), weighted=False, y=y)
+        fit_member(model, take_rows(X, train), y, rows.take(train), weighted=False)
         fitted = time.perf_counter()
         predicted = np.reshape(model.predict(take_rows(X, test)), target.y[test].shape)
     except Exception as error:
         error.add_note(f"This came from the model named {name!r}.")
         raise
-    return Run(predicted, fitted - start, time.perf_counter() - fitted)
+    return Run(name, fold, predicted, fitted - start, time.perf_counter() - fitted)
 
 
 def _needs_every_class(model: BaseEstimator, target: Target) -> bool:
-    """Say whether one of our models might misread a fold that lacks a rare type or answer."""
+    """Say whether to pass y as a `Target`, which knows the classes that a fold may lack."""
     if isinstance(model, FrozenEstimator) or not hasattr(model, "assess"):
         return False
     types = stated_types(model)

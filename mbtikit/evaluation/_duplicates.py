@@ -1,7 +1,5 @@
 """Find rows that are, or copy, one author."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
@@ -22,13 +20,6 @@ _STANDS_OUT, _USUAL_RANK, _FEWEST_TERMS_IN_COMMON = 4.0, 25, 20
 _USERS_PER_CHUNK = 1000
 
 
-class Neighbours(NamedTuple):
-    #: Each user's most similar user, or -1.
-    nearest: np.ndarray
-    #: The (users, users) similarity of near-duplicates, above the diagonal.
-    alike: sparse.csr_array
-
-
 def shared_posts(users: Users) -> sparse.csr_array:
     """Count, above the diagonal, the long posts that two users share."""
     ids, posts = factorize(pc.utf8_lower(users.posts))
@@ -38,9 +29,8 @@ def shared_posts(users: Users) -> sparse.csr_array:
     writes = (writes > 0).astype(np.int32)
     # Two users who paste one link have not copied each other.
     prose = pc.utf8_length(pc.replace_substring_regex(posts, r"\S*(://|www\.)\S*", "")).to_numpy()
-    telling = writes[
-        :, (prose >= _SHORTEST_SHARED_POST) & (writes.count_nonzero(axis=0) <= _MOST_SHARERS)
-    ]
+    is_rare = writes.count_nonzero(axis=0) <= _MOST_SHARERS
+    telling = writes[:, is_rare & (prose >= _SHORTEST_SHARED_POST)]
     return sparse.triu(telling @ telling.T, 1, format="csr")
 
 
@@ -53,15 +43,17 @@ def same_text(users: Users) -> sparse.csr_array:
     return sparse.csr_array(links, (len(users), len(users)))
 
 
-def neighbours(counts: sparse.csr_array) -> Neighbours:
-    """Compare users by the cosine of the sets of rare terms that they write."""
-    rare = (counts[:, counts.count_nonzero(axis=0) <= _MOST_USERS_PER_RARE_TERM] > 0).astype(
-        np.float32
-    )
+def neighbours(counts: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array]:
+    """Return each user's most similar user or -1; and above the diagonal, near-copies' cosines.
+
+    Users are compared by the sets of rare terms that they write.
+    """
+    is_rare = counts.count_nonzero(axis=0) <= _MOST_USERS_PER_RARE_TERM
+    rare = (counts[:, is_rare] > 0).astype(np.float32)
     n_users, sizes = rare.shape[0], rare.count_nonzero(axis=1)
     nearest, usual, best = np.full(n_users, -1), np.zeros(n_users), []
     if not rare.nnz:
-        return Neighbours(nearest, sparse.csr_array((n_users, n_users)))
+        return nearest, sparse.csr_array((n_users, n_users))
     unit = normalize(rare)
     unit = unit[:, unit.count_nonzero(axis=0) > 1]
     by_term, rank = unit.T.tocsr(), min(_USUAL_RANK, n_users // 2)
@@ -78,4 +70,4 @@ def neighbours(counts: sparse.csr_array) -> Neighbours:
     bar = np.minimum(_STANDS_OUT * np.maximum(usual[first], usual[second]), _NEAR_COPY)
     kept = enough & (cosine >= bar)
     alike = sparse.csr_array((cosine[kept], (first[kept], second[kept])), (n_users, n_users))
-    return Neighbours(nearest, sparse.triu(alike.maximum(alike.T), 1, format="csr"))
+    return nearest, sparse.triu(alike.maximum(alike.T), 1, format="csr")

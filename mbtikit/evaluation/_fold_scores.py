@@ -1,7 +1,5 @@
 """Score several models' out-of-fold predictions, all together and fold by fold."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +17,6 @@ from mbtikit._core.scoring import (
 )
 from mbtikit._core.target import Target
 
-#: The row that stands for having no model, by whether y holds scores.
-BASELINES = {False: "majority", True: "mean"}
-_TIMES = ["fit_time", "predict_time"]
 _OWN_COLUMNS = {"model", "repeat", "fold", "row", "f1", "r2", "r", "accuracy", "difference"}
 
 
@@ -33,109 +28,106 @@ class Fold(NamedTuple):
 
 
 class Run(NamedTuple):
+    """One model on one fold."""
+
+    model: str
+    fold: Fold
     predicted: np.ndarray
     fit_time: float
     predict_time: float
 
 
-@dataclass(frozen=True)
-class FoldScores:
-    """`runs` holds each model's run on each of the `folds`, model after model."""
+class Comparison(NamedTuple):
+    """What ``compare(..., details=True)`` returns.
 
-    models: list[str]
-    target: Target
-    folds: list[Fold]
-    runs: list[Run]
+    Attributes
+    ----------
+    table : DataFrame
+        The usual table.
+    folds : DataFrame
+        A row for each `model`, `repeat` and `fold`, with its scores and times.
+    predictions : DataFrame
+        A row for each `model`, `repeat` and tested `row` of X, with its `fold` and what was
+        `predicted`; for a table of traits, a column for each.
+    """
 
-    def table(
-        self, authors: np.ndarray, confidence: float, n_resamples: int, random_state: RandomState
-    ) -> pd.DataFrame:
-        tallies, others = self._tallies
-        groups = authors[self._tested]
-        by_trait = self._by_trait(resampled_totals(tallies, groups, n_resamples, random_state))
-        scores = by_trait.mean(axis=2)
-        gaps = scores - scores[:, [scores[0].argmax()]]
-        times = np.reshape([run[1:] for run in self.runs], (len(self.models), -1, 2)).mean(axis=1)
-        columns = {
-            **with_interval(self._measure, scores, confidence),
-            **with_interval("difference", gaps, confidence),
-            **self._trait_columns(by_trait[0]),
-            **others,
-            **dict(zip(_TIMES, np.vstack([times, [0, 0]]).T, strict=True)),
-        }
-        index = pd.Index([*self.models, BASELINES[self._regress]], name="model")
-        table = pd.DataFrame(columns, index)
-        return table.sort_values(self._measure, ascending=False, kind="stable")
+    table: pd.DataFrame
+    folds: pd.DataFrame
+    predictions: pd.DataFrame
 
-    def by_fold(self) -> pd.DataFrame:
-        ends = np.cumsum([len(fold.test) for fold in self.folds])[:-1]
-        totals = np.stack([part.sum(axis=0) for part in np.split(self._tallies[0], ends)], axis=1)
-        by_trait = self._by_trait(totals[:-1]).reshape(len(self.runs), -1)
-        times = dict(zip(_TIMES, np.transpose([run[1:] for run in self.runs]), strict=True))
-        scores = {self._measure: by_trait.mean(axis=1), **self._trait_columns(by_trait)}
-        return self._run_names().assign(**scores, **times)
 
-    def predictions(self) -> pd.DataFrame:
-        names = self._run_names()
-        frame = names.loc[names.index.repeat([len(run.predicted) for run in self.runs])]
-        frame = frame.reset_index(drop=True).assign(row=np.tile(self._tested, len(self.models)))
-        if self._predicted.ndim == 1:
-            return frame.assign(predicted=self._predicted)
-        by_trait = dict(zip(self._trait_names, self._predicted.T, strict=True))
-        return frame.assign(**by_trait).infer_objects()
+def summarize(
+    runs: list[Run],
+    target: Target,
+    authors: np.ndarray,
+    confidence: float,
+    n_resamples: int,
+    random_state: RandomState,
+) -> Comparison:
+    """Score the runs, which go model after model, each through the same folds."""
+    models = list(dict.fromkeys(run.model for run in runs))
+    folds = [run.fold for run in runs if run.model == models[0]]
+    tested = np.concatenate([fold.test for fold in folds])
+    predicted = np.concatenate([run.predicted for run in runs])
+    # Tallies are (tested rows, models and then the baseline, traits, ...); their sums give scores.
+    if target.kind == "scores":
+        baseline, measure, score = "mean", "r2", r2
+        tallies, other_measure = _tally_scores(target, folds, tested, predicted)
+    else:
+        baseline, measure, score = "majority", "f1", macro_f1
+        tallies, other_measure = _tally_labels(target, len(models), tested, predicted)
+    clashes = not _OWN_COLUMNS.isdisjoint(target.names)
+    traits = [f"trait_{name}" if clashes else name for name in target.names]
 
-    def _run_names(self) -> pd.DataFrame:
-        rows = [(name, fold.repeat, fold.number) for name in self.models for fold in self.folds]
-        return pd.DataFrame(rows, columns=["model", "repeat", "fold"])
+    def trait_columns(by_trait: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(traits, by_trait.T, strict=True)) if len(traits) > 1 else {}
 
-    @property
-    def _regress(self) -> bool:
-        return self.target.kind == "scores"
+    names = pd.DataFrame(
+        [(run.model, run.fold.repeat, run.fold.number) for run in runs],
+        columns=["model", "repeat", "fold"],
+    )
+    times = {name: [getattr(run, name) for run in runs] for name in ("fit_time", "predict_time")}
 
-    @property
-    def _measure(self) -> str:
-        return "r2" if self._regress else "f1"
+    # The table: all folds pooled, with intervals.
+    by_trait = score(resampled_totals(tallies, authors[tested], n_resamples, random_state))
+    scores = by_trait.mean(axis=2)
+    columns = {
+        **with_interval(measure, scores, confidence),
+        **with_interval("difference", scores - scores[:, [scores[0].argmax()]], confidence),
+        **trait_columns(by_trait[0]),
+        **other_measure,
+        **pd.DataFrame(times).groupby(names.model).mean().reindex([*models, baseline]).fillna(0),
+    }
+    table = pd.DataFrame(columns, pd.Index([*models, baseline], name="model"))
+    table = table.sort_values(measure, ascending=False, kind="stable")
 
-    @property
-    def _trait_names(self) -> list[str]:
-        clashes = not _OWN_COLUMNS.isdisjoint(self.target.names)
-        return [f"trait_{name}" if clashes else name for name in self.target.names]
+    # The details: each run's own scores, and each prediction.
+    ends = np.cumsum([len(fold.test) for fold in folds])[:-1]
+    totals = np.stack([part.sum(axis=0) for part in np.split(tallies, ends)], axis=1)
+    by_run = score(totals[:-1]).reshape(len(runs), -1)
+    of_runs = {measure: by_run.mean(axis=1), **trait_columns(by_run), **times}
+    rows = names.loc[names.index.repeat([len(run.predicted) for run in runs])]
+    rows = rows.reset_index(drop=True).assign(row=np.tile(tested, len(models)))
+    said = pd.DataFrame(predicted, columns=["predicted"] if predicted.ndim == 1 else traits)
+    return Comparison(table, names.assign(**of_runs), rows.join(said.infer_objects()))
 
-    def _trait_columns(self, by_trait: np.ndarray) -> dict[str, np.ndarray]:
-        names = self._trait_names
-        return dict(zip(names, by_trait.T, strict=True)) if len(names) > 1 else {}
 
-    def _by_trait(self, totals: np.ndarray) -> np.ndarray:
-        return r2(totals) if self._regress else macro_f1(totals)
+def _tally_labels(
+    target: Target, n_models: int, tested: np.ndarray, predicted: np.ndarray
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    answers = Answers.like(target, target.y[np.tile(tested, n_models)], predicted)
+    # One answer for all folds: if each chose its own, the mix would seem to have some skill.
+    majority = answers.of_majority().predicted[: len(tested)]
+    by_model = np.stack([*np.split(answers.predicted, n_models), majority], axis=1)
+    answers = answers._replace(truth=answers.truth[: len(tested), None], predicted=by_model)
+    return answers.outcomes(), {"accuracy": (answers.truth == by_model).all(axis=2).mean(axis=0)}
 
-    @cached_property
-    def _tested(self) -> np.ndarray:
-        return np.concatenate([fold.test for fold in self.folds])
 
-    @cached_property
-    def _predicted(self) -> np.ndarray:
-        return np.concatenate([run.predicted for run in self.runs])
-
-    @cached_property
-    def _tallies(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The (users, models and baseline, traits, ...) tallies, and the table's other measure."""
-        return self._of_regressors() if self._regress else self._of_classifiers()
-
-    def _of_classifiers(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        n_models, n_users = len(self.models), len(self._tested)
-        truth = self.target.y[np.tile(self._tested, n_models)]
-        answers = Answers.like(self.target, truth, self._predicted)
-        # One answer for all folds: if each chose its own, the mix would seem to have some skill.
-        majority = answers.of_majority().predicted[:n_users]
-        by_model = np.stack([*np.split(answers.predicted, n_models), majority], axis=1)
-        answers = answers._replace(truth=answers.truth[:n_users, None], predicted=by_model)
-        right = (answers.truth == by_model).all(axis=2).mean(axis=0)
-        return answers.outcomes(), {"accuracy": right}
-
-    def _of_regressors(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        scores = self.target.matrix
-        truth = scores[self._tested]
-        means = [np.tile(scores[f.train].mean(axis=0), (len(f.test), 1)) for f in self.folds]
-        by_model = np.stack([*self._predicted.reshape(-1, *truth.shape), np.vstack(means)], axis=1)
-        tallies = moments(truth[:, None], by_model)
-        return tallies, {"r": pearson_r(tallies.sum(axis=0)).mean(axis=1)}
+def _tally_scores(
+    target: Target, folds: list[Fold], tested: np.ndarray, predicted: np.ndarray
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    scores, truth = target.matrix, target.matrix[tested]
+    means = [np.tile(scores[fold.train].mean(axis=0), (len(fold.test), 1)) for fold in folds]
+    by_model = np.stack([*predicted.reshape(-1, *truth.shape), np.vstack(means)], axis=1)
+    tallies = moments(truth[:, None], by_model)
+    return tallies, {"r": pearson_r(tallies.sum(axis=0)).mean(axis=1)}

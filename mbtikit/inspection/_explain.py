@@ -1,5 +1,6 @@
 """Share one user's scores out among their posts and words."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,17 +10,12 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.feature_extraction.text import CountVectorizer
 
+from mbtikit._core.classifier import NoEvidenceWarning
 from mbtikit._core.users import POST_GLUE, Users, check_users
 from mbtikit.inspection._explanation import Explanation, has_enough_text
-from mbtikit.inspection._linear_forms import (
-    ExtractorColumns,
-    LinearForm,
-    LinearPart,
-    dense,
-    linear_parts,
-)
-from mbtikit.meta._member_scores import assess_binary, binary_scores, predicts_positive
-from mbtikit.meta._nesting import binary_outputs, target_of, through, unwrap
+from mbtikit.inspection._linear_forms import ExtractorColumns, LinearPart, dense, linear_parts
+from mbtikit.meta._member_scores import assess_binary
+from mbtikit.meta._nesting import binary_outputs, has_binary_outputs, target_of, through, unwrap
 from mbtikit.text._base import WHOLE_POST, Parts, bare, shares_of
 from mbtikit.text._counting.tokens import Tokens
 
@@ -55,78 +51,81 @@ def explain(model: BaseEstimator, user: str | Sequence[str]) -> Explanation:
     posts = check_users([user]).posts.to_pylist() or [""]
     steps, predictor = unwrap(model)
     given = [POST_GLUE.join(posts)]
-    sides, X = binary_outputs(target_of(predictor)), through(steps, given)
-    names, ((scores,), evidence, _) = list(sides), assess_binary(predictor, X)
+    answers, X = binary_outputs(target_of(predictor)), through(steps, given)
+    names, ((scores,), evidence, _) = list(answers), assess_binary(predictor, X)
     parts, is_linear = linear_parts(model, given)
-    words = word_contributions(parts, posts) if parts else None
+    words = _word_contributions(parts, posts) if parts else None
     if words is not None and is_linear:
         by_post = words.groupby("post")[names].sum().reindex(range(len(posts)), fill_value=0.0)
     else:
         by_post = pd.DataFrame(_left_out(model, posts), columns=names)
-    first = predicts_positive(predictor, X, scores)
+    is_plus = _answers_plus(predictor, X, scores)
     has_probabilities = hasattr(predictor, "predict_proba")
     traits = {
-        "letter": [pair[not side] for pair, side in zip(sides.values(), first, strict=True)],
-        "probability": expit(np.where(first, scores, -scores)) if has_probabilities else np.nan,
+        "letter": [pair[not plus] for pair, plus in zip(answers.values(), is_plus, strict=True)],
+        "probability": expit(np.where(is_plus, scores, -scores)) if has_probabilities else np.nan,
         "score": scores,
         "baseline": scores - by_post.sum() if is_linear else np.nan,
     }
     by_post.insert(0, "text", posts)
+    attention = predictor.token_attention(X)[0] if hasattr(predictor, "token_attention") else None
     return Explanation(
         traits=pd.DataFrame(traits, index=names),
         posts=by_post.rename_axis("post"),
         words=words,
-        attention=predictor.token_attention(X)[0]
-        if hasattr(predictor, "token_attention")
-        else None,
-        sides=sides,
+        attention=attention,
+        sides=answers,
         has_enough_text=any(posts) and bool(has_enough_text(predictor, evidence)[0]),
     )
 
 
+def _answers_plus(predictor: BaseEstimator, X: object, scores: np.ndarray) -> np.ndarray:
+    """Say for which outputs the model's `predict` gives this user the positive answer."""
+    target = target_of(predictor)
+    if has_binary_outputs(predictor):
+        return scores > (predictor.calibration_.prior if target.kind == "scores" else 0)
+    with warnings.catch_warnings(action="ignore", category=NoEvidenceWarning):
+        chosen = target.classes == predictor.predict(X)[0]
+    return target.profiles[chosen][0] == 1 if target.has_traits else chosen
+
+
 def _left_out(model: BaseEstimator, posts: list[str]) -> np.ndarray:
-    """Return the (posts, sides) fall in the scores when each post is left out of its group."""
+    """Return the (posts, outputs) fall in the scores when each post is left out of its group."""
     steps, predictor = unwrap(model)
     n_groups = -(-len(posts) // _MOST_POSTS_PER_GROUP)
     falls: dict[int, np.ndarray] = {}
     for start in range(n_groups):
         group = posts[start::n_groups]
         users = [group, *(group[:i] + group[i + 1 :] for i in range(len(group)))]
-        scores = binary_scores(predictor, through(steps, list(map(POST_GLUE.join, users))))
+        X = through(steps, list(map(POST_GLUE.join, users)))
+        scores = assess_binary(predictor, X, with_evidence=False).outputs
         falls |= dict(zip(range(start, len(posts), n_groups), scores[0] - scores[1:], strict=True))
     return np.array([falls[post] for post in range(len(posts))]) / n_groups
 
 
-def word_contributions(parts: list[LinearPart], posts: list[str]) -> pd.DataFrame:
-    """Return each `post` and `word`, and its share in each side's score through all the parts."""
-    shares = pd.concat([_by_word(part.forms, posts) * part.gains for part in parts])
+def _word_contributions(parts: list[LinearPart], posts: list[str]) -> pd.DataFrame:
+    """Return each `post` and `word`, and its share in each output through all the parts."""
+    shares = pd.concat([_by_word(part, posts) * part.gains for part in parts])
     return shares.groupby(["post", "word"]).sum().reset_index()
 
 
-def _by_word(forms: dict[str, LinearForm | None], posts: list[str]) -> pd.DataFrame:
-    parts_by_extractor: dict[int, Parts] = {}
+def _by_word(part: LinearPart, posts: list[str]) -> pd.DataFrame:
+    forms = {name: form for name, form in part.forms.items() if form}
+    # The outputs often share their extractors, and each of those reads the posts only once.
+    blocks = {block.extractor: block for form in forms.values() for block in form.blocks}
+    split = {extractor: _split(block, posts) for extractor, block in blocks.items()}
     columns = {}
     for name, form in forms.items():
-        if form is None:
-            continue
-        for block in form.blocks:
-            if id(block.extractor) not in parts_by_extractor:
-                parts_by_extractor[id(block.extractor)] = _split(block, posts)
-        columns[name] = _contributions(
-            form, [parts_by_extractor[id(b.extractor)] for b in form.blocks]
-        )
-    return pd.DataFrame(columns, columns=list(forms), dtype=float).fillna(0.0)
-
-
-def _contributions(form: LinearForm, parts: list[Parts]) -> pd.Series:
-    coef = form.coef * _gains(form.scalers, np.concatenate([part.features for part in parts]))
-    values = [p.pieces @ coef[block.columns] for p, block in zip(parts, form.blocks, strict=True)]
-    pieces = {
-        "post": np.concatenate([part.posts for part in parts]).astype(int),
-        "word": np.concatenate([part.words for part in parts]).astype(object),
-        "value": np.concatenate(values).astype(float),
-    }
-    return pd.DataFrame(pieces).groupby(["post", "word"]).value.sum()
+        found = [split[block.extractor] for block in form.blocks]
+        coef = form.coef * _gains(form.scalers, np.concatenate([each.features for each in found]))
+        values = [split[block.extractor].pieces @ coef[block.columns] for block in form.blocks]
+        pieces = {
+            "post": np.concatenate([each.posts for each in found]).astype(int),
+            "word": np.concatenate([each.words for each in found]).astype(object),
+            "value": np.concatenate(values).astype(float),
+        }
+        columns[name] = pd.DataFrame(pieces).groupby(["post", "word"]).value.sum()
+    return pd.DataFrame(columns, columns=list(part.forms), dtype=float).fillna(0.0)
 
 
 def _gains(scalers: list[BaseEstimator], features: np.ndarray) -> np.ndarray | float:
@@ -140,15 +139,15 @@ def _gains(scalers: list[BaseEstimator], features: np.ndarray) -> np.ndarray | f
 
 
 def _split(block: ExtractorColumns, posts: list[str]) -> Parts:
-    by_post = check_users(block.rewrite(posts))
+    by_post = check_users(through(block.rewriters, posts))
     if not isinstance(block.extractor, CountVectorizer):
         return block.extractor.split_features(by_post)
-    user = check_users(block.rewrite([POST_GLUE.join(posts)])).as_strings()
+    user = check_users(through(block.rewriters, [POST_GLUE.join(posts)])).as_strings()
     return _split_foreign(block.extractor, by_post, dense(block.extractor.transform(user))[0])
 
 
 def _split_foreign(vectorizer: CountVectorizer, posts: Users, features: np.ndarray) -> Parts:
-    """Give each occurrence of a term of scikit-learn's an equal share of its feature."""
+    """Split a scikit-learn vectorizer's features: each occurrence of a term gets an equal share."""
     units, post_of_unit = posts.as_strings(), np.arange(len(posts))
     if by_word := vectorizer.analyzer == "char_wb":
         # A character n-gram means nothing to a reader, so its word takes the credit.

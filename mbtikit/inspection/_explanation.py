@@ -17,7 +17,6 @@ _UNDECIDED_BELOW = 0.55
 _SURENESS = {0.9: "very likely", 0.7: "likely", _UNDECIDED_BELOW: "leaning"}
 # For users of 50 posts, this is about one short sentence.
 _LEAST_SHARE_OF_USUAL_EVIDENCE = 0.01
-
 _SHOWN_WORDS, _SHOWN_POSTS = 5, 2
 _LETTER_NAMES = {
     "E": "Extraversion",
@@ -40,16 +39,11 @@ def is_undecided(probability: np.ndarray | float) -> np.ndarray | bool:
     return np.round(probability, 2) < _UNDECIDED_BELOW
 
 
-def sureness(probability: float) -> str:
-    shown = np.round(probability, 2)
-    return next((word for least, word in _SURENESS.items() if shown >= least), "undecided")
-
-
 def has_enough_text(predictor: BaseEstimator, evidence: np.ndarray) -> np.ndarray:
     """Say who wrote enough for an answer, going by what the model's training users wrote."""
     parts = [predictor, *getattr(predictor, "estimators_", [])]
-    tried = [part.calibration_.evidence for part in parts if hasattr(part, "calibration_")]
-    usual = min((amounts[-1] for amounts in tried if len(amounts)), default=0)
+    measured = [part.calibration_.evidence for part in parts if hasattr(part, "calibration_")]
+    usual = min((amounts[-1] for amounts in measured if len(amounts)), default=0)
     return evidence > _LEAST_SHARE_OF_USUAL_EVIDENCE * usual
 
 
@@ -130,7 +124,8 @@ class Explanation:
         if np.isnan(probability):
             probability, sure = None, f"score {score:+.3g}"
         else:
-            sure = sureness(probability)
+            shown = np.round(probability, 2)
+            sure = next((word for least, word in _SURENESS.items() if shown >= least), "undecided")
         if not self._is_of_types:
             title = f"{trait}: {letter}"
         elif sure == "undecided":
@@ -138,7 +133,11 @@ class Explanation:
         else:
             title = f"{_LETTER_NAMES[letter]} ({letter})"
         pushes = sorted(self._pushes(trait), key=lambda push: push.answer != letter)
-        return Section(title, probability, sure, pushes, self._attended(trait))
+        remark = ""
+        if self.attention is not None and trait in self.attention:
+            attended = _strongest(self.attention.groupby("token")[trait].max(), _SHOWN_WORDS)
+            remark = f"{_ATTENTION}: {', '.join(attended.index)}"
+        return Section(title, probability, sure, pushes, remark)
 
     def _pushes(self, trait: str) -> Iterator[Push]:
         totals = pd.Series() if self.words is None else self.words.groupby("word")[trait].sum()
@@ -159,12 +158,6 @@ class Explanation:
             for word in (words := phrase.lower().split()):
                 shades[word] = shades.get(word, 0) + sign * value / len(words) / largest
         return shades
-
-    def _attended(self, trait: str) -> str:
-        if self.attention is None or trait not in self.attention:
-            return ""
-        totals = _strongest(self.attention.groupby("token")[trait].max(), _SHOWN_WORDS)
-        return f"{_ATTENTION}: {', '.join(totals.index)}"
 
 
 def _strongest(values: pd.Series, most: int) -> pd.Series:

@@ -1,8 +1,6 @@
 """Write a model's scores as weights on the features of text, where they are that."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +14,6 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
 
-from mbtikit._core.classifier import class_scores
 from mbtikit.meta._member_scores import assess_binary
 from mbtikit.meta._nesting import (
     binary_outputs,
@@ -29,26 +26,32 @@ from mbtikit.meta._nesting import (
 from mbtikit.text._base import FeatureExtractor
 from mbtikit.text._type_masker import TypeMasker
 
-# Each of these multiplies a feature by some factor, so that it stays one term's.
+# These only rescale each feature, so a feature still belongs to one term after them.
 _SCALERS = (TfidfTransformer, Normalizer, MaxAbsScaler, StandardScaler)
 type Extractor = FeatureExtractor | CountVectorizer
 
 
 class ExtractorColumns(NamedTuple):
-    """One extractor's features, which take up `columns` of the model's input."""
+    """An extractor, the steps before it, and which `columns` of the model's input it gives."""
 
-    rewrite: Callable[[object], Any]
+    rewriters: list[Any]
     extractor: Extractor
     columns: slice
 
 
-@dataclass(frozen=True)
-class LinearForm:
+class LinearForm(NamedTuple):
     """A score that is ``coef`` times the blocks' features after the `scalers`, plus a constant."""
 
     blocks: list[ExtractorColumns]
     scalers: list[BaseEstimator]
     coef: np.ndarray
+
+
+class LinearPart(NamedTuple):
+    """For each output's name, its form and the factor by which that counts in the model."""
+
+    forms: dict[str, LinearForm | None]
+    gains: pd.Series
 
 
 class MaskingStep(NamedTuple):
@@ -60,20 +63,52 @@ class MaskingStep(NamedTuple):
         return self.model.readable(X)
 
 
-def linear_forms(
-    model: BaseEstimator, before: list[Any] | None = None
-) -> list[LinearForm | None] | None:
-    """Return each output's form (None for a constant), or None unless all are linear in text."""
-    has_prior = getattr(unwrap(model)[1], "prior_model_", None) is not None
-    return None if has_prior else own_forms(model, before)
+def linear_parts(
+    model: BaseEstimator, user: object = None, before: Sequence[Any] = ()
+) -> tuple[list[LinearPart], bool]:
+    """Return a model's linear parts, its own and its prior's, and whether they are all of it.
 
-
-def own_forms(
-    model: BaseEstimator, before: list[Any] | None = None
-) -> list[LinearForm | None] | None:
-    """Return `linear_forms`, leaving out what any prior adds."""
+    The gains are those for `user`, an X of one row; without one, for a typical amount of text.
+    """
     steps, predictor = unwrap(model)
-    steps = [*(before or []), *steps]
+    X, before = None if user is None else through(steps, user), [*before, *steps]
+    names = list(binary_outputs(target_of(predictor)))
+    if not has_binary_outputs(predictor):
+        return [], False
+    words = getattr(predictor, "words_", None)
+    if words is not None and predictor.settings_["max_posts"] is not None:
+        return [], False  # its words are those of only some posts
+    forms = linear_forms(predictor if words is None else words, before, ignore_prior=True)
+    if forms is None:
+        return [], False
+    gains = pd.Series(1.0, names)
+    if X is not None:
+        by_user = assess_binary(predictor, X).gains if words is None else predictor.word_gains(X)
+        gains[:] = by_user[0]
+    own = LinearPart(dict(zip(names, forms, strict=True)), gains)
+    if (prior := getattr(predictor, "prior_model_", None)) is None:
+        return [own], words is None
+    read = None if X is None else predictor.readable(X).as_strings()
+    inner, is_whole = linear_parts(prior, read, [*before, MaskingStep(predictor)])
+    trust = gains * predictor.prior_coef_
+    inherited = [
+        LinearPart({name: part.forms[name] for name in names}, part.gains[names] * trust)
+        for part in inner
+    ]
+    return [own, *inherited], is_whole
+
+
+def linear_forms(
+    model: BaseEstimator, before: Sequence[Any] = (), *, ignore_prior: bool = False
+) -> list[LinearForm | None] | None:
+    """Return each output's form (None for a constant), or None unless all are linear in text.
+
+    `before` are the steps that the text goes through to reach this model.
+    """
+    steps, predictor = unwrap(model)
+    steps = [*before, *steps]
+    if getattr(predictor, "prior_model_", None) is not None and not ignore_prior:
+        return None
     if isinstance(predictor, TunedThresholdClassifierCV | FixedThresholdClassifier):
         return linear_forms(predictor.estimator_, steps)
     if hasattr(predictor, "readable") and getattr(predictor, "reads_text_", True):
@@ -92,12 +127,6 @@ def own_forms(
         return None
     forms = [_form(steps, row) for row in coef]
     return forms if all(forms) else None
-
-
-def relative_to_mean(forms: list[LinearForm]) -> list[LinearForm]:
-    """Return a form for each rival class, less what all share, which changes no answer."""
-    coef = class_scores(np.column_stack([form.coef for form in forms])).T
-    return [LinearForm(forms[0].blocks, forms[0].scalers, row) for row in coef - coef.mean(axis=0)]
 
 
 def _foreign_coef(classifier: BaseEstimator) -> np.ndarray | None:
@@ -120,6 +149,7 @@ def _foreign_coef(classifier: BaseEstimator) -> np.ndarray | None:
 
 
 def _form(steps: list[Any], coef: np.ndarray) -> LinearForm | None:
+    """Return the form of `coef` after these steps, if they only mask, extract and scale."""
     scalers: list[BaseEstimator] = []
     while steps and isinstance(steps[-1], _SCALERS):
         steps, scalers = steps[:-1], [steps[-1], *scalers]
@@ -131,7 +161,7 @@ def _form(steps: list[Any], coef: np.ndarray) -> LinearForm | None:
             return None
         columns = slice(start, start := start + _width(extractor))
         coef[columns] *= weight
-        blocks.append(ExtractorColumns(partial(through, rewriters), extractor, columns))
+        blocks.append(ExtractorColumns(rewriters, extractor, columns))
     return LinearForm(blocks, scalers, coef) if blocks else None
 
 
@@ -151,49 +181,9 @@ def _branches(steps: list[Any]) -> list[tuple[list[Any], float]]:
 
 
 def _width(extractor: Extractor) -> int:
+    # `idf_` is as long, and spares making a string of every term.
     return len(extractor.idf_ if hasattr(extractor, "idf_") else extractor.get_feature_names_out())
 
 
 def dense(matrix: Any) -> np.ndarray:
     return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
-
-
-class LinearPart(NamedTuple):
-    """By the name of each side: a form, and the factor by which it counts."""
-
-    forms: dict[str, LinearForm | None]
-    gains: pd.Series
-
-
-def linear_parts(
-    model: BaseEstimator, user: object = None, before: list[Any] | None = None
-) -> tuple[list[LinearPart], bool]:
-    """Return the parts, and whether they are the whole model.
-
-    The gains are those for `user`, an X of one row; without one, for a typical amount of text.
-    """
-    steps, predictor = unwrap(model)
-    X, before = None if user is None else through(steps, user), [*(before or []), *steps]
-    names = list(binary_outputs(target_of(predictor)))
-    if not has_binary_outputs(predictor):
-        return [], False
-    words = getattr(predictor, "words_", None)
-    if words is not None and predictor.settings_["max_posts"] is not None:
-        return [], False  # its words are those of only some posts
-    if (forms := own_forms(predictor if words is None else words, before)) is None:
-        return [], False
-    gains = pd.Series(1.0, names)
-    if X is not None:
-        by_user = assess_binary(predictor, X).gains if words is None else predictor.word_gains(X)
-        gains[:] = by_user[0]
-    own = LinearPart(dict(zip(names, forms, strict=True)), gains)
-    if (prior := getattr(predictor, "prior_model_", None)) is None:
-        return [own], words is None
-    read = None if X is None else predictor.readable(X).as_strings()
-    inner, is_whole = linear_parts(prior, read, [*before, MaskingStep(predictor)])
-    trust = gains * predictor.prior_coef_
-    inherited = [
-        LinearPart({name: part.forms[name] for name in names}, part.gains[names] * trust)
-        for part in inner
-    ]
-    return [own, *inherited], is_whole

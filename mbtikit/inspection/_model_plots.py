@@ -1,12 +1,14 @@
 """Plots of one model: its answer for a user, its training, and its links between posts."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
+from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core.mbti import TRAITS
 from mbtikit._core.messages import printable, require
@@ -22,36 +24,27 @@ from mbtikit.meta._nesting import binary_outputs, target_of, through, unwrap
 #: matplotlib's axes, or an array of them; matplotlib itself is optional.
 Axes = Any
 BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#999999"
-
-_MBTI_SIDES = {trait: (trait[0], trait[1]) for trait in TRAITS}
+_MBTI_LETTERS = {trait: (trait[0], trait[1]) for trait in TRAITS}
 
 
 class Display:
     """As in scikit-learn: it holds the numbers, and `plot` sets `ax_` and `figure_`."""
 
-    _n_axes = 1
-
-    def _size(self) -> tuple[float, float]:
-        return 6.4, 4.2
-
-    def _draw(self, ax: Axes) -> None:
-        raise NotImplementedError
-
-    def plot(self, ax: Axes = None) -> Self:
-        """Draw on matplotlib's `ax`, or in a new figure."""
+    def _axes(self, ax: Axes, size: tuple[float, float], n_axes: int = 1) -> Axes:
+        """Keep and return the given axes, or those of a new figure of this size."""
         if ax is None:
             pyplot = require("matplotlib.pyplot", "plot")
-            ax = pyplot.subplots(1, self._n_axes, figsize=self._size(), layout="constrained")[1]
-        if np.size(ax) != self._n_axes:
-            raise ValueError(f"This plot needs {self._n_axes} axes, but ax holds {np.size(ax)}.")
+            ax = pyplot.subplots(1, n_axes, figsize=size, layout="constrained")[1]
+        if np.size(ax) != n_axes:
+            raise ValueError(f"This plot needs {n_axes} axes, but ax holds {np.size(ax)}.")
         self.ax_, self.figure_ = ax, np.ravel(ax)[0].figure
-        self._draw(ax)
-        return self
+        return ax
 
 
 def final_step(model: BaseEstimator, X: object, needs: str) -> tuple[BaseEstimator, object]:
     """Return the classifier inside any Pipeline or search, and X as it reaches it."""
     steps, classifier = unwrap(model)
+    check_is_fitted(classifier)
     if not hasattr(classifier, needs):
         raise ValueError(
             f"This plot needs `{needs}`, which this {type(classifier).__name__} lacks."
@@ -65,7 +58,7 @@ class TraitDisplay(Display):
     Parameters
     ----------
     probabilities : array-like of shape (n_traits,)
-        The probability of each trait's first side; or, with `means`, its score.
+        The probability of each trait's first answer; or, with `means`, its score.
     sides : dict, default=None
         Each trait's name and its two answers. None is E or I, S or N, T or F, and J or P.
     means : array-like of shape (n_traits,), default=None
@@ -82,7 +75,7 @@ class TraitDisplay(Display):
         has_enough_text: bool = True,
     ) -> None:
         self.probabilities = np.asarray(probabilities)
-        self.sides = sides or _MBTI_SIDES
+        self.sides = sides or _MBTI_LETTERS
         self.means = means
         self.has_enough_text = has_enough_text
 
@@ -93,16 +86,15 @@ class TraitDisplay(Display):
         """Plot a fitted model's answer for one user's posts."""
         method = "assess" if is_regressor(model) else "predict_trait_proba"
         predictor, X = final_step(model, check_users([user]).as_strings(), method)
-        sides, found = binary_outputs(target_of(predictor)), predictor.assess(X)
+        answers, found = binary_outputs(target_of(predictor)), predictor.assess(X)
         enough = bool(has_enough_text(predictor, found.evidence)[0])
         if is_regressor(model):
-            return cls(found.outputs[0], sides, predictor.calibration_.prior, enough).plot(ax)
-        return cls(predictor.predict_trait_proba(X)[0], sides, None, enough).plot(ax)
+            return cls(found.outputs[0], answers, predictor.calibration_.prior, enough).plot(ax)
+        return cls(predictor.predict_trait_proba(X)[0], answers, None, enough).plot(ax)
 
-    def _size(self) -> tuple[float, float]:
-        return 6.4, 1.0 + 0.4 * len(self.sides)
-
-    def _draw(self, ax: Axes) -> None:
+    def plot(self, ax: Axes = None) -> Self:
+        """Draw on matplotlib's `ax`, or in a new figure."""
+        ax = self._axes(ax, (6.4, 1.0 + 0.4 * len(self.sides)))
         rows = np.arange(len(self.sides))
         ax.set_ylim(len(rows) - 0.5, -0.5)
         if self.means is None:
@@ -111,6 +103,7 @@ class TraitDisplay(Display):
             self._draw_scores(ax, rows)
         if not self.has_enough_text:
             ax.set_title(TOO_LITTLE_TEXT)
+        return self
 
     def _draw_scores(self, ax: Axes, rows: np.ndarray) -> None:
         above = self.probabilities - np.asarray(self.means)
@@ -123,7 +116,7 @@ class TraitDisplay(Display):
         ax.set_xlabel("predicted score, less the training users' mean")
 
     def _draw_probabilities(self, ax: Axes, rows: np.ndarray) -> None:
-        first, is_mbti = self.probabilities, self.sides == _MBTI_SIDES
+        first, is_mbti = self.probabilities, self.sides == _MBTI_LETTERS
         ax.barh(rows, first, color=BLUE)
         ax.barh(rows, 1 - first, left=first, color=ORANGE)
         for row, (name, (plus, minus)), share in zip(rows, self.sides.items(), first, strict=True):
@@ -142,6 +135,7 @@ class TraitDisplay(Display):
         ax.set_axis_off()
 
 
+@dataclass(eq=False, repr=False)
 class TrainingCurveDisplay(Display):
     """A neural model's losses and validation macro-F1 by epoch, on two axes.
 
@@ -153,11 +147,8 @@ class TrainingCurveDisplay(Display):
         The epoch that was kept.
     """
 
-    _n_axes = 2
-
-    def __init__(self, history: list[dict[str, float]], best_epoch: int) -> None:
-        self.history = history
-        self.best_epoch = best_epoch
+    history: list[dict[str, float]]
+    best_epoch: int
 
     @classmethod
     def from_estimator(cls, model: BaseEstimator, *, ax: Axes = None) -> Self:
@@ -165,10 +156,9 @@ class TrainingCurveDisplay(Display):
         classifier = final_step(model, None, "history_")[0]
         return cls(classifier.history_, classifier.best_epoch_).plot(ax)
 
-    def _size(self) -> tuple[float, float]:
-        return 9.0, 3.6
-
-    def _draw(self, ax: Axes) -> None:
+    def plot(self, ax: Axes = None) -> Self:
+        """Draw on two matplotlib axes, or in a new figure."""
+        ax = self._axes(ax, (9.0, 3.6), n_axes=2)
         history = pd.DataFrame(self.history).set_index("epoch")
         for name, values in history.items():
             if name.endswith("_loss"):
@@ -182,6 +172,7 @@ class TrainingCurveDisplay(Display):
             axes.set(xlabel="epoch", ylabel=label)
             axes.locator_params(axis="x", integer=True)
             axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+        return self
 
 
 class PostLinksDisplay(Display):
@@ -212,14 +203,12 @@ class PostLinksDisplay(Display):
         classifier, X = final_step(model, check_users([user]).as_strings(), "post_links")
         links, posts = classifier.post_links(X)[0], check_users(X).posts.to_pylist() or [""]
         shown = (links.sum() + links.sum(axis=1)).nlargest(max_posts).index.sort_values()
-        return cls(
-            links.loc[shown, shown], classifier.readable([posts[at] for at in shown]).as_strings()
-        ).plot(ax)
+        texts = classifier.readable([posts[at] for at in shown]).as_strings()
+        return cls(links.loc[shown, shown], texts).plot(ax)
 
-    def _size(self) -> tuple[float, float]:
-        return 9.0, 5.0
-
-    def _draw(self, ax: Axes) -> None:
+    def plot(self, ax: Axes = None) -> Self:
+        """Draw on matplotlib's `ax`, or in a new figure."""
+        ax = self._axes(ax, (9.0, 5.0))
         # The empty diagonal would squeeze all real links into one shade.
         image = ax.imshow(np.ma.masked_equal(self.links, 0), cmap="viridis")
         places = range(len(self.links))
@@ -231,3 +220,4 @@ class PostLinksDisplay(Display):
         ax.set_xticks(places, self.links.columns)
         ax.set(xlabel="post attended to")
         ax.figure.colorbar(image, ax=ax, label="attention")
+        return self

@@ -1,5 +1,6 @@
 """Plots of how well models do on labelled users."""
 
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -33,7 +34,6 @@ class TraitConfusionDisplay(Display):
     ) -> None:
         self.confusion = confusion
         self.answers = answers or {trait: list(trait) for trait in TRAITS}
-        self._n_axes = len(self.answers)
 
     @classmethod
     def from_estimator(
@@ -55,30 +55,27 @@ class TraitConfusionDisplay(Display):
             truth, predicted = target.matrix, said > scores.matrix.mean(axis=0)
         else:
             target, truth, predicted = Answers.like(fitted, y_true, y_pred)
-        # E stands before I, and so "y" before "n".
+        # A two-class trait shows its second answer first: E before I, and "y" before "n".
         order = np.arange(max(map(len, target.answers)))[:: -1 if target.has_traits else 1]
         pairs = zip(truth.T, predicted.T.astype(int), strict=True)
-        answers = ([*each.tolist(), *[""] * len(order)] for each in target.answers)
-        return cls(
-            np.array([confusion_matrix(*pair, labels=order) for pair in pairs]),
-            {
-                name: [each[i] for i in order]
-                for name, each in zip(target.names, answers, strict=True)
-            },
-        )
+        confusion = np.array([confusion_matrix(*pair, labels=order) for pair in pairs])
+        padded = (each.tolist() + [""] * len(order) for each in target.answers)
+        answers = ([each[at] for at in order] for each in padded)
+        return cls(confusion, dict(zip(target.names, answers, strict=True)))
 
-    def _size(self) -> tuple[float, float]:
+    def plot(self, ax: Axes = None) -> Self:
+        """Draw on matplotlib axes, one for each trait, or in a new figure."""
         side = 2.1 + 0.2 * self.confusion.shape[1]
-        return side * self._n_axes, side + 0.2
-
-    def _draw(self, ax: Axes) -> None:
+        ax = self._axes(ax, (side * len(self.answers), side + 0.2), n_axes=len(self.answers))
         for axes, trait, counts in zip(np.ravel(ax), self.answers, self.confusion, strict=True):
             labels = list(map(_as_label, self.answers[trait]))
             display = ConfusionMatrixDisplay(counts, display_labels=labels)
             display.plot(ax=axes, cmap="Blues", colorbar=False, values_format="d")
             axes.set(title=_as_label(trait), xlabel="predicted", ylabel="true")
+        return self
 
 
+@dataclass(eq=False, repr=False)
 class TraitCalibrationDisplay(Display):
     """What is true of users on average, against the probability or score predicted for them.
 
@@ -90,20 +87,16 @@ class TraitCalibrationDisplay(Display):
         Whether those are scores, not probabilities.
     """
 
-    def __init__(
-        self, curves: dict[str, tuple[np.ndarray, np.ndarray]], are_scores: bool = False
-    ) -> None:
-        self.curves = curves
-        self.are_scores = are_scores
+    curves: dict[str, tuple[np.ndarray, np.ndarray]]
+    are_scores: bool = False
 
     @classmethod
     def from_estimator(
         cls, model: BaseEstimator, X: UsersLike, y: ArrayLike, *, n_bins: int = 8, ax: Axes = None
     ) -> Self:
         """Plot a fitted model of traits on unseen users X, whose labels or scores are y."""
-        predictor, given = final_step(
-            model, X, "target_" if is_regressor(model) else "predict_trait_proba"
-        )
+        needs = "target_" if is_regressor(model) else "predict_trait_proba"
+        predictor, given = final_step(model, X, needs)
         target = predictor.target_
         if is_regressor(model):
             truth, predicted = paired_scores(y, predictor.predict(given), target.names)
@@ -128,16 +121,12 @@ class TraitCalibrationDisplay(Display):
             raise ValueError(f"y_prob must have shape {answers.truth.shape}; got {y_prob.shape}.")
         return cls(_curves(answers.target.names, answers.truth, y_prob, n_bins)).plot(ax)
 
-    def _size(self) -> tuple[float, float]:
-        return 4.8, 4.8
-
-    def _draw(self, ax: Axes) -> None:
-        ends = (
-            np.concatenate([said for _, said in self.curves.values()])
-            if self.are_scores
-            else [0, 1]
-        )
-        ax.plot(*[[min(ends), max(ends)]] * 2, color=GREY, linestyle=":", label="calibrated")
+    def plot(self, ax: Axes = None) -> Self:
+        """Draw on matplotlib's `ax`, or in a new figure."""
+        ax = self._axes(ax, (4.8, 4.8))
+        predictions = np.concatenate([said for _, said in self.curves.values()])
+        ends = [predictions.min(), predictions.max()] if self.are_scores else [0, 1]
+        ax.plot(ends, ends, color=GREY, linestyle=":", label="calibrated")
         for trait, (truth, predicted) in self.curves.items():
             label = f"P({trait[0]})" if trait in TRAITS else _as_label(trait)
             ax.plot(predicted, truth, marker="o", label=label)
@@ -146,6 +135,7 @@ class TraitCalibrationDisplay(Display):
         else:
             ax.set(xlabel="predicted probability", ylabel="share of users with that answer")
         ax.legend()
+        return self
 
 
 def _curves(
@@ -164,6 +154,7 @@ def _as_label(name: object) -> str:
     return printable(str(name)).replace("$", r"\$")
 
 
+@dataclass(eq=False, repr=False)
 class ComparisonDisplay(Display):
     """Models' scores, and their paired gaps to the best, with intervals, on two axes.
 
@@ -173,20 +164,16 @@ class ComparisonDisplay(Display):
         The result of `mbtikit.evaluation.compare`.
     """
 
-    _n_axes = 2
-
-    def __init__(self, comparison: pd.DataFrame) -> None:
-        self.comparison = comparison
+    comparison: pd.DataFrame
 
     @classmethod
     def from_comparison(cls, comparison: pd.DataFrame, *, ax: Axes = None) -> Self:
         """Plot the result of `compare`."""
         return cls(comparison).plot(ax)
 
-    def _size(self) -> tuple[float, float]:
-        return 9.0, 1.2 + 0.4 * len(self.comparison)
-
-    def _draw(self, ax: Axes) -> None:
+    def plot(self, ax: Axes = None) -> Self:
+        """Draw on two matplotlib axes, or in a new figure."""
+        ax = self._axes(ax, (9.0, 1.2 + 0.4 * len(self.comparison)), n_axes=2)
         table, rows = self.comparison, np.arange(len(self.comparison))
         labels = {"r2": "R²"} if "r2" in table else {"f1": "macro-F1"}
         labels["difference"] = "difference from the best"
@@ -199,3 +186,4 @@ class ComparisonDisplay(Display):
             axes.grid(axis="y", alpha=0.3)
         ax[0].set_yticks(rows, [printable(str(name)) for name in table.index], parse_math=False)
         ax[1].axvline(0, color=GREY, linestyle=":")
+        return self

@@ -1,16 +1,10 @@
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
 from mbtikit._core import rules
-from mbtikit.inspection._linear_forms import (
-    LinearForm,
-    linear_forms,
-    linear_parts,
-    relative_to_mean,
-)
+from mbtikit._core.classifier import class_scores
+from mbtikit.inspection._linear_forms import LinearForm, linear_forms, linear_parts
 from mbtikit.meta._nesting import binary_outputs, has_binary_outputs, target_of, unwrap
 
 
@@ -41,39 +35,29 @@ def top_terms(model: BaseEstimator, n: int = 10) -> pd.DataFrame:
     """
     rules.integer(1).check("n", n)
     predictor = unwrap(model)[1]
+    target, (parts, is_linear) = target_of(predictor), linear_parts(model)
+    by_answer = []
+    if is_linear:
+        for name, (plus, minus) in binary_outputs(target).items():
+            if each := [_weights(form, p.gains[name]) for p in parts if (form := p.forms[name])]:
+                weights = _summed(each)
+                by_answer += [(name, plus, weights), (name, minus, -weights)]
+    elif not has_binary_outputs(predictor) and (found := linear_forms(model)):
+        forms, labels = list(filter(None, found)), target.classes[target.present].tolist()
+        coef = class_scores(np.column_stack([form.coef for form in forms])).T
+        # A weight that all rival classes share changes no answer, so it is taken off.
+        for label, row in zip(labels, coef - coef.mean(axis=0), strict=False):
+            by_answer.append(("label", label, _weights(forms[0]._replace(coef=row))))
     rows = []
-    for trait, answers, weights in _weights_by_question(model):
-        values = weights.to_numpy()
-        sides = zip(answers, (values, -values), strict=False)
-        best = [(answer, at, side[at]) for answer, side in sides for at in _highest(side, n)]
-        terms = weights.index.array.take(np.array([at for _, at, _ in best], int)).to_numpy()
-        rows += [(trait, a, term, weight) for (a, _, weight), term in zip(best, terms, strict=True)]
+    for trait, answer, weights in by_answer:
+        best = weights.iloc[np.argsort(-weights.to_numpy())[:n]]
+        rows += [(trait, answer, term, weight) for term, weight in best.items() if weight > 0]
     if not rows:
         raise ValueError(
             f"This {type(predictor).__name__} has no weight for each term. top_terms needs a "
             "linear model of words; explain works with any model."
         )
     return pd.DataFrame(rows, columns=["trait", "letter", "term", "weight"])
-
-
-def _highest(values: np.ndarray, n: int) -> list[int]:
-    """Return where the `n` highest positive values stand, highest first."""
-    best = np.argpartition(values, -n)[-n:] if n < len(values) else np.arange(len(values))
-    return [at for at in best[np.argsort(-values[best])].tolist() if values[at] > 0]
-
-
-def _weights_by_question(model: BaseEstimator) -> Iterator[tuple[str, Sequence[object], pd.Series]]:
-    """Yield each question, the answers that positive and negative weights favour, and those."""
-    predictor = unwrap(model)[1]
-    target, (parts, is_linear) = target_of(predictor), linear_parts(model)
-    if is_linear:
-        for name, answers in binary_outputs(target).items():
-            each = [_weights(form, p.gains[name]) for p in parts if (form := p.forms[name])]
-            yield name, answers, _summed(each or [pd.Series(dtype=float)])
-    elif not has_binary_outputs(predictor) and (forms := linear_forms(model)):
-        labels = target.classes[target.present].tolist()
-        for label, form in zip(labels, relative_to_mean(list(filter(None, forms))), strict=False):
-            yield "label", [label], _weights(form)
 
 
 def _weights(form: LinearForm, gain: float = 1.0) -> pd.Series:

@@ -53,29 +53,23 @@ def for_trait(estimator: BaseEstimator, trait: int, target: Target) -> BaseEstim
 
 
 def fit_member(
-    member: BaseEstimator,
-    X: object,
-    rows: Rows,
-    *,
-    weighted: bool,
-    y: ArrayLike | Target | None = None,
+    member: BaseEstimator, X: object, y: ArrayLike | Target, rows: Rows, *, weighted: bool
 ) -> BaseEstimator:
-    """Fit on `y`, or else on the rows' integer labels, keeping each author on one side."""
-    y = rows.labels if y is None else y
+    """Fit with the rows' weights, if `weighted`, and divide no author in the member's splits."""
     last, prefix = member, ""
     while isinstance(last, Pipeline):
         prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
     if isinstance(last, FrozenEstimator):
         return member.fit(X, y)
     metadata = {"sample_weight": rows.weights} if weighted else {}
-    takers = [part for part in parts_of(last) if is_classifier(part) or is_regressor(part)]
-    if weighted and not any(has_fit_parameter(part, "sample_weight") for part in takers):
+    learners = [part for part in parts_of(last) if is_classifier(part) or is_regressor(part)]
+    if weighted and not any(has_fit_parameter(part, "sample_weight") for part in learners):
         raise ValueError(f"sample_weight was given, but {type(last).__name__}.fit takes none.")
     if rows.n_authors < len(rows):
         _split_by_author(last, rows)
         # Stacking would hand the groups to its last step too, whether or not that takes any.
-        is_stacked = any(hasattr(part, "final_estimator") for part in takers)
-        if any(has_fit_parameter(part, "groups") for part in takers) and not is_stacked:
+        is_stacked = any(hasattr(part, "final_estimator") for part in learners)
+        if any(has_fit_parameter(part, "groups") for part in learners) and not is_stacked:
             metadata["groups"] = rows.groups
     routed_by_user = get_config()["enable_metadata_routing"]
     is_direct = all(has_fit_parameter(last, name) for name in metadata) and not routed_by_user
@@ -113,6 +107,7 @@ def _weighted(scoring: Any) -> Any:
 
 
 def _split_by_author(estimator: BaseEstimator, rows: Rows) -> None:
+    """Replace the estimator's `cv`, if it has one, with splits that divide no author."""
     cv = estimator.get_params(deep=False).get("cv", "prefit")
     if cv is None or isinstance(cv, Integral):
         estimator.set_params(cv=rows.folds(int(cv or 5), np.random.default_rng(0)))

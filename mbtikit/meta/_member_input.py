@@ -1,18 +1,21 @@
-"""Hand users' text, alone or in a frame, to any estimator: masked unless it masks for itself."""
+"""Hand text, a frame or a matrix to any estimator. Text is masked, unless it masks for itself."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Collection, Hashable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from mbtikit._core import rules
+from mbtikit._core.rows import Rows, merge_copies, training_set
+from mbtikit._core.target import Target
 from mbtikit._core.users import (
     POST_GLUE,
-    POST_SEPARATOR,
     Users,
     UsersLike,
     check_users,
@@ -28,36 +31,57 @@ type MemberMask = Literal["auto"] | Mask
 MEMBER_MASK = rules.one_of("auto") | MASK
 
 
-def masks_itself(estimator: object) -> bool:
-    """Say whether the first thing to see the text is always one of our estimators."""
-    if _is_ours(estimator):
-        return True
-    if isinstance(estimator, Pipeline):
-        return masks_itself(estimator.steps[0][1])
-    inner = getattr(estimator, "estimator", None)
-    if inner is None or not masks_itself(inner):
-        return False
-    # A search may put something else in place of the step that masks.
-    current = inner.get_params()
-    return all(
-        masks_itself(value)
-        for name, values in candidates_of(estimator)
-        if name.endswith("steps") or masks_itself(current.get(name))
-        for value in values
-    )
+def kind_of(X: object, *estimators: BaseEstimator) -> Literal["text", "frame", "matrix"]:
+    """Say how X is to be read. Only a `ColumnTransformer` can pick the text out of a frame."""
+    if is_numeric(X):
+        return "matrix"
+    parts = (part for estimator in estimators for part in parts_of(estimator))
+    is_picked_from = is_frame(X) and any(isinstance(part, ColumnTransformer) for part in parts)
+    return "frame" if is_picked_from else "text"
+
+
+def training_input(
+    estimators: Collection[BaseEstimator],
+    X: UsersLike,
+    target: Target,
+    mask: MemberMask,
+    sample_weight: ArrayLike | None,
+    groups: ArrayLike | None,
+) -> tuple[UsersLike, Target, Rows]:
+    """Do `training_set` for X of any kind. Text comes back as `Users`, not yet masked."""
+    kind = kind_of(X, *estimators)
+    if kind == "matrix" and mask not in ("auto", None):
+        raise ValueError(
+            f"mask={mask!r} cannot remove words from a numeric matrix. Mask the text before it "
+            "becomes features, as with TypeMasker() at the start of the Pipeline, and leave "
+            "mask='auto' here."
+        )
+    X = read_users(X, None) if kind == "text" else X
+    X, target, rows = training_set(X, target, sample_weight, groups)
+    if kind == "frame":
+        rows = replace(rows, groups=merge_copies(users_in(X), rows.groups))
+    return X, target, rows
 
 
 def text_for(estimator: BaseEstimator, X: UsersLike, mask: MemberMask) -> UsersLike:
-    """Return users in a form that `estimator` reads; "auto" masks them unless it does so."""
-    if is_frame_for(estimator, X):
-        return with_text_read(X, lambda cells: read_for(estimator, cells, mask))
-    return in_form_for(estimator, read_for(estimator, X, mask))
+    """Return X with its text masked, in a form that `estimator` reads; a matrix as it is."""
+    match kind_of(X, estimator):
+        case "text":
+            return in_form_for(estimator, masked_users(estimator, X, mask))
+        case "frame":
+            frame = _as_pandas(X).copy()
+            for name, (cells, is_text) in _text_columns(frame).items():
+                column = frame[name].to_numpy(object, copy=True)
+                column[is_text] = masked_users(estimator, cells[is_text], mask).as_strings()
+                frame[name] = column
+            return frame
+    return X
 
 
-def read_for(estimator: BaseEstimator, X: UsersLike, mask: MemberMask) -> Users:
-    """Return the users of `text_for`, before they become strings."""
+def masked_users(estimator: BaseEstimator, X: UsersLike, mask: MemberMask) -> Users:
+    """Mask users' text; "auto" masks the types unless `estimator` does its own masking."""
     if mask == "auto":
-        mask = None if masks_itself(estimator) else "types"
+        mask = None if _masks_itself(estimator) else "types"
     if _is_ours(estimator) and mask is None:
         return check_users(X)
     users = read_users(X, mask)
@@ -71,41 +95,36 @@ def in_form_for(estimator: BaseEstimator, users: Users) -> Users | list[str]:
     return users if _is_ours(estimator) else users.as_strings()
 
 
-def require_text_to_mask(mask: MemberMask) -> None:
-    """Refuse to seem to mask a numeric matrix."""
-    if mask not in ("auto", None):
-        raise ValueError(
-            f"mask={mask!r} cannot remove words from a numeric matrix. Mask the text before it "
-            "becomes features, as with TypeMasker() at the start of the Pipeline, and leave "
-            "mask='auto' here."
-        )
+def users_in(X: UsersLike) -> Users:
+    """Return the text in each row of a `training_input`: all of a frame's, none of a matrix's."""
+    if isinstance(X, Users):
+        return X
+    found = _text_columns(X).values() if is_frame(X) else []
+    columns = [np.where(is_text, cells, "") for cells, is_text in found]
+    return read_users(list(zip(*columns, [""] * count_rows(X), strict=True)), None)
 
 
 def _is_ours(estimator: object) -> bool:
     return getattr(estimator, "masks_its_input", False)
 
 
-def is_frame_for(estimator: BaseEstimator, X: object) -> bool:
-    """Say whether X is a frame with text, from which a `ColumnTransformer` picks its columns."""
-    picks = is_frame(X) and any(isinstance(part, ColumnTransformer) for part in parts_of(estimator))
-    return picks and not is_numeric(X)
-
-
-def posts_in(frame: UsersLike) -> Users:
-    """Return each row's text, from all the columns of a frame that hold any."""
-    columns = [np.where(is_text, cells, "") for cells, is_text in _text_columns(frame).values()]
-    rows = zip(*columns, [""] * count_rows(frame), strict=True)
-    return read_users([POST_SEPARATOR.join(row) for row in rows], None)
-
-
-def with_text_read(X: UsersLike, read: Callable[[np.ndarray], Users]) -> pd.DataFrame:
-    """Return a copy in which `read` has made one string of each cell that holds text."""
-    frame = _as_pandas(X).copy()
-    for name, (cells, is_text) in _text_columns(frame).items():
-        masked = frame[name].to_numpy(object, copy=True)
-        masked[is_text] = read(cells[is_text]).as_strings()
-        frame[name] = masked
-    return frame
+def _masks_itself(estimator: object) -> bool:
+    """Say whether the first thing to see the text is always one of our estimators."""
+    if _is_ours(estimator):
+        return True
+    if isinstance(estimator, Pipeline):
+        return _masks_itself(estimator.steps[0][1])
+    inner = getattr(estimator, "estimator", None)
+    if inner is None or not _masks_itself(inner):
+        return False
+    # A search may put something else in place of the step that masks.
+    current = inner.get_params()
+    return all(
+        _masks_itself(value)
+        for name, values in candidates_of(estimator)
+        if name.endswith("steps") or _masks_itself(current.get(name))
+        for value in values
+    )
 
 
 def _as_pandas(frame: Any) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 
 from mbtikit._core.calibration import Assessment
 from mbtikit._core.classifier import BARELY, CERTAIN, NoEvidenceWarning
-from mbtikit.meta._nesting import has_binary_outputs, steps_and_last, target_of
+from mbtikit.meta._nesting import has_binary_outputs, target_of, unwrap
 
 _LEAST_PROBABILITY = 1e-15
 
@@ -24,11 +24,11 @@ class MemberReader:
         self._outputs: dict[tuple[int, int], object] = {}
 
     def assess(self, member: BaseEstimator) -> Assessment:
-        """Give log-odds, or else decision scores, positive just where it predicts its last class.
+        """Return log-odds or decision scores, positive where the member predicts its last class.
 
         Another library's classifier does not say what it recognised, so its evidence is 1.
         """
-        steps, last = steps_and_last(member)
+        steps, last = unwrap(member)
         X = self._X
         for step in steps:
             X = self._once(step, step.transform, X)
@@ -46,73 +46,51 @@ class MemberReader:
         return self._outputs[key]
 
 
-def log_odds(probabilities: np.ndarray | float) -> np.ndarray:
+def _log_odds(probabilities: np.ndarray | float) -> np.ndarray:
     return logit(np.clip(probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
 
 def _foreign_margins(member: BaseEstimator, X: object) -> np.ndarray:
+    """Return how far above its own cut-off another library's two-class model scores each row."""
     predicted = np.asarray(member.predict(X)) == member.classes_[-1]
-    method, cutoff = _response_and_cutoff(member)
+    method = next((m for m in ("predict_proba", "decision_function") if hasattr(member, m)), None)
     if method is None:
         return np.where(predicted, 1.0, -1.0)
+    cutoff: Any = "auto"
+    if isinstance(member, TunedThresholdClassifierCV | FixedThresholdClassifier):
+        method = method if member.response_method == "auto" else member.response_method
+        cutoff = getattr(member, "best_threshold_", getattr(member, "threshold", cutoff))
     response = np.asarray(getattr(member, method)(X), dtype=np.float64)
     if method == "predict_proba":
-        margins = log_odds(response[:, 1]) - log_odds(cutoff)
+        margins = _log_odds(response[:, 1]) - _log_odds(0.5 if cutoff == "auto" else float(cutoff))
     else:
-        margins = response - cutoff
+        margins = response - (0.0 if cutoff == "auto" else float(cutoff))
     # `predict` has the last word, since it may follow a rule that we cannot see.
     return np.where(predicted, np.maximum(margins, BARELY), np.minimum(margins, -BARELY))
 
 
-def _response_and_cutoff(member: BaseEstimator) -> tuple[str | None, float]:
-    method = next((m for m in ("predict_proba", "decision_function") if hasattr(member, m)), None)
-    cutoff = "auto"
-    if isinstance(member, TunedThresholdClassifierCV | FixedThresholdClassifier):
-        method = method if member.response_method == "auto" else member.response_method
-        cutoff = getattr(member, "best_threshold_", getattr(member, "threshold", cutoff))
-    if cutoff == "auto":
-        return method, 0.5 if method == "predict_proba" else 0.0
-    return method, float(cutoff)
+def assess_binary(predictor: BaseEstimator, X: object, *, with_evidence: bool = True) -> Assessment:
+    """Return a score for each of the `binary_outputs`, and the evidence; 1 if that is unknown.
 
-
-def binary_scores(predictor: BaseEstimator, X: object) -> np.ndarray:
-    """Return (users, sides) scores, positive for the first side, or a regressor's outputs."""
+    A model of rival classes has to read X again for its evidence, so that can be skipped.
+    """
     if has_binary_outputs(predictor):
-        return assess_binary(predictor, X).outputs
+        target, found = target_of(predictor), MemberReader(X).assess(predictor)
+        for trait, position in target.constant_answers().items() if target.has_traits else ():
+            found.outputs[:, trait] = CERTAIN if position else -CERTAIN
+        return found
     with warnings.catch_warnings(action="ignore", category=NoEvidenceWarning):
-        return _from_rival_classes(predictor, X)
-
-
-def assess_binary(predictor: BaseEstimator, X: object) -> Assessment:
-    """Return the `binary_scores`, and the evidence behind them; 1 if the model does not say."""
-    if not has_binary_outputs(predictor):
-        scores = binary_scores(predictor, X)
-        says = hasattr(predictor, "assess")
-        evidence = predictor.assess(X).evidence if says else np.ones(len(scores))
-        return Assessment(scores, evidence, np.ones_like(scores))
-    target, found = target_of(predictor), MemberReader(X).assess(predictor)
-    for trait, position in target.constant_answers().items() if target.has_traits else ():
-        found.outputs[:, trait] = CERTAIN if position else -CERTAIN
-    return found
-
-
-def predicts_positive(predictor: BaseEstimator, X: object, scores: np.ndarray) -> np.ndarray:
-    """Say where the model answers one user with the first side, as its `predict` does."""
-    target = target_of(predictor)
-    if target.kind == "scores":
-        return scores > predictor.calibration_.prior
-    if has_binary_outputs(predictor):
-        return scores > 0
-    with warnings.catch_warnings(action="ignore", category=NoEvidenceWarning):
-        chosen = target.classes == predictor.predict(X)[0]
-    return target.profiles[chosen][0] == 1 if target.has_traits else chosen
+        scores = _from_rival_classes(predictor, X)
+    asks = with_evidence and hasattr(predictor, "assess")
+    evidence = predictor.assess(X).evidence if asks else np.ones(len(scores))
+    return Assessment(scores, evidence, np.ones_like(scores))
 
 
 def _from_rival_classes(classifier: BaseEstimator, X: object) -> np.ndarray:
     target = target_of(classifier)
     if hasattr(classifier, "predict_proba"):
         shares = classifier.predict_proba(X)
-        return log_odds(shares @ target.profiles if target.has_traits else shares)
+        return _log_odds(shares @ target.profiles if target.has_traits else shares)
     if hasattr(classifier, "decision_function") and len(target.classes) > 2:
         scores = classifier.decision_function(X)
     else:
@@ -122,6 +100,6 @@ def _from_rival_classes(classifier: BaseEstimator, X: object) -> np.ndarray:
     # A letter scores as its best type does, and an absent letter as the worst type.
     worst = scores.min(axis=1)[:, None, None]
     first, second = (
-        np.where(target.profiles == side, scores[..., None], worst).max(axis=1) for side in (1, 0)
+        np.where(target.profiles == at, scores[..., None], worst).max(axis=1) for at in (1, 0)
     )
     return first - second

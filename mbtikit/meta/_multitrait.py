@@ -1,8 +1,8 @@
-from dataclasses import field, replace
+from dataclasses import field
+from itertools import takewhile
 from typing import Annotated, Any, Self
 
 import numpy as np
-from joblib.parallel import LokyBackend, get_active_backend
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import log_softmax
@@ -18,28 +18,23 @@ from mbtikit._core.calibration import Assessment
 from mbtikit._core.classifier import TraitClassifierMixin, warned_outputs
 from mbtikit._core.estimator import Estimator, fit_method, public
 from mbtikit._core.mbti import Types, types_hint
-from mbtikit._core.rows import Rows, base_log_odds, merge_copies, training_set
-from mbtikit._core.rules import (
-    NJobs,
-)
+from mbtikit._core.rows import Rows, base_log_odds
+from mbtikit._core.rules import NJobs
 from mbtikit._core.sklearn_bases import MetaEstimatorMixin
 from mbtikit._core.target import Target
-from mbtikit._core.users import Users, UsersLike, count_rows, is_numeric, user_chunks
+from mbtikit._core.users import Users, UsersLike, check_users, count_rows, user_chunks
 from mbtikit.meta._member_fitting import CLASSIFIER, fit_member, for_trait
 from mbtikit.meta._member_input import (
     MemberMask,
     in_form_for,
-    is_frame_for,
-    masks_itself,
-    posts_in,
-    read_for,
-    require_text_to_mask,
+    kind_of,
+    masked_users,
     text_for,
+    training_input,
 )
 from mbtikit.meta._member_scores import MemberReader
 from mbtikit.meta._nesting import parts_of
 from mbtikit.text._base import FeatureExtractor
-from mbtikit.text._masking import read_users
 from mbtikit.text._scripts import is_legible, readable, scripts_in
 from mbtikit.text._type_masker import TypeMasker
 
@@ -49,9 +44,8 @@ _TEXT_STEPS = (
     text.TfidfTransformer,
     text.TfidfVectorizer,
 )
-# With fewer stored features than this, four heads are fitted sooner than a worker starts.
-_VALUES_WORTH_A_PROCESS = 10_000_000
-# From a larger share of empty rows, the members learn for themselves what such a row means.
+# A sparse matrix's empty rows get the base rate, unless this share of the training rows were
+# empty: then the members have seen enough of them to learn what one means.
 _MOST_EMPTY_ROWS = 0.05
 
 
@@ -78,8 +72,7 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifierMixin, Estimator):
         For integer labels, the type that each integer stands for. Without it, exactly 0..15
         are fitted as `TYPES`, but no method names a letter.
     n_jobs : int, default=None
-        Number of traits to fit at once. mbtikit's classical models ignore it on data so small
-        that starting processes would cost more than it saves.
+        Number of traits to fit at once.
 
     Attributes
     ----------
@@ -118,38 +111,27 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifierMixin, Estimator):
         Rows with the same value in `groups`, and identical users, stay together in the clones'
         own splits.
         """
-        is_frame = is_frame_for(self.estimator, X)
-        self.reads_text_ = not is_frame and (masks_itself(self.estimator) or not is_numeric(X))
-        if self.reads_text_:
-            X = read_users(X, None)
-        elif not is_frame:
-            require_text_to_mask(self.mask)
-        X, target, rows = training_set(X, self._read_target(y), sample_weight, groups)
-        if is_frame:
-            rows = replace(rows, groups=merge_copies(posts_in(X), rows.groups))
+        estimator, target = self.estimator, self._read_target(y)
+        X, target, rows = training_input([estimator], X, target, self.mask, sample_weight, groups)
         self._keep_target(target)
-        self.scripts_: list[str] | None = None
-        self.prior_: np.ndarray | None = None  # the base rate, for users without text
-        if is_frame:
-            X = text_for(self.estimator, X, self.mask)
-        elif self.reads_text_:
-            users = self.readable(X)
-            X = in_form_for(self.estimator, users)
-            # Our own members see to users without text themselves.
-            if not hasattr(self.estimator, "assess"):
-                self.scripts_, self.prior_ = scripts_in(users), self._base_rate(target, rows)
-        elif sparse.issparse(X) and np.mean(_is_empty(X)) < _MOST_EMPTY_ROWS:
-            self.prior_ = self._base_rate(target, rows)
+        self.reads_text_ = isinstance(X, Users)
+        X = text_for(estimator, X, self.mask)
+
+        # Another library's model cannot tell when it has nothing to go by, so we note the scripts
+        # that it learns, and the base rate (`prior_`) to give to users without text in those.
+        is_foreign_text = self.reads_text_ and not hasattr(estimator, "assess")
+        is_seldom_empty = sparse.issparse(X) and np.mean(_is_empty(X)) < _MOST_EMPTY_ROWS
+        self.scripts_ = scripts_in(check_users(X)) if is_foreign_text else None
+        self.prior_ = self._base_rate(target, rows) if is_foreign_text or is_seldom_empty else None
+
         constant = target.constant_answers()
-        members = {
-            trait: (for_trait(self.estimator, trait, target), rows.relabel(codes))
-            for trait, codes in enumerate(target.matrix.T)
-            if trait not in constant
-        }
-        fitted = self._fit_members(X, list(members.values()), sample_weight is not None)
-        by_trait = dict(zip(members, fitted, strict=True))
-        by_trait |= {trait: DummyClassifier().fit([[0]], [at]) for trait, at in constant.items()}
-        self.estimators_ = [by_trait[trait] for trait in sorted(by_trait)]
+        members = {trait: DummyClassifier().fit([[0]], [at]) for trait, at in constant.items()}
+        if traits := [trait for trait in range(len(target.names)) if trait not in constant]:
+            clones = [for_trait(estimator, trait, target) for trait in traits]
+            labelled = [rows.relabel(codes) for codes in target.matrix.T[traits]]
+            fitted = self._fit_members(clones, X, labelled, weighted=sample_weight is not None)
+            members.update(zip(traits, fitted, strict=True))
+        self.estimators_ = [members[trait] for trait in sorted(members)]
         return self
 
     def _read_target(self, y: ArrayLike) -> Target:
@@ -167,16 +149,15 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifierMixin, Estimator):
         return base_log_odds("balanced" if is_even else None, target, rows.weights)
 
     def _fit_members(
-        self, X: UsersLike, members: list[tuple[BaseEstimator, Rows]], weighted: bool
+        self, members: list[BaseEstimator], X: UsersLike, labelled: list[Rows], *, weighted: bool
     ) -> list[BaseEstimator]:
-        if not members:
-            return []
+        """Fit each member on its rows. What needs no labels is fitted once, and shared."""
+        jobs, parallel = zip(members, labelled, strict=True), Parallel(n_jobs=self.n_jobs)
         if hasattr(self.estimator, "training_features"):
-            features = self.estimator.training_features(X, members[0][1].groups)
-            is_quick = features.matrix.size < _VALUES_WORTH_A_PROCESS
-            fitted = Parallel(n_jobs=1 if is_quick and _starts_processes() else self.n_jobs)(
+            features = self.estimator.training_features(X, labelled[0].groups)
+            fitted = parallel(
                 delayed(member.fit)(features, rows.labels, rows.weights, rows.groups)
-                for member, rows in members
+                for member, rows in jobs
             )
             # Another process returns its own copy.
             for member in fitted:
@@ -185,39 +166,34 @@ class MultiTraitWrapper(MetaEstimatorMixin, TraitClassifierMixin, Estimator):
         shared = _label_free_steps(self.estimator)
         for _, step in shared:
             X = step.fit_transform(X)
-        rests = Parallel(n_jobs=self.n_jobs)(
+        rests = parallel(
             delayed(fit_member)(
-                member[len(shared) :] if shared else member, X, rows, weighted=weighted
+                member[len(shared) :] if shared else member, X, rows.labels, rows, weighted=weighted
             )
-            for member, rows in members
+            for member, rows in jobs
         )
         return [rest.set_params(steps=shared + rest.steps) for rest in rests] if shared else rests
 
     def readable(self, X: UsersLike) -> Users:
         """Return the text that the members receive."""
         fitted = self._as_fitted()
-        users = read_for(fitted.estimator, X, fitted.mask)
-        return readable(users, self.scripts_)
+        return readable(masked_users(fitted.estimator, X, fitted.mask), self.scripts_)
 
     def assess(self, X: UsersLike) -> Assessment:
         """Return each trait's log-odds or decision score, and the evidence behind them."""
         check_is_fitted(self)
-        if self.reads_text_:
-            parts = map(self._assess_text, user_chunks(X))
-            return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
         fitted = self._as_fitted()
-        if is_frame_for(fitted.estimator, X):
-            X = text_for(fitted.estimator, X, fitted.mask)
-        elif not is_numeric(X):
+        if self.reads_text_:
+            parts = []
+            for users in map(self.readable, user_chunks(X)):
+                is_blank = ~is_legible(users, self.scripts_)
+                parts.append(self._ask_members(in_form_for(fitted.estimator, users), is_blank))
+            return Assessment(*map(np.concatenate, zip(*parts, strict=True)))
+        if kind_of(X, fitted.estimator) == "text":
             raise ValueError(
                 "This wrapper was fitted on a numeric matrix or a frame, but X is neither."
             )
-        return self._ask_members(X, _is_empty(X))
-
-    def _assess_text(self, users: Users) -> Assessment:
-        users = self.readable(users)
-        X = in_form_for(self._as_fitted().estimator, users)
-        return self._ask_members(X, ~is_legible(users, self.scripts_))
+        return self._ask_members(text_for(fitted.estimator, X, fitted.mask), _is_empty(X))
 
     def _ask_members(self, X: UsersLike, is_blank: np.ndarray) -> Assessment:
         reader, constant = MemberReader(X), self.target_.constant_answers()
@@ -257,10 +233,6 @@ def _is_empty(X: Any) -> np.ndarray:
     return np.diff(X.tocsr().indptr) == 0 if sparse.issparse(X) else np.zeros(count_rows(X), bool)
 
 
-def _starts_processes() -> bool:
-    return isinstance(get_active_backend()[0], LokyBackend)
-
-
 def _is_label_free(step: BaseEstimator) -> bool:
     if type(step) is FeatureUnion:
         return all(_is_label_free(branch) for _, branch in step.transformer_list)
@@ -270,9 +242,6 @@ def _is_label_free(step: BaseEstimator) -> bool:
 
 def _label_free_steps(estimator: BaseEstimator) -> list[tuple[str, BaseEstimator]]:
     """Return clones of the steps that start a Pipeline and never look at labels."""
-    steps = []
-    for name, step in estimator.steps[:-1] if isinstance(estimator, Pipeline) else []:
-        if not _is_label_free(step):
-            break
-        steps.append((name, clone(step)))
-    return steps
+    steps = estimator.steps[:-1] if isinstance(estimator, Pipeline) else []
+    leading = takewhile(lambda named: _is_label_free(named[1]), steps)
+    return [(name, clone(step)) for name, step in leading]

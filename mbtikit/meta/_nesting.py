@@ -1,6 +1,6 @@
 """What a meta-estimator holds, and what the model at its end predicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,10 @@ def grids_of(estimator: BaseEstimator) -> list[dict[str, Any]]:
     return [grids] if isinstance(grids, dict) else grids
 
 
-def candidates_of(estimator: BaseEstimator) -> Iterator[tuple[str, Any]]:
-    """Yield each parameter that a search lists values for, and those values."""
-    for grid in grids_of(estimator):
-        for name, values in grid.items():
-            if isinstance(values, Iterable):
-                yield name, values
+def candidates_of(estimator: BaseEstimator) -> list[tuple[str, Any]]:
+    """Return each parameter that a search lists values for, and those values."""
+    pairs = (pair for grid in grids_of(estimator) for pair in grid.items())
+    return [(name, values) for name, values in pairs if isinstance(values, Iterable)]
 
 
 def parts_of(estimator: BaseEstimator) -> list[BaseEstimator]:
@@ -35,7 +33,7 @@ def parts_of(estimator: BaseEstimator) -> list[BaseEstimator]:
     return parts + [p for v in listed if isinstance(v, BaseEstimator) for p in parts_of(v)]
 
 
-def steps_and_last(model: BaseEstimator) -> tuple[list[BaseEstimator], BaseEstimator]:
+def unwrap(model: BaseEstimator) -> tuple[list[BaseEstimator], BaseEstimator]:
     """Return the transformers that X goes through in a fitted model, and the estimator after."""
     steps: list[BaseEstimator] = []
     while True:
@@ -59,9 +57,15 @@ def transformers_of(step: Any) -> list[BaseEstimator]:
     return [step] if hasattr(step, "transform") else []
 
 
-def stated_types(model: BaseEstimator) -> Sequence[str] | None:
-    """Return what integer labels stand for, if any part of the model was told."""
-    given = (getattr(part, "types", None) for part in parts_of(model))
+def through(steps: list[BaseEstimator], X: object) -> object:
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def stated_types(*models: BaseEstimator) -> Sequence[str] | None:
+    """Return what integer labels stand for, if any part of the models was told."""
+    given = (getattr(part, "types", None) for model in models for part in parts_of(model))
     return next((types for types in given if types is not None), None)
 
 
@@ -70,20 +74,8 @@ def guesses_types(model: BaseEstimator) -> bool:
     return any(getattr(part, "guesses_types", False) for part in parts_of(model))
 
 
-def unwrap(model: BaseEstimator) -> tuple[list[BaseEstimator], BaseEstimator]:
-    """Return the transformers that X goes through, and the fitted predictor at the end."""
-    steps, predictor = steps_and_last(model)
-    check_is_fitted(predictor)
-    return steps, predictor
-
-
-def through(steps: list[BaseEstimator], X: object) -> object:
-    for step in steps:
-        X = step.transform(X)
-    return X
-
-
 def target_of(predictor: BaseEstimator) -> Target:
+    check_is_fitted(predictor)
     if hasattr(predictor, "target_"):
         predictor.target_.require_known_answers()
         return predictor.target_
@@ -96,7 +88,7 @@ def target_of(predictor: BaseEstimator) -> Target:
 
 
 def binary_outputs(target: Target) -> dict[str, tuple[object, object]]:
-    """Name each two-sided question that a model answers, and its (+, -) answers."""
+    """Name each output, with the answers that a positive and a negative score stand for."""
     if target.kind == "scores":
         return dict.fromkeys(target.names, ("high", "low"))
     answers = [each.tolist() for each in target.answers]
@@ -106,7 +98,7 @@ def binary_outputs(target: Target) -> dict[str, tuple[object, object]]:
 
 
 def has_binary_outputs(predictor: BaseEstimator) -> bool:
-    """Say whether the model scores `binary_outputs` its target, and not many rival classes."""
+    """Say whether each output is scored on its own, and not as one of many rival classes."""
     target = target_of(predictor)
     is_binary = target.kind == "labels" and len(target.classes) == 2
     return is_binary or target.kind == "scores" or getattr(predictor, "per_trait_", False)
