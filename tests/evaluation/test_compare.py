@@ -2,6 +2,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import StackingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -48,13 +49,23 @@ def test_groups_stop_a_leak_between_copies():
         compare(models, features, y, groups=groups, cv=KFold(7))
 
 
-def test_groups_reach_the_models_inner_folds(monkeypatch):
-    seen, fit = [], MBTIClassifier._fit_ridge
-    monkeypatch.setattr(
-        MBTIClassifier, "_fit_ridge", lambda *a: seen.append(a[3].groups) or fit(*a)
-    )
-    compare({"ours": MBTIClassifier()}, X, Y, groups=np.arange(150) // 3, cv=2)
-    assert [len(set(groups)) for groups in seen] == [25, 25]
+def test_more_rows_of_the_same_authors_do_not_narrow_the_intervals():
+    models, features = {"guess": DummyClassifier()}, np.zeros((1350, 1))
+    once = compare(models, features[:150], Y)
+    copied = compare(models, features, Y.repeat(9), groups=np.arange(1350) // 9)
+    np.testing.assert_allclose(copied[["f1_low", "f1_high"]], once[["f1_low", "f1_high"]])
+
+
+def test_the_models_are_told_the_authors_for_their_inner_folds():
+    rows_per_author = []
+
+    class Spy(MBTIClassifier):
+        def fit(self, X, y, sample_weight=None, groups=None):
+            rows_per_author.append(np.unique_counts(groups).counts.tolist())
+            return super().fit(X, y, sample_weight, groups)
+
+    compare({"ours": Spy()}, X, Y, groups=np.arange(150) // 3, cv=2)
+    assert rows_per_author == [[3] * 25] * 2
 
 
 def test_another_librarys_model_gets_masked_text():
@@ -151,10 +162,14 @@ def test_repeats_reseed_the_models_but_do_not_pass_for_more_users():
     assert widths[0] == pytest.approx(widths[1], rel=0.2)
 
 
-def test_integer_types_survive_a_fold_without_the_last_one():
-    ranks = np.r_[15, np.arange(149) % 15]
-    for model in (MBTIClassifier(types=TYPES), SVM):
-        assert compare({"ours": model}, X, ranks, cv=2).f1["ours"] > 0.4
+@pytest.mark.parametrize("numbered", [MBTIClassifier(types=TYPES), SVM], ids=["stated", "guessed"])
+def test_integer_types_survive_a_fold_without_the_last_one(numbered):
+    ranks, names = np.r_[15, np.arange(149) % 15], np.array(TYPES)
+    by_rank = compare({"ours": numbered}, X, ranks, cv=2, details=True)
+    named = clone(numbered).set_params(types=None)
+    by_name = compare({"ours": named}, X, names[ranks], cv=2, details=True)
+    assert names[by_rank.predictions.predicted].tolist() == by_name.predictions.predicted.tolist()
+    assert by_rank.table.f1.equals(by_name.table.f1)
 
 
 def test_a_trait_may_be_named_as_a_column():

@@ -40,6 +40,7 @@ class Spy(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X):
+        self.asked_ = X
         return np.ones(len(X), int)
 
 
@@ -124,6 +125,8 @@ def test_each_trait_is_tuned_alone(table):
 def test_other_estimators_get_one_masked_string_a_user(mask, expected):
     model = MultiTraitWrapper(Spy(), mask=mask).fit([["b INTJ", "Ni"], "c"], ["INTJ", "ESFP"])
     assert [expected, "c"] == model.estimators_[0].X_
+    model.predict([["b INTJ", "Ni"]])
+    assert [expected] == model.estimators_[0].asked_
 
 
 def test_a_union_with_a_foreign_vectorizer_is_masked():
@@ -163,13 +166,19 @@ def test_a_search_over_our_estimator_as_the_member(users):
     assert MultiTraitWrapper(search).fit(*users[:2]).score(*users[2:]) > 0.9
 
 
-def test_two_jobs_give_the_same_model(users, monkeypatch):
-    monkeypatch.setattr("mbtikit.meta._multitrait._VALUES_WORTH_A_PROCESS", 0)
+def test_two_jobs_give_the_same_model(users):
     one, two = (
         MultiTraitWrapper(TfidfSVMClassifier(), n_jobs=n).fit(*users[:2]).predict_proba(users[2])
         for n in (1, 2)
     )
     np.testing.assert_array_equal(one, two)
+
+
+def test_members_that_share_features_get_the_weights_and_groups(users):
+    given = {"sample_weight": 1 + np.arange(180) % 3, "groups": np.arange(180) // 2}
+    member = MultiTraitWrapper(TfidfSVMClassifier()).fit(*users[:2], **given).estimators_[2]
+    alone = TfidfSVMClassifier().fit(users[0], poles_of(users[1])[:, 2], **given)
+    np.testing.assert_allclose(member.predict_proba(users[2]), alone.predict_proba(users[2]), 1e-5)
 
 
 def test_sample_weight_reaches_the_classifier(table):
@@ -199,18 +208,18 @@ def test_groups_stay_together_in_a_members_search(table):
 
 
 @pytest.mark.parametrize("routing", [False, True])
-def test_groups_reach_our_estimator_inside_a_search(users, monkeypatch, routing):
-    authors, fit_head = [], TfidfSVMClassifier._fit_head
+def test_groups_reach_our_estimator_inside_a_search(users, routing):
+    rows_per_author = set()
 
-    def spy(self, features, rows, *others):
-        authors.append(len(set(rows.groups)) / len(rows))
-        fit_head(self, features, rows, *others)
+    class Watched(TfidfSVMClassifier):
+        def fit(self, X, y, sample_weight=None, groups=None):
+            rows_per_author.update(np.unique_counts(groups).counts)
+            return super().fit(X, y, sample_weight, groups)
 
-    monkeypatch.setattr(TfidfSVMClassifier, "_fit_head", spy)
-    model = MultiTraitWrapper(GridSearchCV(TfidfSVMClassifier(), {}, cv=2))
+    model = MultiTraitWrapper(GridSearchCV(Watched(), {}, cv=2))
     with config_context(enable_metadata_routing=routing):
         model.fit(*users[:2], groups=np.arange(180) // 2)
-    assert set(authors) == {0.5}
+    assert rows_per_author == {2}
 
 
 def test_sample_weight_reaches_inside_thresholds_and_ensembles(table):
@@ -225,6 +234,24 @@ def test_sample_weight_reaches_inside_thresholds_and_ensembles(table):
         assert shift[:, 0].mean() > 0.1
     tuned = MultiTraitWrapper(TunedThresholdClassifierCV(pipeline)).fit(*table, weights)
     assert tuned.estimators_[0].estimator_[-1].intercept_ > 0  # E is the rarer letter
+
+
+def test_a_class_weight_favours_its_own_letter_alone(table):
+    plain, weighted = (
+        MultiTraitWrapper(LogisticRegression(class_weight=weights)).fit(*table)
+        for weights in (None, {"S": 9})
+    )
+    shift = weighted.predict_trait_proba(table[0]) - plain.predict_trait_proba(table[0])
+    assert shift[:, 1].mean() > 0.1
+    assert not shift[:, [0, 2, 3]].any()
+
+
+@pytest.mark.parametrize(("class_weight", "expected"), [(None, 0.25), ("balanced", 0.5)])
+def test_a_user_without_text_gets_the_weighted_base_rate(class_weight, expected):
+    member = make_pipeline(TfidfVectorizer(), LogisticRegression(class_weight=class_weight))
+    model = MultiTraitWrapper(member).fit(["tea", "rain", "book", "party"], ["INFP"] * 3 + ["ESTJ"])
+    with pytest.warns(UserWarning, match="no text"):
+        np.testing.assert_allclose(model.predict_trait_proba([""]), expected, atol=1e-6)
 
 
 def test_letters_in_a_grid_of_class_weights(table):
@@ -261,10 +288,14 @@ def test_decision_function_gives_log_probabilities(table):
     )
 
 
-def test_copies_of_a_user_stay_together_in_a_members_search():
+@pytest.mark.parametrize("in_frame", [False, True])
+def test_copies_of_a_user_stay_together_in_a_members_search(in_frame):
     rng = np.random.default_rng(0)
     X, y = [f"name{i} word{i % 7}" for i in range(60)] * 3, np.tile(rng.choice(TYPES, 60), 3)
-    nearest = make_pipeline(TfidfVectorizer(), KNeighborsClassifier(1))
+    words = TfidfVectorizer()
+    if in_frame:
+        X, words = pd.DataFrame({"posts": X}), make_column_transformer((words, "posts"))
+    nearest = make_pipeline(words, KNeighborsClassifier(1))
     for cv in (3, KFold(4, shuffle=True, random_state=0)):
         members = MultiTraitWrapper(GridSearchCV(nearest, {}, cv=cv)).fit(X, y).estimators_
         assert np.mean([member.best_score_ for member in members]) < 0.65
@@ -304,3 +335,12 @@ def test_a_frame_for_a_column_transformer_has_its_text_masked():
     models = {"wrapped": model, "plain": member, "leaky": clone(model).set_params(mask=None)}
     table = compare(models, frame, y, cv=2)
     assert table.EI["leaky"] > 0.9 > 0.65 > table.EI[["wrapped", "plain"]].max()
+
+
+def test_a_frames_text_is_masked_in_prediction_too():
+    columns = make_column_transformer(("passthrough", ["posts"]))
+    frame = pd.DataFrame({"posts": ["an INTJ here", "an ESFP there"], "age": [20, 30]})
+    model = MultiTraitWrapper(make_pipeline(columns, Spy())).fit(frame, ["INTJ", "ESFP"])
+    model.predict(frame)
+    asked = model.estimators_[0][-1].asked_[:, 0]
+    assert [text.split() for text in asked] == [["an", "here"], ["an", "there"]]
