@@ -9,7 +9,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
-from typing import Annotated, Any, NotRequired, TypedDict
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -60,9 +60,6 @@ class Corpus:
         n_ids = int(self.token_ids.max()) + 1
         return np.bincount(np.unique(owners * n_ids + self.token_ids) // n_ids)
 
-    def sizes(self, bags: list[np.ndarray]) -> np.ndarray:
-        return np.array([self.lengths[bag].sum() for bag in bags])
-
 
 def select_posts(users: Users, max_posts: int | None, *, keep_order: bool) -> Users:
     """Keep `max_posts` a user: the first, or else by a hash, so that order has no effect."""
@@ -100,23 +97,17 @@ def build_corpus(
         size, spare = np.divmod(counts, parts)
         part = ranges(np.zeros_like(parts), parts)
         sizes = np.repeat(size, parts) + (part < np.repeat(spare, parts))
-        ids.append(_framed(tokens, sizes, prefix, suffix))
-        lengths.append(sizes + len(prefix) + len(suffix))
+        offsets = offsets_of(sizes + len(prefix) + len(suffix))
+        framed = np.empty(offsets[-1], np.int32)
+        framed[ranges(offsets[:-1] + len(prefix), sizes)] = tokens
+        framed[offsets[:-1, None] + np.arange(len(prefix))] = prefix
+        framed[offsets[1:, None] + np.arange(-len(suffix), 0)] = suffix
+        ids.append(framed)
+        lengths.append(np.diff(offsets))
         windows_per_post.append(parts)
     parts = np.concatenate(windows_per_post)
     window_offsets = offsets_of(np.concatenate(lengths))
     return Corpus(np.concatenate(ids), window_offsets, offsets_of(parts)[users.offsets], parts)
-
-
-def _framed(
-    tokens: np.ndarray, sizes: np.ndarray, prefix: list[int], suffix: list[int]
-) -> np.ndarray:
-    offsets = offsets_of(sizes + len(prefix) + len(suffix))
-    framed = np.empty(offsets[-1], np.int32)
-    framed[ranges(offsets[:-1] + len(prefix), sizes)] = tokens
-    framed[offsets[:-1, None] + np.arange(len(prefix))] = prefix
-    framed[offsets[1:, None] + np.arange(-len(suffix), 0)] = suffix
-    return framed
 
 
 @functools.lru_cache(maxsize=4)
@@ -135,8 +126,8 @@ def subword_tokenizer(serialized: str) -> Tokenize:
     return tokenize
 
 
-class Backbone(TypedDict):
-    """What every kind of encoder records. Each kind adds the keys that it alone reads."""
+class Backbone(TypedDict, total=False):
+    """A pretrained model and its tokeniser, but for the weights, as an estimator saves them."""
 
     family: str
     layers: int
@@ -146,11 +137,24 @@ class Backbone(TypedDict):
     #: The special tokens around every window.
     prefix: list[int]
     suffix: list[int]
-    # A model from format 1 lacks the rest.
-    config: NotRequired[str]
-    tokenizer_options: NotRequired[dict[str, Any]]
+    # A model from format 1 lacks these three.
+    config: str
+    tokenizer_options: dict[str, Any]
     #: Stands for an empty post, where the tokeniser adds no special token.
-    blank: NotRequired[int]
+    blank: int
+    # The packed families' own.
+    heads: int
+    activation: str
+    norm_epsilon: float
+    #: XLNet's limit on relative distances.
+    max_distance: int | None
+    #: For each of ModernBERT's layers, the base of its rotation, and any limit on how far it sees.
+    rotary_bases: list[float]
+    reaches: list[int | None]
+    #: A stock model's module that lists its layers; None if they share weights, and count as one.
+    layer_list: str | None
+    is_causal: bool
+    ignores_padding: bool
 
 
 def require_at_most(name: str, value: int, most: int | None) -> None:

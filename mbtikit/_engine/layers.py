@@ -1,4 +1,4 @@
-"""Named weights, dropout, and matrix products and attention by the fastest route."""
+"""Dense layers, attention, dropout, and the named weights of a network."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,64 +18,45 @@ _LEAST_WORK_FOR_ONEDNN = 10_000_000
 Arrays = dict[str, np.ndarray]
 
 
+@dataclass(eq=False)
 class Linear:
     """A dense layer. Weights that are not being trained are cast once, on first use."""
 
-    def __init__(
-        self,
-        weight: torch.Tensor,
-        bias: torch.Tensor | None,
-        hardware: Hardware,
-        *,
-        transposed: bool = False,
-    ) -> None:
-        self._weight, self._bias, self._hardware = weight, bias, hardware
-        self._transposed = transposed
+    weight: torch.Tensor
+    bias: torch.Tensor | None
+    hardware: Hardware
+    transposed: bool = False
 
     def _cast(self) -> tuple[torch.Tensor, torch.Tensor | None]:
-        dtype = self._hardware.dtype
-        weight = self._weight.T.contiguous() if self._transposed else self._weight
-        return weight.to(dtype), None if self._bias is None else self._bias.to(dtype)
+        dtype = self.hardware.dtype
+        weight = self.weight.T.contiguous() if self.transposed else self.weight
+        return weight.to(dtype), None if self.bias is None else self.bias.to(dtype)
 
-    @cached_property
-    def _cast_once(self) -> tuple[torch.Tensor, torch.Tensor | None]:
-        return self._cast()
+    _cast_once = cached_property(lambda self: self._cast())
 
     def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
-        weight, bias = self._cast() if self._weight.requires_grad else self._cast_once
+        weight, bias = self._cast() if self.weight.requires_grad else self._cast_once
         rows = inputs.to(weight.dtype).reshape(-1, weight.shape[1])
-        outputs = self._multiply(with_spare_rows(rows, self._hardware), weight, bias)
-        return first_rows(outputs, len(rows)).reshape(*inputs.shape[:-1], len(weight))
+        padded = with_spare_rows(rows, self.hardware)
+        is_large = padded.numel() * len(weight) >= _LEAST_WORK_FOR_ONEDNN
+        multiply = _convolve if is_large and self.hardware.prefers_convolution else F.linear
+        outputs = multiply(padded, weight, bias)
+        # Even a slice of everything would cost a copy in the backward pass.
+        outputs = outputs if padded is rows else outputs[: len(rows)]
+        return outputs.reshape(*inputs.shape[:-1], len(weight))
 
-    def _multiply(
-        self, rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
-    ) -> torch.Tensor:
-        is_large = rows.numel() * len(weight) >= _LEAST_WORK_FOR_ONEDNN
-        if not (is_large and self._hardware.prefers_convolution):
-            return F.linear(rows, weight, bias)
-        # The rows as one line of pixels, channels last. Dilating a 1x1 kernel changes nothing,
-        # but without it torch passes oneDNN over when it has one thread.
-        pixels = rows[None, None].permute(0, 3, 1, 2)
-        output = F.conv2d(pixels, weight[..., None, None], bias, dilation=(2, 1))
-        return output.permute(0, 2, 3, 1).flatten(0, 2)
+
+def _convolve(rows: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+    """Do `F.linear` as a 1x1 convolution, with the rows as one line of pixels, channels last."""
+    pixels = rows[None, None].permute(0, 3, 1, 2)
+    # Dilation changes nothing here, but without it torch avoids oneDNN when it has one thread.
+    output = F.conv2d(pixels, weight[..., None, None], bias, dilation=(2, 1))
+    return output.permute(0, 2, 3, 1).flatten(0, 2)
 
 
 def with_spare_rows(rows: torch.Tensor, hardware: Hardware) -> torch.Tensor:
     spare = hardware.rows_for(len(rows)) - len(rows)
     return F.pad(rows, (0, 0, 0, spare)) if spare else rows
-
-
-def first_rows(rows: torch.Tensor, count: int) -> torch.Tensor:
-    # Even a slice of everything would cost a copy in the backward pass.
-    return rows if len(rows) == count else rows[:count]
-
-
-def attention_weights(
-    query: torch.Tensor, key: torch.Tensor, bias: torch.Tensor | None
-) -> torch.Tensor:
-    """Return the (windows, heads, queries, keys) softmax."""
-    logits = (query @ key.mT).float() * query.shape[3] ** -0.5
-    return (logits if bias is None else logits + bias).softmax(3)
 
 
 def attend(

@@ -1,4 +1,4 @@
-"""What training and prediction need of an architecture, and pooling windows into users."""
+"""The base of every network, which batches, trains and predicts, and the pooling of states."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -20,12 +20,12 @@ from mbtikit._engine.packing import PackedBatch
 
 # Pooling builds a (bags, tokens) matrix, so a batch of very short bags is cut by count.
 _MOST_BAGS_PER_BATCH = 128
-# Among fewer batches than this, an odd or a large one would leave a worker idle for long.
+# Fewer batches than this are made even in size and number, so that no worker waits long.
 _FEW_BATCHES = 12
 
 
 class Pooled(NamedTuple):
-    """(bags, heads, width) weighted means, and the log of the weight behind each."""
+    """(bags, heads, width) weighted means, and the log of each one's total weight."""
 
     vectors: torch.Tensor
     log_mass: torch.Tensor
@@ -78,14 +78,8 @@ def merge_bags(pooled: Pooled, bags_per_user: np.ndarray) -> torch.Tensor:
     if len(bags_per_user) == len(pooled.vectors):
         return pooled.vectors
     sizes = bags_per_user.tolist()
-    return torch.stack(
-        [
-            (log_mass.softmax(dim=0)[..., None] * vectors).sum(dim=0)
-            for vectors, log_mass in zip(
-                pooled.vectors.split(sizes), pooled.log_mass.split(sizes), strict=True
-            )
-        ]
-    )
+    users = zip(pooled.vectors.split(sizes), pooled.log_mass.split(sizes), strict=True)
+    return torch.stack([(mass.softmax(0)[..., None] * vectors).sum(0) for vectors, mass in users])
 
 
 def head_arrays(rng: np.random.Generator, heads: int, classes: int, width: int) -> Arrays:
@@ -97,35 +91,26 @@ def head_arrays(rng: np.random.Generator, heads: int, classes: int, width: int) 
     }
 
 
-def _even_runs(sizes: np.ndarray, count: int) -> list[slice]:
-    """Cut items into at most `count` runs of about the same total size."""
-    middles = offsets_of(sizes)[:-1] + sizes / 2
-    cuts = np.unique(np.searchsorted(middles, np.linspace(0, sizes.sum(), count + 1)))
-    return [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
-
-
 class Network:
-    """Bags of windows in, a vector for each head out, then a linear layer a head."""
+    """A subclass pools each bag into vectors, which a linear head for each trait then reads."""
 
     is_recurrent = False
+    #: A token's hidden units, over the layers that keep them for a backward pass.
+    activations_per_token: int
 
     def __init__(self, arrays: Arrays, hardware: Hardware) -> None:
         self.hardware = hardware
         self.weights = Weights({name: hardware.tensor(a) for name, a in arrays.items()}, hardware)
+        self.frozen = {"standard.mean", "standard.scale"}
 
     def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
         raise NotImplementedError
 
-    def activations_per_token(self) -> int:
-        """Return the hidden units a token, over the layers that keep them for a backward pass."""
-        raise NotImplementedError
-
-    def trained_names(self) -> list[str]:
-        return [name for name in self.weights if not name.startswith("standard.")]
+    def trained(self) -> list[torch.Tensor]:
+        return [weight for name, weight in self.weights.items() if name not in self.frozen]
 
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
-        trained = [self.weights[name] for name in self.trained_names()]
-        return [torch.optim.Adam(trained, learning_rate, fused=True)]
+        return [torch.optim.Adam(self.trained(), learning_rate, fused=True)]
 
     @contextmanager
     def training_on(self, corpus: Corpus, verbose: bool) -> Iterator[None]:
@@ -145,13 +130,14 @@ class Network:
     def batches(
         self, corpus: Corpus, bags: list[np.ndarray], *, training: bool = False
     ) -> Iterator[tuple[slice, PackedBatch]]:
-        budget = self.hardware.token_budget(
-            self.activations_per_token(), self.is_recurrent, training
-        )
-        sizes = corpus.sizes(bags)
+        budget = self.hardware.token_budget(self.activations_per_token, self.is_recurrent, training)
+        sizes = np.array([corpus.lengths[bag].sum() for bag in bags])
         runs = list(runs_within(sizes, budget, _MOST_BAGS_PER_BATCH))
         if self.hardware.is_cpu and 1 < len(runs) < _FEW_BATCHES:
-            runs = _even_runs(sizes, 2 * math.ceil(sizes.sum() / budget / 2))
+            count = 2 * math.ceil(sizes.sum() / budget / 2)
+            middles = offsets_of(sizes)[:-1] + sizes / 2
+            cuts = np.unique(np.searchsorted(middles, np.linspace(0, sizes.sum(), count + 1)))
+            runs = [slice(start, stop) for start, stop in pairwise(cuts.tolist())]
         for run in runs:
             yield run, PackedBatch(corpus, bags[run], self.hardware)
 
@@ -162,8 +148,8 @@ class Network:
         dropout: Dropout,
         loss_of: Callable[[torch.Tensor, slice], torch.Tensor],
     ) -> torch.Tensor:
-        """Add up ``loss_of(logits, run)`` over runs of `bags`, and its gradients in the weights."""
-        trained = [self.weights[name] for name in self.trained_names()]
+        """Sum ``loss_of(logits, run)`` over runs of `bags`, and accumulate its gradients."""
+        trained = self.trained()
 
         def differentiate(task: tuple[slice, PackedBatch, Dropout]) -> tuple[torch.Tensor, ...]:
             run, batch, dropout = task
@@ -187,11 +173,11 @@ class Network:
         return total
 
     @torch.no_grad()
-    def user_vectors(
-        self, corpus: Corpus, users: np.ndarray, progress: str | None = None
-    ) -> torch.Tensor:
-        """Read every window of `users`, showing a bar named `progress` if one is given."""
-        bags_by_user = [corpus.bags(user) for user in users]
+    def vectors(
+        self, corpus: Corpus, progress: str | None = None, users: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return the (heads or 1, width) vectors of `users`, or of all. `progress` names a bar."""
+        bags_by_user = list(map(corpus.bags, range(len(corpus)) if users is None else users))
         bags = [bag for user_bags in bags_by_user for bag in user_bags]
         batches, parts = (batch for _, batch in self.batches(corpus, bags)), []
         with progress_bar(progress, len(bags)) as bar:
@@ -200,17 +186,14 @@ class Network:
                 bar.update(len(part.vectors))
         pooled = Pooled(*map(torch.cat, zip(*parts, strict=True)))
         bags_per_user = np.array([len(user_bags) for user_bags in bags_by_user])
-        return self.decode(merge_bags(pooled, bags_per_user), NO_DROPOUT)
+        return self.decode(merge_bags(pooled, bags_per_user), NO_DROPOUT).float().cpu().numpy()
 
     @torch.no_grad()
     def user_logits(
         self, corpus: Corpus, users: np.ndarray, progress: str | None = None
     ) -> np.ndarray:
-        return self.logits(self.user_vectors(corpus, users, progress)).cpu().numpy()
-
-    def vectors(self, corpus: Corpus, progress: str | None = None) -> np.ndarray:
-        """Return every user's (heads or 1, width) vectors."""
-        return self.user_vectors(corpus, np.arange(len(corpus)), progress).float().cpu().numpy()
+        vectors = self.hardware.tensor(self.vectors(corpus, progress, users))
+        return self.logits(vectors).cpu().numpy()
 
     def arrays(self) -> Arrays:
         return {name: weight.detach().cpu().numpy() for name, weight in self.weights.items()}

@@ -17,17 +17,14 @@ from mbtikit._engine.transformer import TransformerNetwork
 
 _GATES: dict[type, int] = {nn.LSTM: 4, nn.GRU: 3}
 _PARTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-# A GPU pays for each step in sequence, and hardly for padding.
-_GPU_LENGTH_STEP = 128
+# The LSTM's decoder has three layers, of which the head is the last.
+_DECODER = ("decoder0", "decoder1")
+# Windows are padded to share a call. A GPU pays for each step in sequence, and hardly for padding.
+_GPU_LENGTH_STEP, _GRU_LENGTH_STEP = 128, 24
+# The fewer windows an LSTM reads, the more each is padded: about this many slots in all.
+_SPARE_SLOTS, _LEAST_LENGTH_STEP = 1600, 8
 # torch has one precision for all threads, so two at once could restore it wrongly.
 _SETTING_PRECISION = threading.Lock()
-
-# The head is the decoder's third layer.
-_DECODER = ("decoder0", "decoder1")
-# Each block costs a call, so a few windows go in fewer blocks, with more padding.
-_LEAST_LENGTH_STEP, _SPARE_SLOTS = 8, 1600
-
-_LENGTH_STEP = 24
 
 
 def recurrent_arrays(
@@ -62,21 +59,12 @@ class RecurrentLayer:
                 return self._module(steps.float())[0]
 
 
-class PaddedWindows:
-    """A batch's windows as (length, windows) blocks, padded by less than `length_step`."""
-
-    def __init__(self, batch: PackedBatch, length_step: int) -> None:
-        hardware = batch.hardware
-        buckets = batch.buckets_within(length_step if hardware.is_cpu else _GPU_LENGTH_STEP)
-        slots = [batch.slot_rows(bucket) for bucket in buckets]
-        self._shapes = [(bucket.length, bucket.size) for bucket in buckets]
-        #: The token row of each slot.
-        self.rows = hardware.tensor(np.concatenate([rows.T for rows, _ in slots], axis=None))
-        #: For each block, which slots are not padding.
-        self.real = [hardware.tensor(real.T[..., None]) for _, real in slots]
-
-    def split(self, slots: torch.Tensor) -> list[torch.Tensor]:
-        return split_blocks(slots, self._shapes)
+def _padded(batch: PackedBatch, length_step: int) -> tuple[torch.Tensor, list[torch.Tensor]]:
+    """Return each slot's token row, and each bucket's (length, windows, 1) mask of real slots."""
+    hardware = batch.hardware
+    buckets = list(batch.buckets(length_step if hardware.is_cpu else _GPU_LENGTH_STEP))
+    rows = np.concatenate([bucket.rows.T for bucket in buckets], axis=None)
+    return hardware.tensor(rows), [hardware.tensor(bucket.real.T[..., None]) for bucket in buckets]
 
 
 def lstm_arrays(rng: np.random.Generator, inputs: int, width: int, n_layers: int) -> Arrays:
@@ -98,9 +86,7 @@ class LSTMNetwork(Network):
         n_layers = sum(name.endswith("weight_hh") for name in arrays)
         self._layers = [RecurrentLayer(nn.LSTM, self.weights, f"lstm{i}") for i in range(n_layers)]
         self._post_vector, self._optimizer = post_vector, optimizer
-
-    def activations_per_token(self) -> int:
-        return len(self._layers) * self.weights["head.weight"].shape[2]
+        self.activations_per_token = n_layers * self.weights["head.weight"].shape[2]
 
     def optimizers(self, learning_rate: float) -> list[torch.optim.Optimizer]:
         if self._optimizer == "adam":
@@ -114,9 +100,10 @@ class LSTMNetwork(Network):
 
     def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
         length_step = max(_LEAST_LENGTH_STEP, _SPARE_SLOTS // len(batch.windows))
-        blocks, posts = PaddedWindows(batch, length_step), []
-        words = F.embedding(batch.token_ids[blocks.rows], self.weights["embedding.words"])
-        for states, real in zip(blocks.split(words), blocks.real, strict=True):
+        rows, masks = _padded(batch, length_step)
+        words = F.embedding(batch.token_ids[rows], self.weights["embedding.words"])
+        blocks, posts = split_blocks(words, [real.shape[:2] for real in masks]), []
+        for states, real in zip(blocks, masks, strict=True):
             for depth, layer in enumerate(self._layers):
                 states = layer(dropout(states) if depth else states)
             lengths = real.sum(0)
@@ -154,9 +141,10 @@ class HierarchicalNetwork(TransformerNetwork):
         self._post_gru = RecurrentLayer(nn.GRU, self.weights, "post_gru")
 
     def _post_vectors(self, batch: PackedBatch, dropout: Dropout) -> torch.Tensor:
-        blocks, posts = PaddedWindows(batch, _LENGTH_STEP), []
-        tokens = self.states(batch, dropout).index_select(0, blocks.rows)
-        for block, real in zip(blocks.split(tokens), blocks.real, strict=True):
+        rows, masks = _padded(batch, _GRU_LENGTH_STEP)
+        tokens = self.states(batch, dropout).index_select(0, rows)
+        blocks, posts = split_blocks(tokens, [real.shape[:2] for real in masks]), []
+        for block, real in zip(blocks, masks, strict=True):
             states = self._word_gru(block)
             logits = attention_logits(states, self.weights, "word_attention").float()
             posts.append((logits.masked_fill(~real, -torch.inf).softmax(0) * states).sum(0))

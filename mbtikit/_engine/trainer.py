@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import torch
 from torch.nn import functional as F
+from torch.optim.lr_scheduler import LambdaLR
 
 from mbtikit._core.calibration_fit import best_cutoff, log_loss
 from mbtikit._core.estimator import draw_seed
@@ -24,12 +25,11 @@ from mbtikit._engine.network import Network
 
 # The file starts with a digest of the rest, because torch.load checks no tensor's bytes.
 _DIGEST_BYTES = hashlib.sha256().digest_size
-
-# The best epoch on fewer validation authors is just the luckiest.
+# With fewer validation authors than this, the best epoch is just the luckiest.
 _FEWEST_AUTHORS_TO_CHOOSE = 15
 _WARM_UP_SHARE = 0.1
 _LARGEST_GRADIENT_NORM = 1.0
-# Macro-F1 on n users differs by about this over the root of n between two equally good models.
+# On n users, two equally good models differ in macro-F1 by about _F1_NOISE / sqrt(n).
 _F1_NOISE = 0.2
 
 
@@ -98,6 +98,8 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Plan:
+    """The estimator's settings for training."""
+
     max_epochs: int
     patience: int | None
     batch_size: int
@@ -128,15 +130,11 @@ class Trainer:
         self.network, self.corpus, self.heads = network, corpus, heads
         self.plan, self.rng = plan, rng
         self.train, self.validation = split
-        hardware = network.hardware
-        self._trained = [network.weights[name].requires_grad_() for name in network.trained_names()]
-        self._optimizers = network.optimizers(plan.learning_rate)
-        self._schedulers = [
-            torch.optim.lr_scheduler.LambdaLR(optimizer, self._rate_factor)
-            for optimizer in self._optimizers
-        ]
-        self._steppers: list[Any] = [*self._optimizers, *self._schedulers]
-        self._generator = torch.Generator(hardware.device).manual_seed(draw_seed(rng))
+        self._trained = [weight.requires_grad_() for weight in network.trained()]
+        optimizers = network.optimizers(plan.learning_rate)
+        schedulers = [LambdaLR(optimizer, self._rate_factor) for optimizer in optimizers]
+        self._steppers: list[Any] = [*optimizers, *schedulers]
+        self._generator = torch.Generator(network.hardware.device).manual_seed(draw_seed(rng))
         self._dropout = Dropout(plan.dropout, self._generator)
         self._labels = np.column_stack([head.rows.labels[self.train] for head in heads])
         self._loss_weights = np.column_stack([head.loss_weights(self.train) for head in heads])
@@ -183,7 +181,7 @@ class Trainer:
             self.best_epoch = epoch
 
     def fingerprint(self, settings: str) -> str:
-        """Return a name for all that decides the result, so that folds can share a folder."""
+        """Hash all that decides the result, so that folds can share a checkpoint folder."""
         corpus, rows = self.corpus, [vars(head.rows) for head in self.heads]
         data = corpus.token_ids, corpus.window_offsets, corpus.user_offsets, self.train, rows
         hardware = self.network.hardware.device.type, self.network.hardware.bfloat16
@@ -198,7 +196,6 @@ class Trainer:
             "progress": (self.history, self.best_epoch, self._best),
         }
 
-    @torch.no_grad()
     def resume(self, state: dict[str, Any]) -> None:
         self._restore(state["weights"])
         for part, saved in zip(self._steppers, state["steppers"], strict=True):
@@ -249,10 +246,10 @@ class Trainer:
         total = network.backward(self.corpus, bags, self._dropout, loss_of)
         norm = torch.nn.utils.clip_grad_norm_(self._trained, _LARGEST_GRADIENT_NORM)
         require_finite((total + norm).item(), "The training loss")
-        for optimizer, scheduler in zip(self._optimizers, self._schedulers, strict=True):
-            optimizer.step()
-            optimizer.zero_grad()
-            scheduler.step()
+        for stepper in self._steppers:
+            stepper.step()
+        for weight in self._trained:
+            weight.grad = None
         return total.item()
 
     def _record(self, epoch: int, loss: float, logits: np.ndarray | None = None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,12 @@ from torch import nn
 from mbtikit._core.estimator import draw_seed
 from mbtikit._core.messages import progress_bar
 from mbtikit._core.ragged import runs_within
-from mbtikit._engine.backbones.base import NO_FUSION, Fusion, weakest_links
 from mbtikit._engine.backbones.loading import encoder_class
+from mbtikit._engine.backbones.packed import PackedEncoder
 from mbtikit._engine.cache import Cache, open_cache
-from mbtikit._engine.corpus import Backbone, Corpus
+from mbtikit._engine.corpus import MOST_WINDOWS_PER_BAG, Backbone, Corpus
 from mbtikit._engine.devices import Hardware
-from mbtikit._engine.layers import NO_DROPOUT, Arrays, Dropout
+from mbtikit._engine.layers import NO_DROPOUT, Arrays, Dropout, xavier, zeros
 from mbtikit._engine.network import (
     Network,
     Pooled,
@@ -27,7 +28,7 @@ from mbtikit._engine.network import (
     pool,
     pool_windows,
 )
-from mbtikit._engine.packing import PackedBatch
+from mbtikit._engine.packing import NO_FUSION, Fusion, PackedBatch
 
 #: A name, or a function from the width to a module that pools a bag's token states.
 type Pooling = str | Callable[[int], nn.Module]
@@ -44,7 +45,13 @@ def added_arrays(
     else:
         attends = pooling.endswith("attention")
         arrays = attention_arrays(rng, "attention", heads, width) if attends else {}
-    return arrays | encoder_class(backbone).fusion_arrays(width, fusion, rng)
+    # XLNet has relative positions and segments of its own.
+    if fusion.layers and backbone["family"] != "xlnet":
+        if fusion.segment_embedding:
+            arrays["memory.segment"] = zeros(width)
+        if not fusion.shared_position:
+            arrays["memory.slots"] = xavier(rng, MOST_WINDOWS_PER_BAG, width)
+    return arrays
 
 
 def _pooling_module(make: Callable[[int], nn.Module], width: int, seed: int) -> nn.Module:
@@ -68,11 +75,12 @@ class TransformerNetwork(Network):
         pooling: Pooling = "cls_mean",
     ) -> None:
         super().__init__(arrays, hardware)
-        self.encoder = encoder_class(backbone)(backbone, self.weights, fusion)
+        self.encoder = encoder_class(backbone["family"])(backbone, self.weights, fusion)
         self._pooling = "module" if callable(pooling) else pooling
         self._width = backbone["width"]
-        self._frozen_names = self.encoder.frozen_names(frozen_layers)
+        self.frozen |= self.encoder.frozen_names(frozen_layers)
         self._cached_layers = self.encoder.cached_layers(frozen_layers)
+        self.activations_per_token = self._width * max(backbone["layers"] - self._cached_layers, 1)
         self._cache: Cache | None = None
         self._cached_corpus: Corpus | None = None
         if callable(pooling):
@@ -80,13 +88,7 @@ class TransformerNetwork(Network):
             self._module.load_state_dict(self.weights.under("pooling."), assign=True)
             # The network trains and saves the very tensors that the module computes with.
             self.weights.update(self._module.named_parameters("pooling"))
-            self._frozen_names |= dict(self._module.named_buffers("pooling")).keys()
-
-    def activations_per_token(self) -> int:
-        return self._width * max(self.encoder.layers - self._cached_layers, 1)
-
-    def trained_names(self) -> list[str]:
-        return [name for name in super().trained_names() if name not in self._frozen_names]
+            self.frozen |= dict(self._module.named_buffers("pooling")).keys()
 
     @contextmanager
     def training_on(self, corpus: Corpus, verbose: bool) -> Iterator[None]:
@@ -116,73 +118,47 @@ class TransformerNetwork(Network):
         batches = (PackedBatch(corpus, [order[run]], self.hardware) for run in runs)
         return self.hardware.infer(lambda batch: (batch, work(batch)), batches)
 
-    def _cache_of(self, corpus: Corpus) -> Cache | None:
-        return self._cache if corpus is self._cached_corpus else None
-
     def _lower_states(self, batch: PackedBatch) -> torch.Tensor:
         return self.encoder.lower(batch, self._cached_layers)
 
     def states(self, batch: PackedBatch, dropout: Dropout = NO_DROPOUT) -> torch.Tensor:
         """Return the last layer's (tokens, width) states."""
-        cache = self._cache_of(batch.corpus)
+        cache = self._cache if batch.corpus is self._cached_corpus else None
         lower = cache.read(batch) if cache else self._lower_states(batch)
-        cut = self._cut(lower, batch)
-        return self.encoder.upper(lower, batch, self._cached_layers, dropout, cut)
-
-    def _cut(self, lower: torch.Tensor, batch: PackedBatch) -> np.ndarray | None:
-        share = self.encoder.fusion.kept_links
-        return weakest_links(self._links(lower, batch, None), batch, share) if share < 1 else None
-
-    def _links(self, lower: torch.Tensor, batch: PackedBatch, cut: np.ndarray | None) -> np.ndarray:
-        parts: list[torch.Tensor] = []
-        self.encoder.upper(lower, batch, self._cached_layers, NO_DROPOUT, cut, parts)
-        return torch.cat(parts).unflatten(0, (self.encoder.fusion.layers, -1)).mean(0).cpu().numpy()
-
-    @torch.no_grad()
-    def links(self, batch: PackedBatch) -> np.ndarray:
-        """Return each window's attention to each memory slot, averaged over the fusion layers."""
-        lower = self._lower_states(batch)
-        return self._links(lower, batch, self._cut(lower, batch))
+        return self.encoder.upper(lower, batch, self._cached_layers, dropout)
 
     def window_vectors(self, corpus: Corpus, pooling: str, skipped: int = 0) -> np.ndarray:
         """Return a vector for each window, without fusion or its first `skipped` tokens."""
+        if pooling == "cls":
+            pooling, skipped = "last" if self.encoder.cls_is_last else "first", 0
 
         def summarize(batch: PackedBatch) -> torch.Tensor:
-            states = self.states(batch)
-            if pooling == "cls":
-                return self.encoder.cls_states(states, batch)
-            return pool_windows(states, batch, pooling, skipped)
+            return pool_windows(self.states(batch), batch, pooling, skipped)
 
         vectors = np.empty((len(corpus.lengths), self._width), np.float32)
         for batch, pooled in self._by_length(corpus, summarize):
             vectors[batch.windows] = pooled.cpu().numpy()
         return vectors
 
-    def pooled_rows(self, batch: PackedBatch) -> np.ndarray:
-        """Return the rows of `states` that are pooled."""
-        if not self._pooling.startswith("cls"):
-            return np.arange(batch.offsets[-1])
-        return self.encoder.cls_rows(batch)
-
     def pooling_inputs(
         self, batch: PackedBatch, dropout: Dropout
-    ) -> tuple[torch.Tensor, torch.Tensor | None]:
-        """Return the states that are pooled, and any (rows, heads) attention logits."""
-        rows = self.states(batch, dropout)
+    ) -> tuple[np.ndarray, torch.Tensor, torch.Tensor | None]:
+        """Return the rows that are pooled, their states, and any (rows, heads) attention logits."""
+        rows, states = np.arange(batch.n_tokens), self.states(batch, dropout)
         if self._pooling.startswith("cls"):
-            rows = self.encoder.cls_states(rows, batch)
-        attends = self._pooling.endswith("attention")
-        return rows, attention_logits(rows, self.weights, "attention") if attends else None
+            rows = batch.cls_rows(self.encoder.cls_is_last)
+            states = states.index_select(0, self.hardware.tensor(rows))
+        if not self._pooling.endswith("attention"):
+            return rows, states, None
+        return rows, states, attention_logits(states, self.weights, "attention")
 
     def pool(self, batch: PackedBatch, dropout: Dropout) -> Pooled:
-        rows, logits = self.pooling_inputs(batch, dropout)
-        bag = np.repeat(batch.bag, batch.lengths)[self.pooled_rows(batch)]
+        rows, states, logits = self.pooling_inputs(batch, dropout)
+        bag = np.repeat(batch.bag, batch.lengths)[rows]
         tensor, n_bags = self.hardware.tensor, len(batch.bag_sizes)
         if self._pooling != "module":
-            return pool(rows, tensor(bag), n_bags, logits)
-        vectors = [
-            self._module(rows[tensor(np.flatnonzero(bag == each))]) for each in range(n_bags)
-        ]
+            return pool(states, tensor(bag), n_bags, logits)
+        vectors = [self._module(states[tensor(np.flatnonzero(bag == i))]) for i in range(n_bags)]
         log_mass = tensor(np.log(np.bincount(bag), dtype=np.float32))
         return Pooled(torch.stack(vectors).float()[:, None], log_mass[:, None])
 
@@ -205,9 +181,8 @@ class AttentionMaps:
         logits = np.full((len(self._corpus.token_ids), len(names)), -np.inf)
         for batch in self._batches:
             with network.hardware.autocast():
-                scores = network.pooling_inputs(batch, NO_DROPOUT)[1]
-            rows = batch.corpus_rows[network.pooled_rows(batch)]
-            logits[rows] = 0 if scores is None else scores.float().cpu().numpy()
+                rows, _, scores = network.pooling_inputs(batch, NO_DROPOUT)
+            logits[batch.corpus_rows[rows]] = 0 if scores is None else scores.float().cpu().numpy()
         weights = pd.DataFrame(softmax(logits, axis=0), columns=names)
         weights.insert(0, "post", np.repeat(self._post_of_window, self._corpus.lengths))
         return weights
@@ -223,19 +198,18 @@ class AttentionMaps:
         by_post.insert(0, "text", self._texts)
         return by_post
 
+    @torch.no_grad()
     def post_links(self) -> pd.DataFrame:
+        encoder = cast(PackedEncoder, self._network.encoder)
         posts, post_of_window = np.unique(self._post_of_window, return_inverse=True)
         tokens_per_post = np.bincount(post_of_window, self._corpus.lengths)
         links = np.zeros((len(posts), len(posts)))
         for batch in self._batches:
             windows = np.sort(batch.windows)
             with self._network.hardware.autocast():
-                weights = self._network.links(batch)[np.argsort(batch.order)]
-            readers, read = (
-                windows[side] for side in np.nonzero(~np.eye(len(windows), dtype=bool))
-            )
-            shares = self._corpus.lengths[readers] / tokens_per_post[post_of_window[readers]]
-            np.add.at(
-                links, (post_of_window[readers], post_of_window[read]), weights.ravel() * shares
-            )
+                weights = encoder.links(batch)[np.argsort(batch.order)]
+            readers, read = windows[np.array(np.nonzero(~np.eye(len(windows), dtype=bool)))]
+            pairs = post_of_window[readers], post_of_window[read]
+            shares = self._corpus.lengths[readers] / tokens_per_post[pairs[0]]
+            np.add.at(links, pairs, weights.ravel() * shares)
         return pd.DataFrame(links, pd.Index(posts, name="post"), posts)

@@ -25,9 +25,9 @@ from mbtikit.classical._mbti import MBTIClassifier
 from mbtikit.neural._docs import with_shared_docs
 from mbtikit.neural._pretrained import PretrainedClassifier
 from mbtikit.neural._split import Split, Validation
-lazy from mbtikit._engine.backbones.base import Fusion
 lazy from mbtikit._engine.layers import Arrays
 lazy from mbtikit._engine.network import head_arrays
+lazy from mbtikit._engine.packing import Fusion
 lazy from mbtikit._engine.trainer import HeadTarget
 lazy from mbtikit._engine.transformer import AttentionMaps, TransformerNetwork, added_arrays
 

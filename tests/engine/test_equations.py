@@ -12,11 +12,10 @@ from mbtikit import TransformerMDClassifier
 from mbtikit._core.users import check_users
 from mbtikit._engine import corpus as _corpus
 from mbtikit._engine import layers, packing
-from mbtikit._engine.backbones import base, loading
-from mbtikit._engine.backbones.base import Fusion, KeyLayout
+from mbtikit._engine.backbones import loading
 from mbtikit._engine.devices import Hardware
 from mbtikit._engine.layers import NO_DROPOUT
-from mbtikit._engine.packing import PackedBatch
+from mbtikit._engine.packing import AttentionLayout, Fusion, PackedBatch
 from mbtikit.datasets import make_users
 from tests.tiny_models import DEVICES, KINDS, STOCK_KINDS
 
@@ -101,7 +100,7 @@ def assert_equals_padded(model, folder, share=0):
         else weight.grad.numpy()
         for name, weight in stock.named_parameters()
     }
-    gradients = loading.encoder_class(model.backbone_).arrays(gradients, stock.config)
+    gradients = loading.encoder_class(model.backbone_["family"]).arrays(gradients, stock.config)
     for name, weight in network.weights.items():
         if name not in gradients:
             gradients[name] = reference.added[name.replace(".", "_")].grad.numpy()
@@ -130,7 +129,7 @@ def test_outputs_and_gradients_equal_the_padded_equations(backbone, kind, params
     [
         [(packing, "_CPU_LENGTH_STEP", 1)],
         [(Hardware, "rows_for", lambda self, tokens: -(-tokens // 50) * 50)],
-        [(packing, "_CPU_LENGTH_STEP", 24), (base, "_CPU_KEY_STEP", 1)],
+        [(packing, "_CPU_LENGTH_STEP", 24), (packing, "_CPU_KEY_STEP", 1)],
         [(layers, "_LEAST_WORK_FOR_ONEDNN", 0), (Hardware, "prefers_convolution", True)],
     ],
     ids=["no padding", "spare rows", "as on a GPU", "convolution"],
@@ -191,6 +190,6 @@ def test_a_user_split_into_bags_is_pooled_as_one(backbone, pooling, monkeypatch)
 @pytest.mark.parametrize("device", DEVICES)
 def test_attention_biases_start_at_aligned_addresses(backbone, device):
     batch = packed(untrained(backbone(), device=device), [*USERS, ["the time " * 30]])[1]
-    biases = [b for b in KeyLayout(batch, Fusion(layers=1), None).biases if b is not None]
+    biases = [b for b in AttentionLayout(batch, Fusion(layers=1), None).biases if b is not None]
     assert len(biases) > 1
     assert {bias.storage_offset() for bias in biases} == {0}

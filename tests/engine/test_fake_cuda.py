@@ -10,12 +10,13 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.autograd.graph import get_gradient_edge
 
-from mbtikit._engine.backbones.base import NO_FUSION, Fusion
+from examples.new_neural_method import MaxPooling
 from mbtikit._engine.backbones.loading import load_backbone
 from mbtikit._engine.corpus import Corpus
 from mbtikit._engine.devices import Hardware
 from mbtikit._engine.layers import Dropout, xavier
 from mbtikit._engine.network import head_arrays
+from mbtikit._engine.packing import NO_FUSION, Fusion
 from mbtikit._engine.recurrent import (
     HierarchicalNetwork,
     LSTMNetwork,
@@ -115,7 +116,7 @@ def train_and_predict(build, gpu, left_on_cpu=None):
         network = build(gpu)
         if left_on_cpu:
             network.weights[left_on_cpu].fake_device = torch.device("cpu")
-        trained = [network.weights[name].requires_grad_() for name in network.trained_names()]
+        trained = [weight.requires_grad_() for weight in network.trained()]
         bags = [CORPUS.windows(user) for user in range(2)]
         with network.training_on(CORPUS, verbose=False):
             loss = network.backward(CORPUS, bags, Dropout(0.1), lambda logits, run: logits.sum())
@@ -140,6 +141,10 @@ def test_transformer_md(backbone, gpu, kind):
 def test_transformer_mds_ablations(backbone, gpu, kind):
     fusion = Fusion(layers=1, shared_position=False, kept_links=0.5)
     train_and_predict(transformer(backbone(kind), fusion, "cls_attention"), gpu)
+
+
+def test_a_custom_pooling_module(backbone, gpu):
+    train_and_predict(transformer(backbone(), Fusion(layers=1), MaxPooling), gpu)
 
 
 @pytest.mark.parametrize(("kind", "frozen_layers"), [("gpt2", 0), ("albert", 1)])

@@ -16,7 +16,7 @@ def test_a_user_is_the_cls_state_of_the_joined_posts(backbone, kind, cls):
     model = TransformerConcatClassifier(model_name=backbone(kind), max_length=120, truncate=True)
     model.set_params(max_epochs=0, precision="float32", verbose=0).fit(X, Y)
     network = model._network(model.weights_)
-    ours = network.user_vectors(model._corpus(model.read(X)), np.arange(4)).cpu()
+    ours = torch.from_numpy(network.vectors(model._corpus(model.read(X[:4]))))
     tokenizer = AutoTokenizer.from_pretrained(backbone(kind))
     stock = AutoModel.from_pretrained(backbone(kind))
     for posts, vector in zip(X[:4], ours, strict=True):

@@ -98,7 +98,7 @@ def test_the_surveys_optimisers_share_out_every_weight():
     owners = {
         name.partition(".")[0]: type(optimizer).__name__
         for optimizer in network.optimizers(0.1)
-        for name in network.trained_names()
+        for name in network.weights
         if any(network.weights[name] is weight for weight in optimizer.param_groups[0]["params"])
     }
     assert owners == {"embedding": "RMSprop", "lstm0": "RMSprop"} | dict.fromkeys(

@@ -6,12 +6,11 @@ import torch
 from torch.nn import functional as F
 lazy from transformers import PreTrainedConfig
 
-from mbtikit._engine.backbones.base import KeyLayout
-from mbtikit._engine.backbones.packed import AttentionInputs, PackedEncoder, Placing, renamed
+from mbtikit._engine.backbones.packed import AddPositions, AttentionInputs, PackedEncoder, renamed
 from mbtikit._engine.layers import Arrays
+from mbtikit._engine.packing import AttentionLayout
 
-# transformers fixes these, whatever the configuration says.
-_FIRST_POSITION = 2
+# MPNet's relative positions. transformers fixes these, whatever the configuration says.
 _RANGES_PER_SIDE = 16
 _FARTHEST = 128
 
@@ -77,18 +76,18 @@ class MPNetEncoder(BertEncoder):
 
     @classmethod
     def _first_position(cls, config: PreTrainedConfig) -> int:
-        return _FIRST_POSITION
+        return 2  # whatever the configuration's padding token
 
     @classmethod
     def _embedding_arrays(cls, state: Arrays, config: PreTrainedConfig) -> Arrays:
         distances = state["encoder.relative_attention_bias.weight"]
         return super()._embedding_arrays(state, config) | {"embedding.distances": distances}
 
-    def _placing(self, keys: KeyLayout) -> Placing:
+    def _positions(self, layout: AttentionLayout) -> AddPositions:
         table = self._weights["embedding.distances"]
         logits = [
             F.embedding(_ranges(key - query[:, None]), table).permute(2, 0, 1).contiguous()[None]
-            for query, key in keys.positions
+            for query, key in layout.positions
         ]
         return lambda depth, blocks: map(AttentionInputs.plus, blocks, logits)
 

@@ -1,4 +1,4 @@
-"""Have transformers load a model and its tokeniser: quietly, whole, and with no remote code."""
+"""Have transformers load a model and its tokeniser, without remote code or progress bars."""
 
 import json
 import logging
@@ -27,12 +27,7 @@ from mbtikit._engine.corpus import Backbone
 _LOADING = threading.Lock()
 # Options that would have transformers fetch or run other code than its own.
 _UNSAFE_OPTIONS = ("implementation", "auto_map", "quantization_config")
-
-_OPTIONS = ("model_input_names", "model_max_length", "padding_side")
-
-
-def load_model(name: str, config: PreTrainedConfig) -> PreTrainedModel:
-    return _load(name, config, None)
+_TOKENIZER_OPTIONS = ("model_input_names", "model_max_length", "padding_side")
 
 
 def serialized(config: PreTrainedConfig) -> str:
@@ -52,7 +47,7 @@ def config_from(serialized_config: str) -> PreTrainedConfig:
 def rebuild_model(serialized_config: str, state: Mapping[str, torch.Tensor]) -> PreTrainedModel:
     """Build a model from what a fitted estimator holds, with no files and no network."""
     tensors = {name: tensor.cpu() for name, tensor in state.items()}
-    return _load(None, config_from(serialized_config), tensors)
+    return load_model(None, config_from(serialized_config), tensors)
 
 
 def state_shapes(config: PreTrainedConfig) -> dict[str, torch.Size]:
@@ -60,8 +55,8 @@ def state_shapes(config: PreTrainedConfig) -> dict[str, torch.Size]:
         return {name: t.shape for name, t in _model_class(config)(config).state_dict().items()}
 
 
-def _load(
-    name: str | None, config: PreTrainedConfig, state: dict[str, torch.Tensor] | None
+def load_model(
+    name: str | None, config: PreTrainedConfig, state: dict[str, torch.Tensor] | None = None
 ) -> PreTrainedModel:
     cls = _model_class(config)
     config.use_cache = False
@@ -135,7 +130,7 @@ def describe_tokenizer(
     return {
         "tokenizer": _respell_specials(tokenizer.to_str(), lambda piece: piece + " "),
         "tokenizer_options": wrapper.special_tokens_map
-        | {o: getattr(wrapper, o) for o in _OPTIONS},
+        | {o: getattr(wrapper, o) for o in _TOKENIZER_OPTIONS},
         "prefix": sample.ids[: text[0]],
         "suffix": sample.ids[text[-1] + 1 :],
         "blank": wrapper.eos_token_id or 0,

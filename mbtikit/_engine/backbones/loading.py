@@ -8,43 +8,26 @@ import torch
 from torch import nn
 lazy from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
 
-from mbtikit._engine.backbones.base import Encoder
-from mbtikit._engine.backbones.bert import (
-    BertEncoder,
-    DistilBertEncoder,
-    MPNetEncoder,
-    RobertaEncoder,
-)
-from mbtikit._engine.backbones.hub import (
-    config_from,
-    describe_tokenizer,
-    load_model,
-    quietly,
-    rebuild_model,
-    rebuild_tokenizer,
-    serialized,
-)
-from mbtikit._engine.backbones.modernbert import ModernBertEncoder
+from mbtikit._engine.backbones import bert, hub, modernbert, xlnet
+from mbtikit._engine.backbones.packed import PackedEncoder
 from mbtikit._engine.backbones.stock import StockEncoder
-from mbtikit._engine.backbones.xlnet import XLNetEncoder
 from mbtikit._engine.corpus import Backbone
 from mbtikit._engine.layers import Arrays
 
-# By transformers' model_type. All but the last run without transformers once they are fitted.
-_FAMILIES: dict[str, type[Encoder]] = {
-    "bert": BertEncoder,
-    "distilbert": DistilBertEncoder,
-    "modernbert": ModernBertEncoder,
-    "mpnet": MPNetEncoder,
-    "roberta": RobertaEncoder,
-    "xlm-roberta": RobertaEncoder,
-    "xlnet": XLNetEncoder,
-    "stock": StockEncoder,
+# By transformers' model_type. Once fitted, these run without transformers.
+_PACKED: dict[str, type[PackedEncoder]] = {
+    "bert": bert.BertEncoder,
+    "distilbert": bert.DistilBertEncoder,
+    "modernbert": modernbert.ModernBertEncoder,
+    "mpnet": bert.MPNetEncoder,
+    "roberta": bert.RobertaEncoder,
+    "xlm-roberta": bert.RobertaEncoder,
+    "xlnet": xlnet.XLNetEncoder,
 }
 
 
-def encoder_class(backbone: Backbone) -> type[Encoder]:
-    return _FAMILIES[backbone["family"]]
+def encoder_class(family: str) -> type[PackedEncoder | StockEncoder]:
+    return StockEncoder if family == "stock" else _PACKED[family]
 
 
 def load_backbone(
@@ -54,15 +37,15 @@ def load_backbone(
     try:
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         family = config.model_type
-        if family not in _FAMILIES or not _FAMILIES[family].supports(config):
+        if family not in _PACKED or not _PACKED[family].supports(config):
             family = "stock"
-        if for_fusion and not _FAMILIES[family].can_fuse:
-            fusing = ", ".join(kind for kind, cls in _FAMILIES.items() if cls.can_fuse)
+        if for_fusion and family == "stock":
+            fusing = ", ".join(_PACKED)
             raise ValueError(
                 f"Posts cannot be fused in model_name={name!r}, a {config.model_type!r} model. Set "
                 f"fusion_layers=0, or use one of these with its usual options: {fusing}."
             )
-        model = load_model(name, config)
+        model = hub.load_model(name, config)
         if model.main_input_name != "input_ids" or hasattr(model, "get_text_features"):
             raise ValueError(f"model_name={name!r} is a {config.model_type!r}, not a text model.")
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
@@ -73,12 +56,12 @@ def load_backbone(
         ) from error
     backbone = {
         "family": family,
-        "config": serialized(model.config),
+        "config": hub.serialized(model.config),
         "max_length": _most_positions(model),
-        **describe_tokenizer(name, tokenizer, model.get_input_embeddings().num_embeddings),
-        **_FAMILIES[family].describe(model),
+        **hub.describe_tokenizer(name, tokenizer, model.get_input_embeddings().num_embeddings),
+        **encoder_class(family).describe(model),
     }
-    return cast(Backbone, backbone), _FAMILIES[family].arrays(_state(model), model.config)
+    return cast(Backbone, backbone), encoder_class(family).arrays(_state(model), model.config)
 
 
 def _state(model: PreTrainedModel) -> Arrays:
@@ -106,9 +89,9 @@ def save_backbone(backbone: Backbone, arrays: Arrays, folder: Path) -> None:
         )
     # Given the path of a file, transformers only logs an error.
     folder.mkdir(parents=True, exist_ok=True)
-    state = encoder_class(backbone).state(arrays, config_from(backbone["config"]))
+    state = encoder_class(backbone["family"]).state(arrays, hub.config_from(backbone["config"]))
     tensors = {name: torch.tensor(array) for name, array in state.items()}
-    model = rebuild_model(backbone["config"], tensors)
-    with quietly():
+    model = hub.rebuild_model(backbone["config"], tensors)
+    with hub.quietly():
         model.save_pretrained(folder)
-    rebuild_tokenizer(backbone).save_pretrained(folder)
+    hub.rebuild_tokenizer(backbone).save_pretrained(folder)

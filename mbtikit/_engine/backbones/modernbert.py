@@ -1,32 +1,24 @@
 """ModernBERT: norms before each step, a gated feed-forward, rotary positions, local attention."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
 lazy from transformers import PreTrainedConfig, PreTrainedModel
 
-from mbtikit._engine.backbones.base import KeyLayout
 from mbtikit._engine.backbones.packed import (
+    AddPositions,
     AttentionInputs,
-    PackedBackbone,
     PackedEncoder,
-    Placing,
     Transform,
     renamed,
 )
 from mbtikit._engine.layers import Arrays, Dropout, Weights
+from mbtikit._engine.packing import AttentionLayout
 
 # Finite, so that a padding slot with no token in reach still has a softmax.
 _OUT_OF_REACH = -1e9
-
-
-class ModernBertBackbone(PackedBackbone):
-    #: For each layer, the base of its rotation, and how far a token sees if that is limited.
-    rotary_bases: list[float]
-    reaches: list[int | None]
 
 
 class ModernBertEncoder(PackedEncoder):
@@ -79,22 +71,19 @@ class ModernBertEncoder(PackedEncoder):
         fed = layer.linear("contract", self._expand(normal, layer) * layer.linear("gate", normal))
         return self._norm(states + dropout(fed), layer, "final_norm")
 
-    def _placing(self, keys: KeyLayout) -> Placing:
-        return partial(self._place, keys)
+    def _positions(self, layout: AttentionLayout) -> AddPositions:
+        def add_positions(depth: int, blocks: list[AttentionInputs]) -> Iterator[AttentionInputs]:
+            base, reach = self._backbone["rotary_bases"][depth], self._backbone["reaches"][depth]
+            for block, (queries_at, keys_at) in zip(blocks, layout.positions, strict=True):
+                query = _rotated(block.query, queries_at, base)
+                block = block._replace(query=query, key=_rotated(block.key, keys_at, base))
+                if reach is not None and len(queries_at) > reach + 1:
+                    is_far = (queries_at[:, None] - keys_at).abs() > reach
+                    is_far[:, len(queries_at) :] = False  # every token sees the memory
+                    block = block.plus(is_far[None, None] * _OUT_OF_REACH)
+                yield block
 
-    def _place(
-        self, keys: KeyLayout, depth: int, blocks: list[AttentionInputs]
-    ) -> Iterator[AttentionInputs]:
-        backbone = cast(ModernBertBackbone, self._backbone)
-        base, reach = backbone["rotary_bases"][depth], backbone["reaches"][depth]
-        for block, (queries_at, keys_at) in zip(blocks, keys.positions, strict=True):
-            query, key = _rotated(block.query, queries_at, base), _rotated(block.key, keys_at, base)
-            block = block._replace(query=query, key=key)
-            if reach is not None and len(queries_at) > reach + 1:
-                is_far = (queries_at[:, None] - keys_at).abs() > reach
-                is_far[:, len(queries_at) :] = False  # every token sees the memory
-                block = block.plus(is_far[None, None] * _OUT_OF_REACH)
-            yield block
+        return add_positions
 
 
 def _rotated(vectors: torch.Tensor, positions: torch.Tensor, base: float) -> torch.Tensor:

@@ -2,57 +2,31 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 lazy from transformers import PreTrainedConfig, PreTrainedModel
 
-from mbtikit._core.ragged import offsets_of
-from mbtikit._engine.backbones.base import Encoder, Fusion, KeyLayout
+from mbtikit._core.ragged import offsets_of, ranges
 from mbtikit._engine.backbones.hub import state_shapes
-from mbtikit._engine.corpus import MOST_WINDOWS_PER_BAG, Backbone
-from mbtikit._engine.layers import (
-    NO_DROPOUT,
-    Arrays,
-    Dropout,
-    Weights,
-    attend,
-    attention_weights,
-    first_rows,
-    with_spare_rows,
-    xavier,
-    zeros,
-)
-from mbtikit._engine.packing import PackedBatch
+from mbtikit._engine.corpus import Backbone
+from mbtikit._engine.layers import NO_DROPOUT, Arrays, Dropout, Weights, attend, with_spare_rows
+from mbtikit._engine.packing import AttentionLayout, Fusion, PackedBatch
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
 
-# Our name for each of transformers' activations that we have.
-_ACTIVATION_NAMES = {
-    "gelu": "gelu",
-    "gelu_new": "gelu_tanh",
-    "gelu_pytorch_tanh": "gelu_tanh",
-    "relu": "relu",
-}
-_ACTIVATIONS: dict[str, Transform] = {
-    "gelu": F.gelu,
-    "gelu_tanh": partial(F.gelu, approximate="tanh"),
-    "relu": F.relu,
-}
+# By transformers' names for them. Some saved models say "gelu_tanh".
+_TANH_GELUS = ("gelu_new", "gelu_pytorch_tanh", "gelu_tanh")
+_ACTIVATIONS: dict[str, Transform] = {"gelu": F.gelu, "relu": F.relu}
+_ACTIVATIONS |= dict.fromkeys(_TANH_GELUS, partial(F.gelu, approximate="tanh"))
 _REQUIRED_OPTIONS = {
     "position_embedding_type": "absolute",
     "is_decoder": False,
     "attn_type": "bi",
     "bi_data": False,
 }
-
-
-class PackedBackbone(Backbone):
-    heads: int
-    activation: str
-    norm_epsilon: float
 
 
 class AttentionInputs(NamedTuple):
@@ -66,29 +40,35 @@ class AttentionInputs(NamedTuple):
     def plus(self, logits: torch.Tensor) -> AttentionInputs:
         return self._replace(bias=logits if self.bias is None else logits + self.bias)
 
+    def logits(self) -> torch.Tensor:
+        logits = (self.query @ self.key.mT).float() * self.query.shape[3] ** -0.5
+        return logits if self.bias is None else logits + self.bias
 
-#: Takes a layer's number and its blocks, and returns them with the tokens' positions worked in.
-Placing = Callable[[int, list[AttentionInputs]], Iterable[AttentionInputs]]
+
+#: Takes a layer's number and each bucket's inputs; returns those with relative positions added.
+AddPositions = Callable[[int, list[AttentionInputs]], Iterable[AttentionInputs]]
 
 
-class PackedEncoder(Encoder):
+class PackedEncoder:
     """BERT's layers. A family says what it calls their parts, and how it differs."""
 
-    can_fuse = True
+    #: Whether the states that layers pass on are layer-normalised, and so fit 16 bits.
+    has_normal_states = True
+    cls_is_last = False
     activation_option: ClassVar[str] = "hidden_act"
     layer_prefix: ClassVar[str]
     #: The family's name for each part of a layer.
     layer_parts: ClassVar[dict[str, str]]
 
     def __init__(self, backbone: Backbone, weights: Weights, fusion: Fusion) -> None:
-        super().__init__(backbone, weights, fusion)
-        self._backbone = cast(PackedBackbone, backbone)
-        self._layers = [weights.under(f"layer{depth}.") for depth in range(self.layers)]
-        self._first_fused = self.layers - fusion.layers
+        self._backbone, self._weights, self._fusion = backbone, weights, fusion
+        self._layers = [weights.under(f"layer{depth}.") for depth in range(backbone["layers"])]
+        self._fused = range(backbone["layers"] - fusion.layers, backbone["layers"])
 
     @classmethod
     def supports(cls, config: PreTrainedConfig) -> bool:
-        return getattr(config, cls.activation_option) in _ACTIVATION_NAMES and all(
+        """Say whether this class computes just what a model with these options does."""
+        return getattr(config, cls.activation_option) in _ACTIVATIONS and all(
             getattr(config, option, value) == value for option, value in _REQUIRED_OPTIONS.items()
         )
 
@@ -99,12 +79,13 @@ class PackedEncoder(Encoder):
             "layers": config.num_hidden_layers,
             "heads": config.num_attention_heads,
             "width": config.hidden_size,
-            "activation": _ACTIVATION_NAMES[getattr(config, cls.activation_option)],
+            "activation": getattr(config, cls.activation_option),
             "norm_epsilon": getattr(config, "layer_norm_eps", 1e-12),
         }
 
     @classmethod
     def arrays(cls, state: Arrays, config: PreTrainedConfig) -> Arrays:
+        """Turn a transformers model's state into the arrays that this class runs on."""
         arrays = cls._embedding_arrays(state, config)
         for depth in range(config.num_hidden_layers):
             layer = cls._layer_arrays(state, f"{cls.layer_prefix}.{depth}")
@@ -118,7 +99,7 @@ class PackedEncoder(Encoder):
 
     @classmethod
     def state(cls, arrays: Arrays, config: PreTrainedConfig) -> Arrays:
-        """`arrays` only moves numbers, so moving their addresses shows where each came from.
+        """Undo `arrays`, which only moves numbers: running it on indices shows where each goes.
 
         What it left out stays zero, as do the segment embeddings, which it added to the positions.
         """
@@ -129,11 +110,11 @@ class PackedEncoder(Encoder):
             parts = zip(shapes.items(), np.split(flat, starts[1:-1]), strict=True)
             return {name: part.reshape(shape) for (name, shape), part in parts}
 
-        addresses = as_state(np.arange(starts[-1], dtype=np.min_scalar_type(starts[-1])))
-        addresses.pop("embeddings.token_type_embeddings.weight", None)
+        indices = as_state(np.arange(starts[-1], dtype=np.min_scalar_type(starts[-1])))
+        indices.pop("embeddings.token_type_embeddings.weight", None)
         values = np.zeros(starts[-1], np.float32)
-        for name, address in cls.arrays(addresses, config).items():
-            values[address] = arrays[name]
+        for name, index in cls.arrays(indices, config).items():
+            values[index] = arrays[name]
         return as_state(values)
 
     @classmethod
@@ -144,64 +125,75 @@ class PackedEncoder(Encoder):
     def _layer_arrays(cls, state: Arrays, source: str) -> Arrays:
         return renamed(state, {ours: f"{source}.{name}" for ours, name in cls.layer_parts.items()})
 
-    @classmethod
-    def fusion_arrays(cls, width: int, fusion: Fusion, rng: np.random.Generator) -> Arrays:
-        arrays: Arrays = {}
-        if fusion.layers and fusion.segment_embedding:
-            arrays["memory.segment"] = zeros(width)
-        if fusion.layers and not fusion.shared_position:
-            arrays["memory.slots"] = xavier(rng, MOST_WINDOWS_PER_BAG, width)
-        return arrays
-
     def frozen_names(self, frozen_layers: int) -> set[str]:
+        """Name the weights of that many lower layers and, if there are any, the embeddings."""
         prefixes = "embedding.", *(f"layer{depth}." for depth in range(frozen_layers))
         return {name for name in self._weights if frozen_layers and name.startswith(prefixes)}
 
     def cached_layers(self, frozen_layers: int) -> int:
+        """Return how many of the frozen layers can run once, and have their output kept."""
         # A fused layer depends on which posts were sampled, so even a frozen one is rerun.
-        return min(frozen_layers, self._first_fused)
+        return min(frozen_layers, self._fused.start)
 
     def lower(self, batch: PackedBatch, stop: int) -> torch.Tensor:
+        """Return the (tokens, width) states that go into layer `stop`."""
         states = F.embedding(batch.token_ids, self._weights["embedding.words"])
         if "embedding.positions" in self._weights:
-            states = states + F.embedding(batch.positions, self._weights["embedding.positions"])
+            positions = batch.hardware.tensor(ranges(np.zeros_like(batch.lengths), batch.lengths))
+            states = states + F.embedding(positions, self._weights["embedding.positions"])
         states = self._norm(states, self._weights, "embedding.norm")
-        return self._run(states, range(stop), KeyLayout(batch), NO_DROPOUT) if stop else states
-
-    def upper(
-        self,
-        states: torch.Tensor,
-        batch: PackedBatch,
-        start: int,
-        dropout: Dropout,
-        cut: np.ndarray | None = None,
-        links: list[torch.Tensor] | None = None,
-    ) -> torch.Tensor:
-        if alone := range(start, self._first_fused):
-            states = self._run(states, alone, KeyLayout(batch), dropout)
-        if fused := range(self._first_fused, self.layers):
-            states = self._run(states, fused, KeyLayout(batch, self.fusion, cut), dropout, links)
+        if stop:
+            states = self._run(states, range(stop), AttentionLayout(batch), NO_DROPOUT)
         return states
 
-    def _placing(self, keys: KeyLayout) -> Placing:
+    def upper(
+        self, states: torch.Tensor, batch: PackedBatch, start: int, dropout: Dropout
+    ) -> torch.Tensor:
+        """Run the layers from `start` up."""
+        if alone := range(start, self._fused.start):
+            states = self._run(states, alone, AttentionLayout(batch), dropout)
+        if self._fused:
+            states = self._run(states, self._fused, self._fused_layout(states, batch), dropout)
+        return states
+
+    def links(self, batch: PackedBatch) -> np.ndarray:
+        """Return each window's attention to each memory slot, averaged over the fusion layers."""
+        states = self.lower(batch, self._fused.start)
+        return self._links(states, self._fused_layout(states, batch))
+
+    def _links(self, states: torch.Tensor, layout: AttentionLayout) -> np.ndarray:
+        layout.links = []
+        self._run(states, self._fused, layout, NO_DROPOUT)
+        by_layer = torch.cat(layout.links).unflatten(0, (len(self._fused), -1))
+        return by_layer.mean(0).cpu().numpy()
+
+    def _fused_layout(self, states: torch.Tensor, batch: PackedBatch) -> AttentionLayout:
+        """Lay out the fusion layers' keys, with only the `kept_links` strongest of each bag."""
+        layout, share = AttentionLayout(batch, self._fusion), self._fusion.kept_links
+        if share == 1:
+            return layout
+        links = self._links(states, layout)
+        hidden = np.ones(links.shape, bool)
+        for windows in np.split(np.argsort(batch.order), np.cumsum(batch.bag_sizes)[:-1]):
+            own = links[windows, : len(windows) - 1]
+            ranks = np.argsort(np.argsort(-own, axis=None, kind="stable")).reshape(own.shape)
+            hidden[windows, : own.shape[1]] = ranks >= round(share * own.size)
+        return AttentionLayout(batch, self._fusion, hidden)
+
+    def _positions(self, layout: AttentionLayout) -> AddPositions:
         return lambda depth, blocks: blocks
 
     def _run(
-        self,
-        states: torch.Tensor,
-        depths: range,
-        keys: KeyLayout,
-        dropout: Dropout,
-        links: list[torch.Tensor] | None = None,
+        self, states: torch.Tensor, depths: range, layout: AttentionLayout, dropout: Dropout
     ) -> torch.Tensor:
-        place, hardware = self._placing(keys), keys.batch.hardware
+        add_positions, hardware = self._positions(layout), layout.batch.hardware
         if hardware.is_cpu and self.has_normal_states:
             states = states.to(hardware.dtype)  # saves a cast before and after each product
         states = with_spare_rows(states, hardware)
         for depth in depths:
-            attention = partial(self._attend, depth, keys, place, links)
+            attention = partial(self._attend, depth, layout, add_positions)
             states = self._layer(states, self._layers[depth], attention, dropout)
-        return first_rows(states, keys.batch.n_tokens).float()
+        return states[: layout.batch.n_tokens].float()
 
     def _layer(
         self, states: torch.Tensor, layer: Weights, attention: Transform, dropout: Dropout
@@ -222,7 +214,7 @@ class PackedEncoder(Encoder):
 
     def _memory(self, states: torch.Tensor, batch: PackedBatch) -> torch.Tensor:
         """Return each window's CLS state as the other windows see it."""
-        memory = self.cls_states(states, batch)
+        memory = states.index_select(0, batch.hardware.tensor(batch.cls_rows(self.cls_is_last)))
         if "memory.segment" in self._weights:
             memory = memory + self._weights["memory.segment"]
         if "memory.slots" in self._weights:
@@ -231,31 +223,26 @@ class PackedEncoder(Encoder):
         return memory
 
     def _attend(
-        self,
-        depth: int,
-        keys: KeyLayout,
-        place: Placing,
-        links: list[torch.Tensor] | None,
-        states: torch.Tensor,
+        self, depth: int, layout: AttentionLayout, add_positions: AddPositions, states: torch.Tensor
     ) -> torch.Tensor:
-        batch, layer, heads = keys.batch, self._layers[depth], self._backbone["heads"]
+        batch, layer, heads = layout.batch, self._layers[depth], self._backbone["heads"]
         # A post's CLS is projected once, not once for each post that attends to it.
         memory = None
-        if keys.memory_slots:
+        if layout.memory_slots:
             memory = layer.linear("key_value", self._memory(states, batch))
         states = states.to(batch.hardware.dtype)  # once, for both projections
-        queries = batch.to_buckets(layer.linear("query", states).unflatten(1, (heads, -1)))
-        pairs = keys.to_buckets(layer.linear("key_value", states), memory)
+        queries = layout.queries(layer.linear("query", states).unflatten(1, (heads, -1)))
+        pairs = layout.keys(layer.linear("key_value", states), memory)
         blocks, outputs = [], []
-        for query, pair, bias in zip(queries, pairs, keys.biases, strict=True):
+        for query, pair, bias in zip(queries, pairs, layout.biases, strict=True):
             key, value = pair.unflatten(2, (2, heads, -1)).unbind(2)
             query, key, value = (part.transpose(1, 2) for part in (query, key, value))
             blocks.append(AttentionInputs(query, key, value, bias))
-        for bucket, (query, key, value, bias) in enumerate(place(depth, blocks)):
-            if links is not None:
-                links.append(keys.on_memory(bucket, attention_weights(query, key, bias)))
-            outputs.append(attend(query, key, value, bias).transpose(1, 2).flatten(2))
-        return layer.linear("output", batch.from_buckets(outputs))
+        for bucket, block in zip(layout.buckets, add_positions(depth, blocks), strict=True):
+            if layout.links is not None:
+                layout.links.append(layout.on_memory(bucket, block.logits()))
+            outputs.append(attend(*block).transpose(1, 2).flatten(2))
+        return layer.linear("output", layout.to_rows(outputs))
 
 
 def renamed(state: Arrays, parts: dict[str, str]) -> Arrays:

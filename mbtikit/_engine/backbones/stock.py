@@ -1,52 +1,45 @@
 """Any other text model, run by transformers itself on batches of near lengths."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
-lazy from transformers import (
-    Conv1D,  # GPT-2's dense layer
-    PreTrainedConfig,
-    PreTrainedModel,
-)
+lazy from transformers import Conv1D, PreTrainedConfig, PreTrainedModel
 
-from mbtikit._engine.backbones.base import Encoder, Fusion
 from mbtikit._engine.backbones.hub import rebuild_model
 from mbtikit._engine.corpus import Backbone
-from mbtikit._engine.devices import Hardware
 from mbtikit._engine.layers import Arrays, Dropout, Linear, Weights
-from mbtikit._engine.packing import PackedBatch
+from mbtikit._engine.packing import Fusion, PackedBatch
 
 _PREFIX = "model."
 _LENGTH_STEP = 8
 
 
-class StockBackbone(Backbone):
-    #: The module that lists the layers; None if they share weights, and so count as one.
-    layer_list: str | None
-    is_causal: bool
-    ignores_padding: bool
+class StockEncoder:
+    """Has `PackedEncoder`'s methods, except those for fusion."""
 
+    has_normal_states = True
 
-class StockEncoder(Encoder):
     def __init__(self, backbone: Backbone, weights: Weights, fusion: Fusion) -> None:
-        super().__init__(backbone, weights, fusion)
-        self._backbone = cast(StockBackbone, backbone)
-        self.cls_is_last = self._backbone["is_causal"] or not backbone["prefix"]
+        self._backbone = backbone
+        self.cls_is_last = backbone["is_causal"] or not backbone["prefix"]
         state = weights.under(_PREFIX)
-        model = rebuild_model(self._backbone["config"], state).to(weights.hardware.device)
+        model = rebuild_model(backbone["config"], state).to(weights.hardware.device)
         self._parameters = [_PREFIX + name for name, _ in model.named_parameters()]
         self._buffers = {_PREFIX + name for name in state}.difference(self._parameters)
         # The network trains and saves the very tensors that the model computes with.
         weights.update(zip(self._parameters, model.requires_grad_(False).parameters(), strict=True))
-        _use_fast_products(model, weights.hardware)
+        for module in model.modules():
+            if type(module) in (nn.Linear, Conv1D):
+                transposed = type(module) is Conv1D  # GPT-2's dense layer
+                module.forward = Linear(module.weight, module.bias, weights.hardware, transposed)
         self._reader = _reader_of(model)
 
     @classmethod
     @torch.no_grad()
     def describe(cls, model: PreTrainedModel) -> dict[str, Any]:
-        """Find out, by reading a few tokens, what no configuration states in one way."""
+        """Run the model on a few tokens, because configurations state these facts in many ways."""
         reader = _reader_of(model)
 
         def first_state(ids: list[int], n_real: int) -> torch.Tensor:
@@ -83,35 +76,31 @@ class StockEncoder(Encoder):
         return {n.removeprefix(_PREFIX): a for n, a in arrays.items() if n.startswith(_PREFIX)}
 
     def frozen_names(self, frozen_layers: int) -> set[str]:
-        layer_list = self._backbone["layer_list"]
-        trained = tuple(f"{_PREFIX}{layer_list}.{n}." for n in range(frozen_layers, self.layers))
+        layer_list, layers = self._backbone["layer_list"], self._backbone["layers"]
+        trained = tuple(f"{_PREFIX}{layer_list}.{n}." for n in range(frozen_layers, layers))
         frozen = [name for name in self._parameters if not name.startswith(trained)]
         return {*self._buffers, *(frozen if frozen_layers else ())}
 
     def cached_layers(self, frozen_layers: int) -> int:
         # transformers cannot start a model halfway up.
-        return frozen_layers if frozen_layers == self.layers else 0
+        return frozen_layers if frozen_layers == self._backbone["layers"] else 0
 
     def lower(self, batch: PackedBatch, stop: int) -> torch.Tensor:
         return self._states(batch) if stop else batch.token_ids
 
     def upper(
-        self,
-        states: torch.Tensor,
-        batch: PackedBatch,
-        start: int,
-        dropout: Dropout,
-        cut: np.ndarray | None = None,
-        links: list[torch.Tensor] | None = None,
+        self, states: torch.Tensor, batch: PackedBatch, start: int, dropout: Dropout
     ) -> torch.Tensor:
         return states if start else dropout(self._states(batch))
 
     def _states(self, batch: PackedBatch) -> torch.Tensor:
         tensor, parts = batch.hardware.tensor, []
-        budget = batch.hardware.token_budget(self.width)
-        for near in batch.buckets_within(_LENGTH_STEP if self._backbone["ignores_padding"] else 1):
-            for bucket in near.split(max(budget // near.length, 1)):
-                rows, real = batch.slot_rows(bucket)
+        budget = batch.hardware.token_budget(self._backbone["width"])
+        step = _LENGTH_STEP if self._backbone["ignores_padding"] else 1
+        for bucket in batch.buckets(step):
+            most = max(budget // bucket.length, 1)
+            for start in range(0, len(bucket.rows), most):
+                rows, real = bucket.rows[start : start + most], bucket.real[start : start + most]
                 ids = batch.token_ids[tensor(rows)].long()
                 states = _last_states(self._reader, ids, tensor(real)).flatten(0, 1)
                 parts.append(states.index_select(0, tensor(np.flatnonzero(real))))
@@ -124,10 +113,3 @@ def _reader_of(model: PreTrainedModel) -> nn.Module:
 
 def _last_states(reader: nn.Module, ids: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
     return reader(input_ids=ids, attention_mask=real.long(), return_dict=True).last_hidden_state
-
-
-def _use_fast_products(model: PreTrainedModel, hardware: Hardware) -> None:
-    for module in model.modules():
-        if type(module) in (nn.Linear, Conv1D):
-            transposed = type(module) is Conv1D
-            module.forward = Linear(module.weight, module.bias, hardware, transposed=transposed)
