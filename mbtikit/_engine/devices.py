@@ -147,7 +147,8 @@ def _thread_limiters() -> list[Callable[[int], object]]:
     """Return OpenMP's and MKL's functions that limit the calling thread, if torch links them.
 
     torch.set_num_threads would also change every later thread, and threadpoolctl does not find
-    the MKL that is built into torch.
+    the MKL that is built into torch. On two cores, prediction takes up to 15% longer if the
+    workers have no limit, and up to 23% longer with no workers.
     """
     names = ["omp_set_num_threads"]
     if torch.backends.mkl.is_available():
