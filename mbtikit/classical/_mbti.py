@@ -173,7 +173,7 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
             self.prior_model_ = None
             return own._replace(values=own.values * own_weights)
         scripts = getattr(unwrap(self.prior_model_)[1], "scripts_", None)
-        self.scripts_ = sorted({*self.scripts_, *(scripts or [])})
+        self.scripts_ = sorted({*(self.scripts_ or []), *(scripts or [])})
         values = own.values * own_weights + self.raw_prior_coef_ * prior.values
         return own._replace(values=values, evidence=own.evidence + prior.evidence)
 

@@ -54,6 +54,7 @@ def explain(model: BaseEstimator, user: str | Sequence[str]) -> Explanation:
     answers, X = binary_outputs(target_of(predictor)), through(steps, given)
     names, ((scores,), evidence, _) = list(answers), assess_binary(predictor, X)
     parts, is_linear = linear_parts(model, given)
+    parts = [part for part in parts if any(part.forms.values())]  # a constant has no form
     words = _word_contributions(parts, posts) if parts else None
     if words is not None and is_linear:
         by_post = words.groupby("post")[names].sum().reindex(range(len(posts)), fill_value=0.0)

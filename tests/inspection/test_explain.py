@@ -243,3 +243,11 @@ def test_scikit_learns_settings_and_freezing_change_nothing(name, users):
         for each in (model, FrozenEstimator(model)):
             pd.testing.assert_frame_equal(explain(each, USER).posts, expected)
             pd.testing.assert_frame_equal(top_terms(each), terms)
+
+
+@pytest.mark.filterwarnings("ignore:Every training user")
+def test_a_model_of_one_type_has_no_reasons():
+    model = Wrapper(TfidfSVMClassifier()).fit(["tea", "rain"], ["INFP", "INFP"])
+    explanation = explain(model, ["tea", "coffee"])
+    assert explanation.type == "INFP"
+    assert not explanation.posts[list(TRAITS)].any(axis=None)
