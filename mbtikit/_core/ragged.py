@@ -7,9 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-# Saved models hold fingerprints, so changing how they are made needs a new format version.
-_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
-
 
 def offsets_of(sizes: Iterable[int] | np.ndarray) -> np.ndarray:
     """Return where each of several consecutive runs starts, and where the last one ends."""
@@ -44,7 +41,7 @@ def runs_within(sizes: np.ndarray, budget: int, most: int | None = None) -> Iter
 def sparse_rows(
     values: np.ndarray, columns: np.ndarray, offsets: np.ndarray, n_columns: int
 ) -> sparse.csr_array:
-    """Make each run a row. Indices get 32 bits if they fit, which SciPy would not see to."""
+    """Make each run a row. Indices get 32 bits if they fit; SciPy would leave them at 64."""
     index = sparse.get_index_dtype(maxval=max(len(values), n_columns))
     parts = values, columns.astype(index, copy=False), offsets.astype(index, copy=False)
     return sparse.csr_array(parts, (len(offsets) - 1, n_columns))
@@ -86,6 +83,10 @@ def factorize(values: pa.Array | np.ndarray) -> tuple[np.ndarray, pa.Array]:
     """Return each value's index among the distinct values, and those."""
     encoded = pc.dictionary_encode(values)
     return encoded.indices.to_numpy(), encoded.dictionary
+
+
+# Saved models hold fingerprints, so changing how they are made needs a new format version.
+_MIXERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
 
 
 def fingerprints_of(values: pa.Array) -> np.ndarray:

@@ -20,15 +20,14 @@ from mbtikit._core.ragged import bytes_of, join, offsets_of, owners_of, ranges, 
 POST_SEPARATOR = "|||"
 # The spaces keep a pipe at the edge of a post from joining the separator.
 POST_GLUE = f" {POST_SEPARATOR} "
-
 _SEPARATOR = re.compile(re.escape(POST_SEPARATOR))  # splits faster than str.split
+# Pipes go with the white space, because "a||||b" cannot say which post owns the fourth.
+_POST_EDGES = "|" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 BYTES_PER_CHUNK = 16_000_000
 _BYTES_WORTH_THREADS = 500_000
-_BYTES_PER_EMPTY_USER = 200
+_BYTES_PER_EMPTY_USER = 200  # so that a chunk of users without text is bounded too
 
-# Pipes go with the white space, because "a||||b" cannot say which post owns the fourth.
-_POST_EDGES = "|" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _USER_FORMS = f"A user is a list of strings, or one string with {POST_SEPARATOR!r} between posts."
 
 
@@ -38,7 +37,7 @@ class Users:
 
     posts: pa.Array
     offsets: np.ndarray
-    #: True once `read_users` has seen to that, so that it need not look again.
+    #: Set by `read_users`, so that reading these users again need not redo their typography.
     has_plain_typography: bool = False
 
     @classmethod
@@ -77,12 +76,10 @@ class Users:
     def chunks(self, size: int = BYTES_PER_CHUNK) -> Iterator[Users]:
         """Yield consecutive users, about `size` bytes of text at a time."""
         starts = bytes_of(self.posts)[1][self.offsets]
-        if len(self) and starts[-1] <= size:
-            yield self
-            return
         for run in runs_within(np.diff(starts), size):
             offsets = self.offsets[run.start : run.stop + 1]
-            yield Users(self.posts[offsets[0] : offsets[-1]], offsets - offsets[0])
+            posts = self.posts[offsets[0] : offsets[-1]]
+            yield Users(posts, offsets - offsets[0], self.has_plain_typography)
 
     def shared_among(self, n_threads: int) -> Iterable[Users]:
         """Return chunks, with one for each thread if the text is worth dividing."""
@@ -96,9 +93,8 @@ class Users:
         """Trim the posts, and leave out the blank ones."""
         posts = pc.utf8_trim(self.posts, _POST_EDGES)
         filled = pc.binary_length(posts).to_numpy() > 0
-        return Users(
-            posts if filled.all() else posts.filter(filled), offsets_of(filled)[self.offsets]
-        )
+        kept = posts if filled.all() else posts.filter(filled)
+        return Users(kept, offsets_of(filled)[self.offsets])
 
     def sorted(self, keys: pa.Array | np.ndarray | None = None) -> Users:
         """Order each user's posts by `keys`, and then by their text."""
@@ -137,32 +133,26 @@ def user_chunks(X: Any, size: int = BYTES_PER_CHUNK) -> Iterator[Users]:
 
 
 def posts_by_user(X: Any) -> Iterator[list[str]]:
-    """Check X, and yield each user's posts."""
+    """Check X, and yield each user's posts, trimmed and without the blank ones."""
     row = -1
     for row, user in enumerate(_rows_of(X)):
         if not isinstance(user, str | list) and not is_sequence(user):
             raise ValueError(f"Row {row} of X is {_fault(user)}")
+        texts, name = [user] if isinstance(user, str) else user, f"Row {row} of X"
         try:
-            posts = split_into_posts([user] if isinstance(user, str) else user, f"Row {row} of X")
+            whole = "".join(texts)
         except TypeError:
             place, post = next((i, p) for i, p in enumerate(user) if not isinstance(p, str))
             raise ValueError(f"Post {place} in row {row} of X is {_fault(post)}") from None
+        limits.check_user_size(name, len(whole), limits.MOST_CHARACTERS_PER_USER, "characters")
+        edges = None
+        if "|" in whole:
+            texts, edges = chain.from_iterable(map(_SEPARATOR.split, texts)), _POST_EDGES
+        posts = list(filter(None, map(str.strip, texts, repeat(edges))))
+        limits.check_user_size(name, len(posts), limits.MOST_POSTS_PER_USER, "posts")
         yield posts
     if row < 0:
         raise ValueError("X holds no users; at least one is needed.")
-
-
-def split_into_posts(texts: Iterable[str], user: str, *, keep_pipes: bool = False) -> list[str]:
-    """Return the trimmed posts in one user's texts; `user` names them in an error."""
-    whole = "".join(texts)
-    limits.check_user_size(user, len(whole), limits.MOST_CHARACTERS_PER_USER, "characters")
-    edges = None
-    if "|" in whole:
-        texts = chain.from_iterable(map(_SEPARATOR.split, texts))
-        edges = None if keep_pipes else _POST_EDGES
-    posts = list(filter(None, map(str.strip, texts, repeat(edges))))
-    limits.check_user_size(user, len(posts), limits.MOST_POSTS_PER_USER, "posts")
-    return posts
 
 
 def is_frame(value: Any) -> bool:

@@ -57,8 +57,8 @@ def bare(word: str) -> str:
 class FeatureExtractor(TransformerMixin, Estimator):
     """A transformer from users to a matrix that never looks at labels.
 
-    The methods for users that `read` has returned serve other estimators. They give plain
-    matrices, whatever scikit-learn's configuration says.
+    A subclass writes `_fit_transform` and `_transform`, which are given masked users. Estimators
+    call `fit_masked` and `transform_masked`, which ignore scikit-learn's output configuration.
     """
 
     mask: Mask

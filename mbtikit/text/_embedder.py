@@ -11,14 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mbtikit._core.estimator import public, random_generator
 from mbtikit._core.ragged import strings
-from mbtikit._core.rules import (
-    FilePath,
-    NJobs,
-    PositiveFloat,
-    PositiveInt,
-    RandomState,
-    Range,
-)
+from mbtikit._core.rules import FilePath, NJobs, PositiveFloat, PositiveInt, RandomState, Range
 from mbtikit._core.users import Users
 from mbtikit.text._base import FeatureExtractor, Parts, weights_by_term
 from mbtikit.text._counting.ngrams import count_tokens
@@ -30,7 +23,7 @@ from mbtikit.text._vectors.files import read_vectors
 from mbtikit.text._vectors.skipgram import train_skipgram
 from mbtikit.text._vectors.word_vectors import WordVectors, weighted_sums
 
-# A share of the words. Even uncased vectors may have a few like "<UNK>".
+# Vectors count as uncased up to this share of cased words, since a few like "<UNK>" are usual.
 _MOST_CASED_IF_UNCASED = 0.01
 
 
@@ -135,15 +128,14 @@ class SubwordEmbedder(FeatureExtractor):
             raise ValueError(f"The {len(users)} users' masked posts hold no words to train on.")
         lines = tokens.lines()
         order = random_generator(self.random_state).permutation(len(lines))
+        # On a tiny corpus fewer than two words may reach min_count, leaving nothing to learn.
+        n_frequent = np.count_nonzero(np.bincount(tokens.ids) >= self.min_count)
         settings = {
             "dim": self.dim,
             "epoch": self.epochs,
             "lr": float(self.learning_rate),
             "ws": self.window,
-            # On a tiny corpus fewer than two words may reach min_count, leaving nothing to learn.
-            "minCount": self.min_count
-            if np.sort(np.bincount(tokens.ids))[-2:][0] >= self.min_count
-            else 1,
+            "minCount": self.min_count if n_frequent >= min(2, len(tokens.vocabulary)) else 1,
             "minn": self.subword_range[0],
             "maxn": self.subword_range[1],
             "bucket": self.buckets,
@@ -174,9 +166,9 @@ class SubwordEmbedder(FeatureExtractor):
     def _split_features(self, posts: Users) -> Parts:
         tokens = self._tokenize(posts)
         whole = replace(tokens, user_offsets=tokens.user_offsets[[0, -1]])
-        mentions, ids = self._mentions(tokens), tokens.ids
+        by_token, ids = self._token_weights(tokens), tokens.ids
         # Each token gets its part of its word's share.
-        shares = self._shares(whole).toarray()[0][ids] * mentions / np.bincount(ids, mentions)[ids]
+        shares = self._shares(whole).toarray()[0][ids] * by_token / np.bincount(ids, by_token)[ids]
         shape = (len(ids), len(tokens.vocabulary))
         weights = sparse.csr_array((shares, ids, np.arange(len(ids) + 1)), shape)
         pieces = weighted_sums(weights, tokens.vocabulary, self.word_vectors_)
@@ -189,14 +181,14 @@ class SubwordEmbedder(FeatureExtractor):
     def _embed(self, tokens: Tokens) -> np.ndarray:
         return weighted_sums(self._shares(tokens), tokens.vocabulary, self.word_vectors_)
 
-    def _mentions(self, tokens: Tokens) -> np.ndarray:
-        """Return what each token counts for."""
+    def _token_weights(self, tokens: Tokens) -> np.ndarray:
+        """Return each token's weight: 1, or its share of its post if pooling by posts."""
         sizes = np.diff(tokens.post_offsets)
         return 1 / np.repeat(sizes, sizes) if self.pooling == "posts" else np.ones(len(tokens.ids))
 
     def _shares(self, tokens: Tokens) -> sparse.csc_array:
         """Return each word's share in each user's vector."""
-        shares = count_tokens(tokens, self._mentions(tokens)).matrix
+        shares = count_tokens(tokens, self._token_weights(tokens)).matrix
         if self.pooling == "words":
             shares.data = 1 + np.log(shares.data)
         shares.data /= np.bincount(shares.indices, shares.data)[shares.indices]

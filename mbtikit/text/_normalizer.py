@@ -45,8 +45,6 @@ _PLACEHOLDERS = {
 }
 _PATTERNS = {step: regex.compile(pattern) for step, (_, pattern) in _PLACEHOLDERS.items()}
 
-_WORDNET_CLASSES = {"N": "n", "V": "v", "J": "a"}
-
 
 @public
 class PostNormalizer(TypeMasker):
@@ -100,15 +98,12 @@ class PostNormalizer(TypeMasker):
         if self.dates:
             posts = pc.replace_substring_regex(users.posts, _WRITTEN_DATE, r"\1 _date_ ")
             users = Users(posts, users.offsets)
-        tokens = Tokens.between_spaces(users)
-        # No step but the lemmatiser changes a plain word.
-        intact = tokens.plain_words() & (not self.lemmatize)
-        if not self.split_punctuation:
-            return tokens.split_each(self._normalize, intact)
-        return tokens.split_each(lambda text: self._normalize(spaced_out(text)), intact)
+        return Tokens.between_spaces(users).split_each(self._normalize)
 
     def _normalize(self, text: str) -> list[str]:
-        # No placeholder stands for letters between these marks, unless they start "xD" or a link.
+        if self.split_punctuation:
+            text = spaced_out(text)
+        # Most tokens are a word amid punctuation, and need no regex unless like "xD" or "www".
         core = text.strip(".,!?\"'()*").lower()
         if not core.isalpha() or core.startswith(("x", "www")):
             for step, (placeholder, _) in _PLACEHOLDERS.items():
@@ -117,33 +112,25 @@ class PostNormalizer(TypeMasker):
         if self.lowercase:
             text = text.lower()
         if self.lemmatize:
-            text = WORD.sub(lambda word: lemma(word[0]), text)
+            text = WORD.sub(lambda word: _lemma(word[0]), text)
         return words_and_marks(text) if self.split_punctuation else text.split()
 
 
 @contextmanager
-def _needs_data(package: str) -> Iterator[None]:
+def _needs_nltk_data() -> Iterator[None]:
     try:
         yield
     except LookupError:
         raise LookupError(
-            f"nltk's {package!r} data was not found. Run `python -m nltk.downloader {package}`, "
-            "or set NLTK_DATA to a folder that holds it."
+            "nltk's data was not found. Run `python -m nltk.downloader wordnet "
+            "averaged_perceptron_tagger_eng`, or set NLTK_DATA to a folder that holds it."
         ) from None
 
 
 @functools.cache
+@_needs_nltk_data()
 def _tagger() -> Any:
-    with _needs_data("averaged_perceptron_tagger_eng"):
-        return PerceptronTagger()
-
-
-@functools.cache
-def _lemmatizer() -> Any:
-    lemmatizer = WordNetLemmatizer()
-    with _needs_data("wordnet"):
-        lemmatizer.lemmatize("loads")
-    return lemmatizer
+    return PerceptronTagger()
 
 
 def part_of_speech_tags(words: list[str]) -> list[str]:
@@ -151,9 +138,9 @@ def part_of_speech_tags(words: list[str]) -> list[str]:
 
 
 @functools.lru_cache(maxsize=2**18)
-def lemma(word: str) -> str:
+@_needs_nltk_data()
+def _lemma(word: str) -> str:
     """Return an English word's base form, under its likeliest part of speech out of context."""
-    lemmatize = _lemmatizer().lemmatize
     # Untagged, every word is taken for a noun, and "was" becomes "wa".
-    word_class = _WORDNET_CLASSES.get(part_of_speech_tags([word])[0][0])
-    return lemmatize(word, word_class) if word_class else word
+    word_class = {"N": "n", "V": "v", "J": "a"}.get(part_of_speech_tags([word])[0][0])
+    return WordNetLemmatizer().lemmatize(word, word_class) if word_class else word

@@ -1,6 +1,13 @@
+import hashlib
 import os
+import sqlite3
+import warnings
+import zlib
 from collections import Counter
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import joblib
@@ -13,20 +20,13 @@ from sklearn.utils.validation import check_is_fitted
 from mbtikit._core.estimator import public
 from mbtikit._core.messages import progress_bar
 from mbtikit._core.ragged import factorize, strings
-from mbtikit._core.rules import (
-    Device,
-    FilePath,
-    PositiveInt,
-    Precision,
-    Verbose,
-)
+from mbtikit._core.rules import Device, FilePath, PositiveInt, Precision, Verbose
 from mbtikit._core.users import Users
 from mbtikit._engine import advice_on_gpu_memory
 from mbtikit._engine.corpus import WindowLength, select_posts, subword_corpus, subword_tokenizer
 from mbtikit.text._base import WHOLE_POST, FeatureExtractor, Parts
 from mbtikit.text._masking import Mask
 from mbtikit.text._sentence_settings import sentence_settings
-from mbtikit.text._vector_store import cached_vectors
 lazy from mbtikit._engine.backbones.loading import load_backbone
 lazy from mbtikit._engine.devices import Hardware
 lazy from mbtikit._engine.transformer import TransformerNetwork
@@ -157,12 +157,12 @@ class PostEncoder(FeatureExtractor):
         if self.cache is not None:
             settings = self.reading_, bool(self.truncate), hardware.bfloat16
             fingerprint = joblib.hash(repr((self.fingerprint_, settings)))
-            encode = partial(cached_vectors, self.cache, fingerprint, encode=encode)
+            encode = partial(_cached_vectors, self.cache, fingerprint, encode=encode)
         return normalize(encode(posts)) if self.normalize else encode(posts)
 
     def _encode(self, network: TransformerNetwork, posts: list[str]) -> np.ndarray:
         reading = self.reading_
-        # Every window gets the prompt. Its last space goes with the post's first word.
+        # Every window starts with the prompt, whose trailing space is tokenised with the post.
         prompt = reading["prompt"].rstrip(" ")
         texts = [prompt, *(reading["prompt"][len(prompt) :] + post for post in posts)]
         prompt, *posts = map(str.lower, texts) if reading["lowercase"] else texts
@@ -185,3 +185,48 @@ def _means(
     """Return the weighted mean of each run of ``vectors[rows]``."""
     shares = sparse.csr_array((weights.astype(np.float64), rows, offsets))
     return (normalize(shares, "l1") @ vectors).astype(np.float32)
+
+
+def _cached_vectors(
+    folder: FilePath, fingerprint: str, posts: list[str], encode: Callable[[list[str]], np.ndarray]
+) -> np.ndarray:
+    """Return ``encode(posts)``, encoding only the posts that `folder` lacks for this encoder."""
+    path = Path(folder).expanduser() / f"{fingerprint}.sqlite"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        # A saved model may name a folder of another machine.
+        warnings.warn(f"The cache {folder} is not used: {error.strerror}.", stacklevel=2)
+        return encode(posts)
+    keys = [hashlib.blake2b(post.encode(), digest_size=16).digest() for post in posts]
+    try:
+        # Several processes may share the file, so wait up to ten minutes for one that is writing.
+        with closing(sqlite3.connect(path, timeout=600)) as store:
+            store.execute("CREATE TABLE IF NOT EXISTS posts (key BLOB PRIMARY KEY, vector BLOB)")
+            found = _stored_vectors(store, keys)
+            if missing := [index for index, key in enumerate(keys) if key not in found]:
+                vectors = encode([posts[index] for index in missing]).astype("<f4")
+                new = {keys[i]: row.tobytes() for i, row in zip(missing, vectors, strict=True)}
+                with store:
+                    rows = ((key, _with_checksum(key, vector)) for key, vector in new.items())
+                    store.executemany("INSERT OR REPLACE INTO posts VALUES (?, ?)", rows)
+                found |= new
+    except sqlite3.DatabaseError as error:
+        raise OSError(
+            f"The cache {path} cannot be used: {error}. Free some disk space, delete that file, "
+            "or set cache= to another folder."
+        ) from error
+    return np.frombuffer(b"".join(found[key] for key in keys), "<f4").reshape(len(keys), -1)
+
+
+def _with_checksum(key: bytes, vector: bytes) -> bytes:
+    return zlib.crc32(key + vector).to_bytes(4) + vector
+
+
+def _stored_vectors(store: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, bytes]:
+    """Return the vectors whose checksum is right; SQLite itself does not notice damaged rows."""
+    with store:
+        store.execute("BEGIN")  # one lock for all the look-ups
+        query = "SELECT vector FROM posts WHERE key = ? AND typeof(vector) = 'blob'"
+        rows = {key: row for key in keys for (row,) in store.execute(query, [key])}
+    return {key: row[4:] for key, row in rows.items() if row == _with_checksum(key, row[4:])}

@@ -15,11 +15,9 @@ from mbtikit.text._masking import read_users
 
 _POSTS_PER_USER = 4
 NO_HASHES = np.zeros((0, _POSTS_PER_USER), np.uint64)
-# One shared post may be a quotation.
-_POSTS_THAT_TELL = 2
-# Anyone might write a shorter one.
-_FEWEST_BYTES = 30
-# What masking or cleaning may change: links, and the short words, which codes and jargon are.
+_POSTS_TO_MATCH = 2  # one shared post may be a quotation
+_FEWEST_BYTES = 30  # anyone might write a shorter post
+# Left out, as masking or cleaning may change them: links, non-letters and code-length words.
 _UNSTABLE = r"(?:https?://|www\.)\S*|\b[a-z0-9]{1,4}\b|\b(?:intro|extr[ao])ver[a-z]*|\PL+"
 
 
@@ -53,7 +51,7 @@ def are_among(users: Users, known: np.ndarray) -> np.ndarray:
     old = {"owner": owners, "hash": known[owners, places]}
     shared = pd.DataFrame(new).merge(pd.DataFrame(old)).drop_duplicates()
     counts = shared.value_counts(["row", "owner"]).reset_index(name="n")
-    needed = np.minimum(np.count_nonzero(known, axis=1), _POSTS_THAT_TELL)[counts.owner]
+    needed = np.minimum(np.count_nonzero(known, axis=1), _POSTS_TO_MATCH)[counts.owner]
     return np.isin(rows, counts.row[counts.n >= needed])
 
 

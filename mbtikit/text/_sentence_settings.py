@@ -1,4 +1,4 @@
-"""How a sentence-transformers model says that it should read a text."""
+"""Read a sentence-transformers model's own settings: its pooling, length and prompt."""
 
 import json
 import re
@@ -18,8 +18,11 @@ lazy from huggingface_hub import (
 from mbtikit._engine.corpus import Backbone, subword_tokenizer
 
 POOLINGS = ("mean", "cls", "max", "last", "weighted_mean")
+# For a model that has no settings of its own.
+_PLAIN_LENGTH = 256
+_PLAIN = {"pooling": "mean", "prompt": "", "pools_prompt": True, "lowercase": False}
 # Our name for each pooling mode, by its flag in older files and by its name in newer ones.
-# Dividing by the root of the length points the same way as the mean.
+# "mean_sqrt_len" only scales the mean, so the vector's direction is the same.
 _MODES = {
     "pooling_mode_cls_token": "cls",
     "pooling_mode_max_tokens": "max",
@@ -45,9 +48,6 @@ _KNOWN = re.compile(
 )
 # Early releases named the encoder's settings after its family.
 _FAMILIES = ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
-# For a model that has no settings of its own.
-_PLAIN_LENGTH = 256
-_PLAIN = {"pooling": "mean", "prompt": "", "pools_prompt": True, "lowercase": False}
 
 
 def sentence_settings(name: str, backbone: Backbone, chosen: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +96,7 @@ def _own_settings(
     if backbone["family"] == "xlnet":
         unknown.append("XLNet without its segments")
     pools_prompt = config.get("include_prompt", True)
-    # Their CLS is the first token that is pooled. Ours is the token that sums up the text.
+    # Their "cls" takes the first pooled token. Ours takes the real CLS, wherever it stands.
     starts_with_cls = pools_prompt and backbone["prefix"] and not backbone.get("is_causal")
     if pooling == "cls" and not starts_with_cls:
         pooling = "first"
@@ -117,7 +117,7 @@ def _own_settings(
 
 
 def _stands_alone(own: dict[str, Any], backbone: Backbone) -> bool:
-    """Say whether the prompt has the same tokens by itself, as we read it, as before a text."""
+    """Say whether tokenising the prompt apart from the text, as we do, gives the same tokens."""
     prompt, tokenizer = own["prompt"], Tokenizer.from_str(backbone["tokenizer"])
     tokenizer.no_truncation()
     head = prompt.rstrip(" ")

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Annotated, Literal, NamedTuple, Self
@@ -13,16 +13,10 @@ from sklearn import get_config
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 from sklearn.utils.validation import check_is_fitted
 
-from mbtikit._core import rules
 from mbtikit._core.estimator import public
 from mbtikit._core.ragged import factorize, offsets_of, strings
-from mbtikit._core.rules import (
-    NonNegativeInt,
-    PositiveInt,
-    Range,
-    Rule,
-)
-from mbtikit._core.threads import emptied, map_in_threads, n_threads
+from mbtikit._core.rules import SHARE, NonNegativeInt, PositiveInt, Range, Rule
+from mbtikit._core.threads import map_in_threads, n_threads
 from mbtikit._core.users import Users
 from mbtikit.text._base import Container, FeatureExtractor, Parts, bare, shares_of, weights_by_term
 from mbtikit.text._counting import ngrams
@@ -40,7 +34,7 @@ from mbtikit.text._normalizer import PostNormalizer, part_of_speech_tags
 
 
 class Chunk(NamedTuple):
-    """Some users' words, and their counts that do not depend on the vocabulary of words."""
+    """Some users' words, and their counts of capitals and tags, which `max_words` leaves alone."""
 
     words: Tokens
     extras: list[Counts]
@@ -48,20 +42,9 @@ class Chunk(NamedTuple):
 
 @dataclass(frozen=True)
 class TokenizedOnce(Users):
-    """Masked users that consecutive vectorizers split only once, if they split alike."""
+    """Masked users that keep their latest tokens, for the next vectorizer that splits alike."""
 
-    _latest: dict[Hashable, list[Chunk]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, users: Users) -> TokenizedOnce:
-        return cls(users.posts, users.offsets)
-
-    def tokenized(self, settings: Hashable, chunks: Iterator[Chunk]) -> list[Chunk]:
-        """Return the lazy `chunks`, or those that equal `settings` gave last time."""
-        if settings not in self._latest:
-            self._latest.clear()
-            self._latest[settings] = list(chunks)
-        return self._latest[settings]
+    latest: dict[Hashable, list[Chunk]] = field(default_factory=dict)
 
 
 def _is_pattern(value: object) -> bool:
@@ -72,7 +55,7 @@ def _is_pattern(value: object) -> bool:
 
 
 type _Pattern = Annotated[str, Rule("a regex with at most one group", _is_pattern)]
-type _Share = Annotated[float, rules.SHARE]
+type _Share = Annotated[float, SHARE]
 
 
 class NoTermsError(ValueError):
@@ -175,14 +158,13 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
             raise ValueError("skip_grams, pos_tags and max_words need analyzer='word'.")
 
     def _fit_transform(self, users: Users) -> sparse.csr_array:
-        return self._fit_chunks(list(self._chunks(users)), len(users))
-
-    def _fit_chunks(self, chunks: list[Chunk], n_users: int) -> sparse.csr_array:
+        chunks, n_users = self._chunks(users), len(users)
         self.known_words_ = None
         if self.max_words is not None:
+            chunks = list(chunks)
             word_counts = [ngrams.count_tokens(chunk.words) for chunk in chunks]
             self.known_words_ = lexicon_of(choose_terms(word_counts, most=self.max_words)[0])
-        counts = list(map_in_threads(self._count, emptied(chunks)))
+        counts = list(map_in_threads(self._count, chunks))
         min_df, max_df = (
             limit if isinstance(limit, Integral) else limit * n_users
             for limit in (self.min_df, self.max_df)
@@ -193,26 +175,27 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
                 f"No terms are left in the {n_users} users' masked posts with "
                 f"min_df={self.min_df} and max_df={self.max_df}. Give more text, or relax those."
             )
-        pairs = zip(emptied(counts), columns, strict=True)
-        matrix = _stack(map_in_threads(lambda pair: in_columns(*pair, len(terms)), pairs))
+        pairs = zip(counts, columns, strict=True)
+        parts = map_in_threads(lambda pair: in_columns(*pair, len(terms)), pairs)
+        matrix = sparse.vstack(list(parts), format="csr")
         self.terms_ = lexicon_of(terms)
         users_per_term = np.bincount(matrix.indices, minlength=len(terms))
         self.idf_ = (np.log((1 + n_users) / (1 + users_per_term)) + 1).astype(np.float32)
         return self._weigh(matrix)
 
     def _transform(self, users: Users) -> sparse.csr_array:
-        return self._weigh(self._term_counts(self._chunks(users)))
+        return self._weigh(self._term_counts(users))
 
-    def _term_counts(self, chunks: Iterable[Chunk]) -> sparse.csr_array:
+    def _term_counts(self, users: Users) -> sparse.csr_array:
         def count_known(chunk: Chunk) -> sparse.csr_array:
             counts = self._count(chunk)
             return in_columns(counts, positions_in(counts.terms, self.terms_), len(self.idf_))
 
-        return _stack(map_in_threads(count_known, chunks))
+        return sparse.vstack(list(map_in_threads(count_known, self._chunks(users))), format="csr")
 
     def _split_features(self, posts: Users) -> Parts:
         """Give each occurrence of a term an equal share of its feature."""
-        by_post = self._term_counts(self._chunks(posts))
+        by_post = self._term_counts(posts)
         whole = sparse.csr_array(np.ones((1, len(posts)), np.float32)) @ by_post
         features = self._weigh(whole).toarray()[0]
         if self.analyzer == "word" or not by_post.nnz:
@@ -221,21 +204,23 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
             return Parts(features, counts.row, terms, shares_of(features, counts))
         # A character n-gram means nothing to a reader, so its word takes the credit.
         tokens = Tokens.between_spaces(posts)
-        by_word = self._term_counts(self._chunks(Users.one_per_post(tokens.vocabulary)))
+        by_word = self._term_counts(Users.one_per_post(tokens.vocabulary))
         counts = by_word[tokens.ids].tocoo()
         words = np.array(list(map(bare, tokens.vocabulary.to_pylist())), object)[tokens.ids]
         pieces = shares_of(features, counts)
         return Parts(features, tokens.owners()[counts.row], words[counts.row], pieces)
 
     def _chunks(self, users: Users) -> Iterable[Chunk]:
-        # These two run in Python, and nltk's data cannot be loaded by two threads at once.
+        # Normalising and tagging hold the GIL, and two threads cannot load nltk's data at once.
         threads = 1 if self.normalizer is not None or self.pos_tags else n_threads()
         chunks = map_in_threads(self._tokenize, users.shared_among(threads), threads)
         if not isinstance(users, TokenizedOnce):
             return chunks
         words = (self.analyzer, self.lowercase, self.token_pattern, self.normalizer)
-        settings = (*words, self.capitals, self.pos_tags)
-        return users.tokenized(settings, chunks)
+        if (settings := (words, self.capitals, self.pos_tags)) not in users.latest:
+            users.latest.clear()
+            users.latest[settings] = list(chunks)
+        return users.latest[settings]
 
     def _tokenize(self, users: Users) -> Chunk:
         if self.normalizer is not None:
@@ -267,11 +252,6 @@ class PostVectorizer(FeatureExtractor, auto_wrap_output_keys=None):  # type: ign
         matrix.data *= self.idf_[matrix.indices]
         inplace_csr_row_normalize_l2(matrix)
         return matrix
-
-
-def _stack(matrices: Iterable[sparse.csr_array]) -> sparse.csr_array:
-    parts = list(matrices)
-    return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
 
 def _count_capitals(users: Users) -> Counts:

@@ -134,7 +134,6 @@ def test_a_words_own_spelling_comes_before_its_lower_case(tmp_path):
 def test_compressed_files_are_read_without_fasttext(trained, tmp_path, monkeypatch):
     model, path = trained
     monkeypatch.setitem(sys.modules, "fasttext", None)
-    monkeypatch.setattr("mbtikit.text._vectors.files._BYTES_PER_READ", 50)
     monkeypatch.setattr("mbtikit.text._vectors.files._ROWS_PER_BLOCK", 7)
     (tmp_path / "model.bin.gz").write_bytes(gzip.compress(path.read_bytes()))
     embedder = SubwordEmbedder(vectors=tmp_path / "model.bin.gz", normalizer=None)

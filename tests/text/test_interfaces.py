@@ -65,7 +65,8 @@ def test_vectorizers_that_split_alike_split_once(monkeypatch):
     monkeypatch.setattr(
         Tokens, "between_spaces", lambda users, **how: splits.append(1) or split(users, **how)
     )
-    users = TokenizedOnce.of(PostVectorizer().read(X))
+    read = PostVectorizer().read(X)
+    users = TokenizedOnce(read.posts, read.offsets)
     for each, matrix in zip(settings, expected, strict=True):
         vectorizer = PostVectorizer(**each)
         np.testing.assert_array_equal(vectorizer.fit_masked(users).toarray(), matrix.toarray())

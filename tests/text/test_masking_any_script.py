@@ -80,7 +80,9 @@ def test_much_text_is_masked_as_a_little_is():
     rng = random.Random(0)
     users = [[" ".join(rng.choices(pieces, k=6)) for _ in range(3)] for _ in range(300)]
     masker = TypeMasker()
-    assert masker.transform(users) == [masker.transform([user])[0] for user in users]
+    found = masker.transform(users)
+    assert found == [masker.transform([user])[0] for user in users]
+    assert set(" ".join(found).split()) == {"게임팁", "центр", "да", "so", "좋아요", ",", "|||"}
 
 
 def test_jargon_in_other_scripts():

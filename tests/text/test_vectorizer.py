@@ -42,7 +42,7 @@ def counts(X, **params):
         {"analyzer": "char_wb", "ngram_range": (2, 5)},
         {"analyzer": "char_wb", "ngram_range": (1, 2), "lowercase": False, "min_df": 2},
         {"analyzer": "char_wb", "ngram_range": (5, 6)},
-        {"ngram_range": (12, 12)},  # too many words for one number
+        {"ngram_range": (12, 12)},
     ],
     ids=str,
 )

@@ -37,14 +37,6 @@ def test_a_pattern_of_ones_own_is_taken_literally():
     assert terms.tolist() == ["喜欢", "我"]
 
 
-@pytest.mark.parametrize("params", [{}, {"token_pattern": None}, {"normalizer": PostNormalizer()}])
-def test_models_saved_in_format_1_keep_whole_clauses(params):
-    vectorizer = PostVectorizer(**params).fit(["猫", "爱"])
-    assert vectorizer.transform(["爱猫"]).nnz == 2
-    vectorizer._keeps_typography = True
-    assert vectorizer.transform(["爱猫"]).nnz == 0
-
-
 def test_syllabic_text_is_told_from_the_rest():
     for text in ["오늘은 좋아요 ok ㅋㅋ", "我爱猫", "コーヒーです"]:
         assert is_mostly_syllabic(check_users([text]))

@@ -11,8 +11,6 @@ from scipy import sparse
 from mbtikit._core.ragged import bytes_of, factorize, offsets_of, sparse_rows, strings, text
 from mbtikit.text._counting.tokens import Tokens
 
-_KEY_BITS = 63
-
 
 class Counts(NamedTuple):
     """A (users, terms) matrix, by column, and the name of each term."""
@@ -38,19 +36,13 @@ def count_ngrams(tokens: Tokens, shortest: int, longest: int, glue: str = " ") -
         return count_tokens(tokens)
     blocks = [count_tokens(tokens)] if shortest == 1 else []
     starts, ids, terms = np.arange(len(tokens.ids)), tokens.ids, tokens.vocabulary
-    room, length = _room_after(tokens), 1
-    bits_per_token = max(len(tokens.vocabulary).bit_length(), 1)
-    while length < longest:
-        # An n-gram is a shorter one, already numbered, and more tokens. Lengths that are not
-        # counted are passed over, as far as one number can hold their tokens.
-        most_added = (_KEY_BITS - len(terms).bit_length()) // bits_per_token
-        places = range(length, length + max(min(shortest - length, most_added), 1))
-        length = places.stop
+    room = _room_after(tokens)
+    # An n-gram is a shorter one, which already has a number, and one more token.
+    for length in range(2, longest + 1):
         fits = np.flatnonzero(room >= length - 1)
         starts, room = starts[fits], room[fits]
-        ids, terms = _extended(
-            ids[fits], terms, [tokens.ids[at:][starts] for at in places], tokens, glue
-        )
+        last = tokens.ids[starts + length - 1]
+        ids, terms = _pairs(ids[fits], terms, last, tokens.vocabulary, glue)
         if length >= shortest:
             blocks.append(_count(tokens, ids, starts, terms))
     return join_counts(blocks)
@@ -61,7 +53,7 @@ def count_skip_grams(tokens: Tokens, most_skipped: int) -> Counts:
     distances = np.arange(2, most_skipped + 2)
     starts, which = np.nonzero(_room_after(tokens)[:, None] >= distances)
     first, second = tokens.ids[starts], tokens.ids[starts + distances[which]]
-    ids, terms = _extended(first, tokens.vocabulary, [second], tokens, " <skip> ")
+    ids, terms = _pairs(first, tokens.vocabulary, second, tokens.vocabulary, " <skip> ")
     return _count(tokens, ids, starts, terms)
 
 
@@ -88,20 +80,14 @@ def _room_after(tokens: Tokens) -> np.ndarray:
     return ends - np.arange(1, len(ends) + 1)
 
 
-def _extended(
-    first: np.ndarray, first_terms: pa.Array, rest: list[np.ndarray], tokens: Tokens, glue: str
+def _pairs(
+    first: np.ndarray, first_terms: pa.Array, second: np.ndarray, second_terms: pa.Array, glue: str
 ) -> tuple[np.ndarray, pa.Array]:
-    """Number the distinct runs of a term and then some tokens, and name them."""
-    bits, keys = len(tokens.vocabulary).bit_length(), first.astype(np.int64)
-    for token_ids in rest:
-        keys <<= bits
-        keys |= token_ids
-    ids, distinct = factorize(keys)
-    keys, backwards = distinct.to_numpy(), []
-    for _ in rest:
-        backwards.append(tokens.vocabulary.take(keys & (1 << bits) - 1))
-        keys = keys >> bits
-    return ids, pc.binary_join_element_wise(first_terms.take(keys), *backwards[::-1], text(glue))
+    """Number the distinct pairs of terms, and name them."""
+    ids, distinct = factorize(first.astype(np.int64) * len(second_terms) + second)
+    left, right = np.divmod(distinct.to_numpy(), len(second_terms))
+    names = first_terms.take(left), second_terms.take(right)
+    return ids, pc.binary_join_element_wise(*names, text(glue))
 
 
 def _count(

@@ -10,28 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import regex
 
-from mbtikit._core.ragged import (
-    bytes_of,
-    factorize,
-    from_bytes,
-    join,
-    offsets_of,
-    owners_of,
-    ranges,
-    strings,
-)
+from mbtikit._core.ragged import bytes_of, factorize, from_bytes, join, owners_of, strings
 from mbtikit._core.users import Users
 
-# Latin-1, Greek and Cyrillic. A word that this misses is only split more slowly.
-_PLAIN_WORD = "^[a-zß-öø-ÿά-ώа-џ]{2,}$"
-_WORDS_WORTH_COMPILING_FOR = 50
-# The apostrophe and the underscore may be parts of a word.
-_IS_MARK = bytes(chr(byte) in set(string.punctuation) - set("'_") for byte in range(256))
-_LAST_BYTE_OF_JOINER = "\u200d".encode()[-1]
-
 DEFAULT_PATTERN = r"(?u)\b\w\w+\b"
-_PUNCTUATION = string.punctuation.replace("_", "").encode()
-_PUNCTUATION_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 # The regex package, unlike re, counts Arabic vowel marks and combining accents as part of a word.
 WORD = regex.compile(r"\w+(?:['’]\w+)*")
@@ -54,12 +36,6 @@ _SPACED_LETTER = r"[[\p{L}\p{N}_]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break
 _LONG_WORDS = regex.compile(rf"(?V1){_SPACED_LETTER}[{_SPACED_LETTER}\p{{M}}]+|{_UNSPACED_UNIT}")
 
 
-def translate_ascii(users: Users, table: bytes) -> Users:
-    """Map ASCII characters to others, in all posts at once."""
-    utf8, offsets = bytes_of(users.posts)
-    return Users(from_bytes(utf8.tobytes().translate(table), offsets), users.offsets)
-
-
 @dataclass(frozen=True)
 class Tokens:
     """Post ``p`` is ``vocabulary[ids[post_offsets[p]:post_offsets[p + 1]]]``.
@@ -76,51 +52,31 @@ class Tokens:
     def between_spaces(
         cls, users: Users, *, lowercase: bool = False, marks_apart: bool = False
     ) -> Tokens:
-        """Split posts at white space; with `marks_apart`, maybe also around ASCII punctuation."""
+        """Split posts at white space; `marks_apart` also cuts off most punctuation, for speed."""
         utf8, offsets = bytes_of(users.posts)
         starts = _token_starts(utf8, offsets, marks_apart)
-        # A token runs on to the next one, so that no text is copied.
+        # Each token keeps its trailing spaces for now, so that no text is copied.
         ids, padded = factorize(from_bytes(utf8, np.append(starts, len(utf8))))
         tokens = cls(padded, ids, starts.searchsorted(offsets), users.offsets)
         words = pc.ascii_rtrim_whitespace(padded)
         tokens = tokens.respell(_lowered(words) if lowercase else words)
         letters = bytes_of(tokens.vocabulary)[0].tobytes().decode()
+        # So far only ASCII white space has split them.
         has_other_spaces = letters.split(maxsplit=1) != [letters]
         return tokens.split_each(str.split) if has_other_spaces else tokens
 
-    def split_each(
-        self, split: Callable[[str], Sequence[str]], intact: np.ndarray | None = None
-    ) -> Tokens:
-        """Replace every token with the zero or more tokens that `split` makes of it.
-
-        `intact` marks the words of the vocabulary that `split` would leave as they are.
-        """
-        intact = np.zeros(len(self.vocabulary), bool) if intact is None else intact
-        others = np.flatnonzero(~intact)
+    def split_each(self, split: Callable[[str], Sequence[str]]) -> Tokens:
+        """Replace every token with the zero or more tokens that `split` makes of it."""
         parts: list[str] = []
         ends = [0]
         # Keeping a list for each word would set the garbage collector off again and again.
-        for word_parts in map(split, self.vocabulary.take(others).to_pylist()):
+        for word_parts in map(split, self.vocabulary.to_pylist()):
             parts += word_parts
             ends.append(len(parts))
-        starts, sizes, bounds = np.arange(len(intact)), np.ones(len(intact), int), np.array(ends)
-        starts[others], sizes[others] = len(intact) + bounds[:-1], np.diff(bounds)
-        words = pa.concat_arrays([self.vocabulary, strings(parts)]).take(ranges(starts, sizes))
-        part_ids, vocabulary = factorize(words)
-        by_token = pa.LargeListArray.from_arrays(offsets_of(sizes), part_ids).take(self.ids)
+        part_ids, vocabulary = factorize(strings(parts))
+        by_token = pa.LargeListArray.from_arrays(ends, part_ids).take(self.ids)
         post_offsets = by_token.offsets.to_numpy()[self.post_offsets]
         return Tokens(vocabulary, by_token.values.to_numpy(), post_offsets, self.user_offsets)
-
-    def plain_words(self) -> np.ndarray:
-        """Mark the vocabulary's words of two or more lower-case letters and nothing else."""
-        utf8, offsets = bytes_of(self.vocabulary)
-        others = offsets_of(utf8 - np.uint8(ord("a")) >= 26)[offsets]
-        is_plain = (np.diff(others) == 0) & (np.diff(offsets) > 1)
-        is_ascii = pc.string_is_ascii(self.vocabulary)
-        if is_ascii.false_count > _WORDS_WORTH_COMPILING_FOR:
-            rest = np.flatnonzero(~np.asarray(is_ascii))
-            is_plain[rest] = pc.match_substring_regex(self.vocabulary.take(rest), _PLAIN_WORD)
-        return is_plain
 
     def respell(self, spellings: pa.Array) -> Tokens:
         """Replace the vocabulary; tokens that are now spelt alike become one."""
@@ -138,6 +94,11 @@ class Tokens:
     def posts(self) -> pa.Array:
         """Return each post's tokens."""
         return pa.LargeListArray.from_arrays(self.post_offsets, self.vocabulary.take(self.ids))
+
+
+# The apostrophe and the underscore may be parts of a word.
+_IS_MARK = bytes(chr(byte) in set(string.punctuation) - set("'_") for byte in range(256))
+_LAST_BYTE_OF_JOINER = "\u200d".encode()[-1]
 
 
 def _token_starts(utf8: np.ndarray, offsets: np.ndarray, marks_apart: bool) -> np.ndarray:
@@ -172,7 +133,7 @@ def is_mostly_syllabic(users: Users) -> bool:
 
 
 def _has_spaces(text: str) -> bool:
-    """Say, for speed alone, that the text is surely in a script with spaces."""
+    """A quick test that the text holds nothing of a script without spaces."""
     return text.isascii() or not _MAYBE_UNSPACED.search(text)
 
 
@@ -183,24 +144,26 @@ def spaced_out(text: str) -> str:
 
 def words_and_marks(text: str) -> list[str]:
     """Split text into words, punctuation marks and emoji."""
-    # Without concurrent=False, threads would pass Python's lock to and fro at every word.
+    # Without concurrent=False, threads would release and retake the GIL at every word.
     return [text] if text.isalpha() else _WORDS_AND_MARKS.findall(text, concurrent=False)
+
+
+_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_PUNCTUATION_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 
 def find_words(users: Users, pattern: str | None, lowercase: bool) -> Tokens:
     """Split users by a `token_pattern`."""
-    # Cutting at punctuation first leaves far fewer distinct tokens for the regex.
     if pattern == DEFAULT_PATTERN:
-        users = translate_ascii(users, _PUNCTUATION_TO_SPACE)
+        # Cutting at punctuation first leaves far fewer distinct tokens for the regex.
+        utf8, offsets = bytes_of(users.posts)
+        posts = from_bytes(utf8.tobytes().translate(_PUNCTUATION_TO_SPACE), offsets)
+        tokens = Tokens.between_spaces(Users(posts, users.offsets), lowercase=lowercase)
+        return tokens.split_each(_long_words)
     tokens = Tokens.between_spaces(users, lowercase=lowercase, marks_apart=pattern is None)
-    intact = tokens.plain_words() if pattern in (None, DEFAULT_PATTERN) else None
-    return tokens.split_each(_finder(pattern), intact)
-
-
-def _finder(pattern: str | None) -> Callable[[str], list[str]]:
-    if not pattern:
-        return lambda text: words_and_marks(spaced_out(text))
-    return _long_words if pattern == DEFAULT_PATTERN else re.compile(pattern).findall
+    if pattern:
+        return tokens.split_each(re.compile(pattern).findall)
+    return tokens.split_each(lambda text: words_and_marks(spaced_out(text)))
 
 
 def _long_words(text: str) -> list[str]:

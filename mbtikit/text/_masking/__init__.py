@@ -1,6 +1,6 @@
 """Read users in plain typography, with the words that give a label away removed."""
 
-from functools import lru_cache, partial
+from functools import partial
 from typing import Annotated, Literal
 
 import pyarrow as pa
@@ -23,12 +23,6 @@ from mbtikit.text._masking.typography import plain_posts, plain_text
 
 _LEVELS = ("types", "jargon")
 
-# A letter of a script that puts spaces around its words. Korean joins particles to them.
-_SPACED_LETTER = (
-    r"[[\p{L}\p{M}]--[\p{Han}\p{Hangul}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=SA}]]"
-)
-_WORD_EDGE = f"(?!(?<={_SPACED_LETTER}){_SPACED_LETTER})"
-
 
 def _is_word_list(value: object) -> bool:
     return isinstance(value, list | tuple) and all(
@@ -37,16 +31,12 @@ def _is_word_list(value: object) -> bool:
 
 
 MASK = rules.one_of(*_LEVELS, None) | rules.Rule("a list of further words", _is_word_list)
-#: A list is of further words. Among them, "types" and "jargon" keep their meaning.
+#: A list names further words to remove; "types" and "jargon" keep their meaning in it.
 type Mask = Annotated[Literal["types", "jargon"] | list[str] | tuple[str, ...] | None, MASK]
 
 
-def masks_jargon(mask: Mask) -> bool:
-    return "jargon" in _entries(mask)
-
-
-def further_words(mask: Mask) -> tuple[str, ...]:
-    return tuple(word for word in _entries(mask) if word not in _LEVELS)
+def _entries(mask: Mask) -> tuple[str, ...]:
+    return (mask,) if isinstance(mask, str) else tuple(mask or ())
 
 
 def widest(first: Mask, second: Mask) -> Mask:
@@ -54,13 +44,9 @@ def widest(first: Mask, second: Mask) -> Mask:
     if first is None or second is None:
         return second if first is None else first
     both = list(dict.fromkeys([*_entries(first), *_entries(second)]))
-    if further_words(both):
+    if any(word not in _LEVELS for word in both):
         return [word for word in both if word != "types"]
-    return "jargon" if masks_jargon(both) else "types"
-
-
-def _entries(mask: Mask) -> tuple[str, ...]:
-    return (mask,) if isinstance(mask, str) else tuple(mask or ())
+    return "jargon" if "jargon" in both else "types"
 
 
 def read_users(X: ArrayLike | Users, mask: Mask) -> Users:
@@ -85,26 +71,32 @@ def sorted_blind(users: Users) -> Users:
 
 
 def without_codes(text: str, *, jargon: bool = False) -> str:
-    spans = code_spans(text, jargon=jargon)
-    return blanked(text, spans) if spans else text
+    return blanked(text, code_spans(text, jargon=jargon))
 
 
 def _masked(posts: pa.Array, mask: Mask) -> pa.Array:
+    masks_jargon = "jargon" in _entries(mask)
     # Listed phrases go first, because one may hold a code.
-    if words := further_words(mask):
-        posts = rewritten(posts, whole_posts(posts), partial(pattern_of(words).sub, " "))
-    if not masks_jargon(mask):
+    if words := tuple(word for word in _entries(mask) if word not in _LEVELS):
+        posts = rewritten(posts, whole_posts(posts), partial(_pattern_of(words).sub, " "))
+    if not masks_jargon:
         posts = rewritten(posts, suspect_spans(*bytes_of(posts)), without_codes)
     posts = rewritten(posts, foreign_suspects(posts), without_foreign_names)
     # Jargon goes last, or it would take "NTP" and leave a Cyrillic "Е".
-    if masks_jargon(mask):
+    if masks_jargon:
         posts = rewritten(posts, whole_posts(posts), partial(without_codes, jargon=True))
         posts = rewritten(posts, whole_posts(posts), partial(FOREIGN_JARGON.sub, " "))
     return posts
 
 
-@lru_cache(maxsize=16)
-def pattern_of(words: tuple[str, ...]) -> regex.Pattern[str]:
+# A letter of a script that puts spaces around its words. Korean joins particles to them.
+_SPACED_LETTER = (
+    r"[[\p{L}\p{M}]--[\p{Han}\p{Hangul}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=SA}]]"
+)
+_WORD_EDGE = f"(?!(?<={_SPACED_LETTER}){_SPACED_LETTER})"
+
+
+def _pattern_of(words: tuple[str, ...]) -> regex.Pattern[str]:
     """Match any of the words or phrases, in any case, with a plural or possessive s."""
     phrases = sorted(filter(None, (plain_text(word).split() for word in words)), reverse=True)
     # In reverse order, a phrase comes before any other that it starts with.

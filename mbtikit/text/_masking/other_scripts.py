@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import regex
 
 from mbtikit._core.ragged import bytes_of, from_bytes
-from mbtikit.text._masking.spans import NO_SPANS, posts_with, whole_posts
+from mbtikit.text._masking.spans import NO_SPANS, containing
 from mbtikit.text._masking.type_words import SLOTS, blanked, code_spans
 
 # Koreans read a code as a word: INFJ is 인프제, and ISTP is 잇팁. Some endings hold a particle.
@@ -37,10 +37,7 @@ _SPELT_OUT = "|".join(
 )
 _OWN_LETTER = "[Ͱ-ӿ]"  # Greek or Cyrillic
 _FOREIGN_LETTER = re.compile("[Ͱ-\u0e7fァ-ヺ가-힣]")  # Greek to Thai, katakana and Hangul
-# Those letters start with a byte in this range; but one byte in it starts only signs and symbols.
-_FIRST_GREEK_BYTE, _LAST_HANGUL_BYTE, _SYMBOLS_BYTE = 0xCD, 0xED, 0xE2
-_BYTES_WORTH_COMPILING_FOR = 8000
-# What is joined to a Korean name goes too: its particles differ with the name's last sound.
+# Syllables joined to a Korean name go too, because the particle depends on the name's last sound.
 _NAME = regex.compile(
     f"(?:(?:{_HANGUL}|{_SPACED_HANGUL}){_NOT_ORDINARY}"
     f"|(?<!{_OWN_LETTER})(?:{_CYRILLIC}{_OWN_LETTER}*|{_SPELT_OUT}))[가-힣]*"
@@ -64,7 +61,7 @@ _TO_LATIN = {
     for twin in twins
 }
 _TWIN = f"[{''.join(_LOOKALIKES.values())}]"
-# They stand for Latin letters beside Latin ones, or as a whole word; not in "ΚΕΝΤΡΟ".
+# They count as Latin beside Latin letters, or if a whole word is made of them: not in "ΚΕΝΤΡΟ".
 _POSING_AS_LATIN = re.compile(
     f"(?<=[A-Za-z]){_TWIN}+|(?<!{_TWIN}){_TWIN}++(?=[A-Za-z])"
     f"|(?<!{_OWN_LETTER}){_TWIN}++(?!{_OWN_LETTER})"
@@ -86,33 +83,18 @@ FOREIGN_JARGON = re.compile(
 
 def foreign_suspects(posts: pa.Array) -> np.ndarray:
     """Return the spans of the posts or words that are worth giving to `without_foreign_names`."""
-    utf8, offsets = bytes_of(posts)
-    if utf8.max(initial=0) < _FIRST_GREEK_BYTE:
+    if not len(rows := np.flatnonzero(~np.asarray(pc.string_is_ascii(posts)))):
         return NO_SPANS
-    is_foreign = (utf8 >= _FIRST_GREEK_BYTE) & (utf8 <= _LAST_HANGUL_BYTE) & (utf8 != _SYMBOLS_BYTE)
-    rows, sizes = posts_with(is_foreign, offsets), np.diff(offsets)
-    # Arrow's regexes are several times as fast as Python's, but are compiled at every call.
-    if sizes[rows].sum() > _BYTES_WORTH_COMPILING_FOR:
-        rows = rows[_contain(posts.take(rows), _ANY_OF_THEM)]
-    if sizes[rows].sum() <= _BYTES_WORTH_COMPILING_FOR:
-        return whole_posts(posts, rows)
-    places, spans = _suspect_words(posts.take(rows))
-    return spans + offsets[rows[places]]
-
-
-def _suspect_words(posts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Return each suspect's post, and its span there. If a name may hold spaces, it spans all."""
-    utf8, offsets = bytes_of(posts)
-    is_cut = (utf8 == ord(" ")) & np.repeat(~_contain(posts, _MAY_SPAN_WORDS), np.diff(offsets))
-    is_cut[offsets[:-1]] = True
-    cuts = np.append(is_cut.nonzero()[0], len(utf8))
-    found = _contain(from_bytes(utf8, cuts), _ANY_OF_THEM).nonzero()[0]
-    places = offsets.searchsorted(cuts[found], "right") - 1
-    return places, cuts[[found, found + 1]] - offsets[places]
-
-
-def _contain(texts: pa.Array, pattern: str) -> np.ndarray:
-    return np.asarray(pc.match_substring_regex(texts, pattern))
+    rows = rows[containing(posts.take(rows), _ANY_OF_THEM)]
+    suspects = posts.take(rows)
+    # Cut those posts into words, but leave whole the ones in which a name may hold spaces.
+    utf8, bounds = bytes_of(suspects)
+    is_cut = (utf8 == ord(" ")) & np.repeat(~containing(suspects, _MAY_SPAN_WORDS), np.diff(bounds))
+    is_cut[bounds[:-1]] = True
+    cuts = np.append(np.flatnonzero(is_cut), len(utf8))
+    found = np.flatnonzero(containing(from_bytes(utf8, cuts), _ANY_OF_THEM))
+    owners = bounds.searchsorted(cuts[found], "right") - 1
+    return cuts[[found, found + 1]] - bounds[owners] + bytes_of(posts)[1][rows[owners]]
 
 
 def without_foreign_names(text: str) -> str:

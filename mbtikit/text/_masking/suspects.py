@@ -1,7 +1,7 @@
 """Find, in raw UTF-8, the few words that are worth searching for a type code.
 
 This may find too much but never too little: `code_spans` has the last word. It uses no regex,
-because Python's is ten times slower, and Arrow's takes milliseconds to compile at every call.
+because Python's is ten times slower, and Arrow's cannot say where each match is.
 """
 
 import string
@@ -9,7 +9,7 @@ import string
 import numpy as np
 
 from mbtikit._core.ragged import runs_within
-from mbtikit.text._masking.spans import BYTES_IN_CACHE, NO_SPANS, CharacterSet, merged
+from mbtikit.text._masking.spans import NO_SPANS, CharacterSet, four_bytes_at, merged
 from mbtikit.text._masking.type_words import (
     DISGUISES,
     MOST_SPACES_IN_A_CODE,
@@ -23,6 +23,7 @@ _FIRST, _SECOND, _THIRD, _FOURTH, _NO_LETTER, _SPACE, _WORD_START, _DISGUISE = (
     np.uint8(1 << bit) for bit in range(8)
 )
 _MARGIN = b"   "
+_BYTES_IN_CACHE = 500_000
 _DISGUISES, _DISGUISED_ENDINGS = CharacterSet(DISGUISES), CharacterSet(disguised_endings())
 
 
@@ -48,7 +49,7 @@ _KINDS = _kind_of_each_byte()
 def suspect_spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Return the (2, n) starts and stops of separate runs of whole words, each within a post."""
     parts = []
-    for run in runs_within(np.diff(offsets), BYTES_IN_CACHE):
+    for run in runs_within(np.diff(offsets), _BYTES_IN_CACHE):
         start, stop = offsets[run.start], offsets[run.stop]
         parts.append(start + _spans(utf8[start:stop], offsets[run.start : run.stop + 1] - start))
     return np.concatenate([NO_SPANS, *parts], axis=1)
@@ -61,11 +62,11 @@ def _spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     unpadded[offsets] |= _WORD_START
     places = _has(unpadded, _FOURTH | _DISGUISE).nonzero()[0]
     ends_code, is_spaced = _code_endings(*(kinds[shift:].take(places) for shift in range(6)))
-    characters: np.ndarray = np.ndarray(len(utf8), ">u4", padded, len(_MARGIN), strides=(1,))
-    suspect = ends_code | _DISGUISES.holds(characters[places])
+    characters = four_bytes_at(utf8, places)
+    suspect = ends_code | _DISGUISES.holds(characters)
     if not len(places := places[suspect]):
         return NO_SPANS
-    is_spaced = is_spaced[suspect] | _DISGUISED_ENDINGS.holds(characters[places])
+    is_spaced = is_spaced[suspect] | _DISGUISED_ENDINGS.holds(characters[suspect])
     words = _has(unpadded, _WORD_START).nonzero()[0]
     last = words.searchsorted(places, "right") - 1
     first = np.maximum(last - MOST_SPACES_IN_A_CODE * is_spaced, 0)
@@ -85,7 +86,7 @@ def _code_endings(
     after: np.ndarray,
     later: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Say where six bytes' `fourth` may end a code, and where one with spaces in it.
+    """Given the kinds of six bytes in a row, say if `fourth` may end a code, and a spaced one.
 
     Codes are sought from their end, because J and P are rare. Going back from there, the letters
     fit a code either all the way, or up to whatever parts them; then the word must end, too.

@@ -9,8 +9,8 @@ import pyarrow as pa
 from mbtikit._core.ragged import bytes_of
 from mbtikit.text._masking.spans import (
     CHARACTER_SIZES,
-    NO_SPANS,
     CharacterSet,
+    four_bytes_at,
     merged,
     rewritten,
     uncommon_characters,
@@ -35,7 +35,7 @@ _TYPED_FORMS = str.maketrans(
 )
 # Common letters that never change, unless what follows them does: Latin, Greek, Cyrillic,
 # Hebrew, Arabic, kana, Han and Hangul; and symbols and emoji.
-_SETTLED = CharacterSet("À-ıΑ-ώЀ-ѿא-תء-ؿف-ي─-⧿ぁ-ゖァ-ヺ一-鿿가-힣🌀-🫿")
+_STABLE = CharacterSet("À-ıΑ-ώЀ-ѿא-תء-ؿف-ي─-⧿ぁ-ゖァ-ヺ一-鿿가-힣🌀-🫿")
 
 
 def plain_text(text: str) -> str:
@@ -48,16 +48,13 @@ def plain_text(text: str) -> str:
 
 def plain_posts(posts: pa.Array) -> pa.Array:
     """Apply `plain_text` to every post, visiting only the characters that it may change."""
-    return rewritten(posts, _unsettled_spans(*bytes_of(posts)), plain_text)
-
-
-def _unsettled_spans(utf8: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Return each run of characters that may change, with the one that it may combine with."""
-    blocks = [places[~_SETTLED.holds(four)] for places, four in uncommon_characters(utf8)]
-    if not blocks or not len(places := np.concatenate(blocks)):
-        return NO_SPANS
+    utf8, offsets = bytes_of(posts)
+    places = uncommon_characters(utf8)
+    if not len(places := places[~_STABLE.holds(four_bytes_at(utf8, places))]):
+        return posts
+    # Each span starts a character early, because an accent combines with the letter before it.
     starts = places - 1
     for _ in range(3):
         starts -= utf8[starts] & 0xC0 == 0x80
     starts = np.maximum(starts, offsets[offsets.searchsorted(places, "right") - 1])
-    return merged(starts, places + CHARACTER_SIZES[utf8[places]])
+    return rewritten(posts, merged(starts, places + CHARACTER_SIZES[utf8[places]]), plain_text)

@@ -24,9 +24,6 @@ _REPOSITORY = re.compile(r"[\w-]+/[\w.-]+")
 _MAGIC, _VERSIONS = 793712314, (11, 12)
 _SUPERVISED = 3
 _END_OF_LINE = "</s>"  # the one word without subwords
-# A word, a zero, its count and its kind.
-_ENTRY = re.compile(rb"([^\0]*+)\0.{9}", re.DOTALL)
-_BYTES_PER_READ = 1 << 20
 _ROWS_PER_BLOCK = 4096
 
 
@@ -54,7 +51,7 @@ def _read_file(path: Path, with_subwords: bool) -> WordVectors:
     with decompressor(path) if decompressor else path.open("rb") as file:
         if not (name.stem if decompressor else name.name).endswith(_BINARY):
             return _read_text(file)
-        words, vectors, subwords = read_binary(file)
+        words, vectors, subwords = _read_binary(file)
     return _table(words, vectors, subwords if with_subwords else None)
 
 
@@ -89,14 +86,14 @@ def _read_text(stream: BinaryIO) -> WordVectors:
     return _table(words, np.stack(vectors), None)
 
 
-def read_binary(file: BinaryIO) -> tuple[list[str], np.ndarray, Subwords | None]:
+def _read_binary(file: BinaryIO) -> tuple[list[str], np.ndarray, Subwords | None]:
     """Return the words, their vectors and the subwords. EOFError means that the file is cut."""
     magic, version = _unpack(file, "<2i")
     if magic != _MAGIC or version not in _VERSIONS:
         raise ValueError("it is not a fastText model. Save word2vec's vectors as text")
     size, kind, n_buckets, shortest, longest = _unpack(file, "<i24x4i12x")
     n_entries, n_words, n_pruned = _unpack(file, "<2i12xq")
-    words = _read_entries(file, n_entries)[:n_words]
+    words = [_read_word(file) for _ in range(n_entries)][:n_words]
     if n_pruned >= 0 or _unpack(file, "?")[0]:
         raise ValueError("it is a quantised model. Use the .bin file that it was made from")
     if _unpack(file, "<2q") != (n_words + n_buckets, size):
@@ -124,17 +121,10 @@ def _unpack(file: BinaryIO, layout: str) -> tuple[int, ...]:
     return struct.unpack(layout, _read(file, struct.calcsize(layout)))
 
 
-def _read_entries(file: BinaryIO, count: int) -> list[str]:
-    entries: list[str] = []
-    data, position = b"", 0
-    while len(entries) < count:
-        if entry := _ENTRY.match(data, position):
-            entries.append(entry[1].decode(errors="replace"))
-            position = entry.end()
-        else:
-            data, position = data[position:] + _read(file, 1) + file.read(_BYTES_PER_READ), 0
-    file.seek(file.tell() - (len(data) - position))
-    return entries
+def _read_word(file: BinaryIO) -> str:
+    word = b"".join(iter(lambda: _read(file, 1), b"\0"))
+    _read(file, 9)  # its count and its kind
+    return word.decode(errors="replace")
 
 
 def _blocks(file: BinaryIO, n_rows: int, size: int) -> Iterator[tuple[int, np.ndarray]]:
@@ -150,7 +140,7 @@ def _filled_rows(file: BinaryIO, n_rows: int, size: int) -> tuple[np.ndarray, np
         filled = np.flatnonzero(block.any(axis=1))
         place = slice(count, count := count + len(filled))
         numbers[place], values[place] = start + filled, block[filled]
-    # The system never provides the pages that were not written to.
+    # The unused rows take no memory, because their pages were never written to.
     return numbers[:count], values[:count]
 
 
