@@ -8,20 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.metrics import make_scorer
 
+from mbtikit._core import scoring
 from mbtikit._core.mbti import TRAITS, TYPES, types_hint
 from mbtikit._core.rules import RandomState
-from mbtikit._core.scoring import (
-    Answers,
-    accuracy,
-    are_scores,
-    macro_f1,
-    moments,
-    paired_scores,
-    pearson_r,
-    r2,
-    resampled_totals,
-    with_interval,
-)
+from mbtikit._core.scoring import Answers, are_scores, with_interval
 from mbtikit.meta._nesting import guesses_types, stated_types, unwrap
 
 __all__ = ["trait_f1_score", "trait_f1_scorer", "trait_report", "trait_scorers"]
@@ -116,28 +106,28 @@ def trait_report(
     type      0.75               0.50
     """
     if are_scores(y_true) or are_scores(y_pred):
-        target, predicted = paired_scores(y_true, y_pred)
-        tallies = moments(target.matrix, predicted)
-        totals = resampled_totals(tallies, groups, n_resamples, random_state)
+        target, predicted = scoring.paired_scores(y_true, y_pred)
+        tallies = scoring.moments(target.matrix, predicted)
+        totals = scoring.resampled_totals(tallies, groups, n_resamples, random_state)
         columns = {
-            **with_interval("r2", _with_mean(r2(totals)), confidence),
-            **with_interval("r", _with_mean(pearson_r(totals)), confidence),
+            **with_interval("r2", _with_mean(scoring.r2(totals)), confidence),
+            **with_interval("r", _with_mean(scoring.pearson_r(totals)), confidence),
         }
         return pd.DataFrame(columns, [*target.names, "mean"])
     target, truth, predicted = answers = Answers.read(y_true, y_pred, types)
     # The whole label joins the traits as one more, whose truth is always "all of them right".
     all_right = (truth == predicted).all(axis=1)
     with_whole = Answers(target, np.c_[truth, np.ones_like(all_right)], np.c_[predicted, all_right])
-    totals = resampled_totals(with_whole.outcomes(), groups, n_resamples, random_state)
-    traits, whole = totals[:, :-1], accuracy(totals[:, -1])
+    totals = scoring.resampled_totals(with_whole.outcomes(), groups, n_resamples, random_state)
+    traits, whole = totals[:, :-1], scoring.accuracy(totals[:, -1])
     majority = answers.of_majority().outcomes().sum(axis=0)[None]
     commonest = np.unique(truth, axis=0, return_counts=True)[1].max() / len(truth)
-    f1, right = _with_mean(macro_f1(traits), np.nan), accuracy(traits)
+    f1, right = _with_mean(scoring.macro_f1(traits), np.nan), scoring.accuracy(traits)
     columns = {
         **with_interval("f1", f1, confidence),
         **with_interval("accuracy", _with_mean(right, whole), confidence),
-        "majority_f1": _with_mean(macro_f1(majority), np.nan)[0],
-        "majority_accuracy": _with_mean(accuracy(majority), commonest)[0],
+        "majority_f1": _with_mean(scoring.macro_f1(majority), np.nan)[0],
+        "majority_accuracy": _with_mean(scoring.accuracy(majority), commonest)[0],
     }
     rows = [*target.names, "mean", "type" if target.kind == "types" else "all"]
     return pd.DataFrame(columns, rows).iloc[: None if target.has_traits else -1]

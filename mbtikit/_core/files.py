@@ -22,8 +22,7 @@ class _Streams(io.RawIOBase):
     """A .bz2 or .xz file. `bz2.open` and `lzma.open` take a damaged later stream for its end."""
 
     def __init__(self, file: BinaryIO, decompressor: Callable[[], Any]) -> None:
-        self.file, self.decompressor = file, decompressor
-        self.stream, self.position = decompressor(), 0
+        self.file, self.decompressor, self.stream = file, decompressor, decompressor()
 
     def readinto(self, buffer: Any) -> int:
         data = b""
@@ -38,21 +37,10 @@ class _Streams(io.RawIOBase):
                 raise EOFError("it is cut short")
             data = self.stream.decompress(packed, len(buffer))
         buffer[: len(data)] = data
-        self.position += len(data)
         return len(data)
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        target = {os.SEEK_SET: 0, os.SEEK_CUR: self.position}[whence] + offset
-        if target < self.position:
-            self.stream, self.position = self.decompressor(), self.file.seek(0)
-        while self.position < target and self.read(min(target - self.position, 2**20)):
-            pass
-        return self.position
 
     def readable(self) -> bool:
         return True
-
-    seekable = readable
 
     def close(self) -> None:
         self.file.close()

@@ -136,6 +136,8 @@ class FeatureClassifier(TextModelMixin, LabelClassifierMixin, Estimator):
     class_weight: ClassWeight = "auto"
     mask: Mask = "types"
     random_state: RandomState = 0
+    #: Whether the head's scores are log-odds as they are. If not, they are always calibrated.
+    gives_log_odds = False
 
     def make_extractor(self, n_authors: int) -> FeatureExtractor:
         """Return the extractor to clone and fit."""
@@ -154,10 +156,6 @@ class FeatureClassifier(TextModelMixin, LabelClassifierMixin, Estimator):
     def fitted_head(self) -> Head:
         """Return the head that `keep_head` stored."""
         raise NotImplementedError
-
-    def gives_log_odds(self) -> bool:
-        """Say whether the head's scores are log-odds as they are. If not, they are calibrated."""
-        return False
 
     @fit_method
     def fit(
@@ -187,7 +185,7 @@ class FeatureClassifier(TextModelMixin, LabelClassifierMixin, Estimator):
         self._fit_head(features.matrix, rows, class_weight, rng)
 
         base_rate = base_log_odds(self.class_weight, target, rows.weights)
-        if class_weight != "auto" and self.gives_log_odds():
+        if class_weight != "auto" and self.gives_log_odds:
             self.calibration_ = Calibration.fixed(base_rate)
             return self
         folds = []

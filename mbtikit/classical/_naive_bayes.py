@@ -45,9 +45,7 @@ class NaiveBayesClassifier(LinearClassifier):
     alpha: PositiveFloat = 1.0
     vectorizer: PostVectorizer | None = None
     equalize: bool = False
-
-    def gives_log_odds(self) -> bool:
-        return True
+    gives_log_odds = True
 
     def solve(
         self, features: Matrix, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator

@@ -22,7 +22,7 @@ from mbtikit.text._base import FeatureExtractor
 from mbtikit.text._counting.tokens import is_mostly_syllabic
 from mbtikit.text._masking import Mask
 from mbtikit.text._post_encoder import PostEncoder
-from mbtikit.text._vectorizer import NoTermsError
+from mbtikit.text._vectorizer import NoTermsError, TokenizedOnce
 
 type Encoder = FilePath | PostEncoder | None
 
@@ -58,6 +58,7 @@ class Blocks:
 
     @classmethod
     def of(cls, extractors: list[FeatureExtractor], users: Users) -> Blocks:
+        users = TokenizedOnce(users.posts, users.offsets)
         # An encoder may mask more than the model does.
         return cls(
             [
@@ -91,6 +92,7 @@ class RidgeFeatures(NamedTuple):
 def fit_features(users: Users, n_authors: int, encoder: Encoder, mask: Mask) -> RidgeFeatures:
     """Fit TF-IDF words, word pairs and character n-grams, and any encoder, to masked users."""
     found: list[tuple[FeatureExtractor, Matrix, float]] = []
+    users = TokenizedOnce(users.posts, users.offsets)
     for settings, weight in _SYLLABIC_BLOCKS if is_mostly_syllabic(users) else _BLOCKS:
         vectorizer = default_vectorizer(n_authors)
         vectorizer.set_params(**settings, max_features=_MOST_TERMS_PER_BLOCK, mask=mask)

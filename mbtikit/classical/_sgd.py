@@ -71,7 +71,8 @@ class BagOfWordsSGDClassifier(LinearClassifier):
     vectorizer: PostVectorizer | None = None
     equalize: bool = False
 
-    def gives_log_odds(self) -> bool:
+    @property
+    def gives_log_odds(self) -> bool:  # type: ignore[override]
         return self.loss == "softmax"
 
     def solve(

@@ -60,9 +60,7 @@ class SubwordLogisticClassifier(LinearClassifier):
     C: PositiveFloat | Literal["auto"] = "auto"
     standardize: bool = True
     embedder: SubwordEmbedder | None = None
-
-    def gives_log_odds(self) -> bool:
-        return True
+    gives_log_odds = True
 
     def make_extractor(self, n_authors: int) -> SubwordEmbedder:
         return self.embedder or SubwordEmbedder(

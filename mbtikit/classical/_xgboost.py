@@ -68,9 +68,7 @@ class TfidfXGBClassifier(FeatureClassifier):
     max_bin: Annotated[int, rules.integer(2)] = 2
     vectorizer: PostVectorizer | None = None
     n_jobs: NJobs = None
-
-    def gives_log_odds(self) -> bool:
-        return True
+    gives_log_odds = True
 
     def make_extractor(self, n_authors: int) -> PostVectorizer:
         require("xgboost", "xgboost")

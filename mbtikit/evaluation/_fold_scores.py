@@ -5,16 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mbtikit._core import scoring
 from mbtikit._core.rules import RandomState
-from mbtikit._core.scoring import (
-    Answers,
-    macro_f1,
-    moments,
-    pearson_r,
-    r2,
-    resampled_totals,
-    with_interval,
-)
 from mbtikit._core.target import Target
 
 _OWN_COLUMNS = {"model", "repeat", "fold", "row", "f1", "r2", "r", "accuracy", "difference"}
@@ -71,10 +63,10 @@ def summarize(
     predicted = np.concatenate([run.predicted for run in runs])
     # Tallies are (tested rows, models and then the baseline, traits, ...); their sums give scores.
     if target.kind == "scores":
-        baseline, measure, score = "mean", "r2", r2
+        baseline, measure, score = "mean", "r2", scoring.r2
         tallies, other_measure = _tally_scores(target, folds, tested, predicted)
     else:
-        baseline, measure, score = "majority", "f1", macro_f1
+        baseline, measure, score = "majority", "f1", scoring.macro_f1
         tallies, other_measure = _tally_labels(target, len(models), tested, predicted)
     clashes = not _OWN_COLUMNS.isdisjoint(target.names)
     traits = [f"trait_{name}" if clashes else name for name in target.names]
@@ -89,11 +81,11 @@ def summarize(
     times = {name: [getattr(run, name) for run in runs] for name in ("fit_time", "predict_time")}
 
     # The table: all folds pooled, with intervals.
-    by_trait = score(resampled_totals(tallies, authors[tested], n_resamples, random_state))
+    by_trait = score(scoring.resampled_totals(tallies, authors[tested], n_resamples, random_state))
     scores = by_trait.mean(axis=2)
     columns = {
-        **with_interval(measure, scores, confidence),
-        **with_interval("difference", scores - scores[:, [scores[0].argmax()]], confidence),
+        **scoring.with_interval(measure, scores, confidence),
+        **scoring.with_interval("difference", scores - scores[:, [scores[0].argmax()]], confidence),
         **trait_columns(by_trait[0]),
         **other_measure,
         **pd.DataFrame(times).groupby(names.model).mean().reindex([*models, baseline]).fillna(0),
@@ -115,7 +107,7 @@ def summarize(
 def _tally_labels(
     target: Target, n_models: int, tested: np.ndarray, predicted: np.ndarray
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    answers = Answers.like(target, target.y[np.tile(tested, n_models)], predicted)
+    answers = scoring.Answers.like(target, target.y[np.tile(tested, n_models)], predicted)
     # One answer for all folds: if each chose its own, the mix would seem to have some skill.
     majority = answers.of_majority().predicted[: len(tested)]
     by_model = np.stack([*np.split(answers.predicted, n_models), majority], axis=1)
@@ -129,5 +121,5 @@ def _tally_scores(
     scores, truth = target.matrix, target.matrix[tested]
     means = [np.tile(scores[fold.train].mean(axis=0), (len(fold.test), 1)) for fold in folds]
     by_model = np.stack([*predicted.reshape(-1, *truth.shape), np.vstack(means)], axis=1)
-    tallies = moments(truth[:, None], by_model)
-    return tallies, {"r": pearson_r(tallies.sum(axis=0)).mean(axis=1)}
+    tallies = scoring.moments(truth[:, None], by_model)
+    return tallies, {"r": scoring.pearson_r(tallies.sum(axis=0)).mean(axis=1)}

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.validation import check_is_fitted
 
+from mbtikit._core import rules
 from mbtikit._core.calibration import Calibration, Scores
 from mbtikit._core.calibration_fit import fit_calibration
 from mbtikit._core.classifier import TraitClassifierMixin
@@ -17,17 +18,6 @@ from mbtikit._core.mbti import Types
 from mbtikit._core.out_of_fold import CalibrationTexts, HeldOutScores
 from mbtikit._core.records import packed
 from mbtikit._core.rows import ClassWeight, Rows, training_set
-from mbtikit._core.rules import (
-    Device,
-    FilePath,
-    Fraction,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    Precision,
-    RandomState,
-    Verbose,
-)
 from mbtikit._core.sklearn_bases import TransformerMixin
 from mbtikit._core.target import Target
 from mbtikit._core.users import Users, UsersLike, user_chunks
@@ -66,33 +56,30 @@ class NeuralClassifier(TransformerMixin, TextModelMixin, TraitClassifierMixin, E
     A subclass supplies the first weights, the tokens and the network.
     """
 
-    max_posts: PositiveInt | None = None
+    max_posts: rules.PositiveInt | None = None
     max_length: WindowLength = 70
     truncate: bool = False
-    max_epochs: NonNegativeInt = 4
-    patience: PositiveInt | None = 3
-    batch_size: PositiveInt = 16
-    sampled_posts: PositiveInt | None = 16
-    learning_rate: PositiveFloat = 2e-5
+    max_epochs: rules.NonNegativeInt = 4
+    patience: rules.PositiveInt | None = 3
+    batch_size: rules.PositiveInt = 16
+    sampled_posts: rules.PositiveInt | None = 16
+    learning_rate: rules.PositiveFloat = 2e-5
     schedule: Literal["linear", "constant"] = "linear"
-    dropout: Fraction = 0.0
+    dropout: rules.Fraction = 0.0
     head_init: Literal["probe", "random"] = "probe"
     class_weight: ClassWeight = "auto"
-    validation_fraction: Fraction | None = 0.1
+    validation_fraction: rules.Fraction | None = 0.1
     warm_start: bool = False
     mask: Mask = "types"
     types: Types = None
-    checkpoint_dir: FilePath | None = None
-    device: Device = "auto"
-    precision: Precision = "auto"
-    random_state: RandomState = 0
-    verbose: Verbose = 1
+    checkpoint_dir: rules.FilePath | None = None
+    device: rules.Device = "auto"
+    precision: rules.Precision = "auto"
+    random_state: rules.RandomState = 0
+    verbose: rules.Verbose = 1
     _bytes_per_chunk = 1_000_000
-
-    @property
-    def reads_in_order(self) -> bool:
-        """Whether the order of a user's posts matters."""
-        return False
+    #: Whether the order of a user's posts matters.
+    reads_in_order = False
 
     def _first_weights(
         self, users: Users, heads: list[HeadTarget], rng: np.random.Generator

@@ -50,10 +50,7 @@ class TransformerConcatClassifier(PretrainedClassifier):
     n_orders: PositiveInt = 1
     max_length: WindowLength = 512
     sampled_posts: PositiveInt | None = 1
-
-    @property
-    def reads_in_order(self) -> bool:
-        return True
+    reads_in_order = True
 
     def _augment(
         self, users: Users, rows: Rows, rng: np.random.Generator

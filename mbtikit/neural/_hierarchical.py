@@ -50,10 +50,7 @@ class HierarchicalGRUClassifier(PretrainedClassifier):
     max_epochs: NonNegativeInt = 10
     learning_rate: PositiveFloat = 1e-3
     head_init: Literal["probe", "random"] = "random"
-
-    @property
-    def reads_in_order(self) -> bool:
-        return True
+    reads_in_order = True
 
     def _first_weights(
         self, users: Users, heads: list[HeadTarget], rng: np.random.Generator

@@ -264,7 +264,7 @@ class TransformerMDClassifier(PretrainedClassifier):
         return scores._replace(values=_mixed(scores.values, word_scores, self.word_share_))
 
     @property
-    def reads_in_order(self) -> bool:
+    def reads_in_order(self) -> bool:  # type: ignore[override]
         return bool(self.fusion_layers) and not self.shared_position
 
     def _network(self, arrays: Arrays) -> TransformerNetwork:

@@ -8,12 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer
-lazy from huggingface_hub import (
-    errors,
-    get_cached_repo_tree,
-    hf_hub_download,
-    try_to_load_from_cache,
-)
+lazy import huggingface_hub as hub
 
 from mbtikit._engine.corpus import Backbone, subword_tokenizer
 
@@ -56,7 +51,7 @@ def sentence_settings(name: str, backbone: Backbone, chosen: dict[str, Any]) -> 
     try:
         modules = _read(name, "modules.json")
         own, unknown = _own_settings(name, modules, backbone) if modules else (plain, [])
-    except errors.LocalEntryNotFoundError as error:
+    except hub.errors.LocalEntryNotFoundError as error:
         problem = f"The settings of model_name={name!r} are not cached, and the hub did not answer."
         if not chosen.keys() >= {"pooling", "max_length", "prompt"}:
             cure = "Try again with a network, or set pooling, max_length and prompt."
@@ -143,13 +138,13 @@ def _read(name: str, file: str) -> Any:
         path = Path(name, file)
         return json.loads(path.read_bytes()) if path.is_file() else {}
     # A download of the whole model lists its files, so no network is needed to miss one.
-    with suppress(errors.CachedRepoTreeNotFoundError):
-        if file not in {listed.path for listed in get_cached_repo_tree(name)}:
+    with suppress(hub.errors.CachedRepoTreeNotFoundError):
+        if file not in {listed.path for listed in hub.get_cached_repo_tree(name)}:
             return {}
     try:
         # Loading the model has just brought the cache up to date. It records absent files too.
-        found = try_to_load_from_cache(name, file) or hf_hub_download(name, file)
-    except errors.EntryNotFoundError as error:
+        found = hub.try_to_load_from_cache(name, file) or hub.hf_hub_download(name, file)
+    except hub.errors.EntryNotFoundError as error:
         # Only a 404 means absent. A mirror's comes as the cause of a LocalEntryNotFoundError.
         response = getattr(error.__cause__, "response", None)
         if response is None or response.status_code != 404:

@@ -18,7 +18,6 @@ from hypothesis import strategies as st
 
 from mbtikit import TYPES
 from mbtikit._core import limits
-from mbtikit._core.files import DECOMPRESSORS
 from mbtikit.datasets import load_users
 
 LAYOUTS = Path(__file__).parent / "layouts"
@@ -94,16 +93,6 @@ def test_compressed_streams_are_read_whole_or_refused(suffix, load):
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
 def test_zeros_after_a_stream_are_padding(suffix, load):
     assert result(load(STREAMS[suffix](LINES) + bytes(2**17), f"b.jsonl.{suffix}")) == EXPECTED
-
-
-@pytest.mark.parametrize("suffix", STREAMS)
-def test_a_compressed_file_can_seek_across_its_streams(suffix, tmp_path):
-    part = bytes(range(251)) * 2000
-    (path := tmp_path / "a").write_bytes(STREAMS[suffix](part) * 2)
-    with DECOMPRESSORS[f".{suffix}"](path) as file:
-        assert (file.read(), file.tell()) == (part * 2, 2 * len(part))
-        file.seek(5)
-        assert (file.read(len(part)), file.tell()) == (part[5:] + part[:5], len(part) + 5)
 
 
 @pytest.mark.parametrize("method", ZIP_METHODS)

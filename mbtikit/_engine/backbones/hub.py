@@ -10,15 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 from tokenizers import Tokenizer
-lazy from transformers import (
-    CONFIG_MAPPING,
-    MODEL_FOR_TEXT_ENCODING_MAPPING,
-    MODEL_MAPPING,
-    PreTrainedConfig,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-    PreTrainedTokenizerFast,
-)
+lazy import transformers
+lazy from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerFast
 lazy from transformers.utils.logging import set_tqdm_hook
 
 from mbtikit._engine.corpus import Backbone
@@ -41,7 +34,7 @@ def config_from(serialized_config: str) -> PreTrainedConfig:
         return {k: v for k, v in options.items() if not any(u in k for u in _UNSAFE_OPTIONS)}
 
     options = json.loads(serialized_config, object_hook=safe)
-    return CONFIG_MAPPING[options["model_type"]].from_dict(options)
+    return transformers.CONFIG_MAPPING[options["model_type"]].from_dict(options)
 
 
 def rebuild_model(serialized_config: str, state: Mapping[str, torch.Tensor]) -> PreTrainedModel:
@@ -84,7 +77,7 @@ def load_model(
 def _model_class(config: PreTrainedConfig) -> type[PreTrainedModel]:
     """Choose as `AutoModel` does, which itself cannot load a state in place of a name."""
     # The first has T5 and its kin without the decoder, which many of their checkpoints lack.
-    for classes in (MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING):
+    for classes in (transformers.MODEL_FOR_TEXT_ENCODING_MAPPING, transformers.MODEL_MAPPING):
         if type(config) in classes:
             found = classes[type(config)]
             return found[0] if isinstance(found, tuple) else found
@@ -109,7 +102,7 @@ def quietly() -> Iterator[None]:
 
 
 def describe_tokenizer(
-    name: str, wrapper: PreTrainedTokenizerBase, n_embeddings: int
+    name: str, wrapper: transformers.PreTrainedTokenizerBase, n_embeddings: int
 ) -> dict[str, Any]:
     if not wrapper.is_fast:
         raise ValueError(
@@ -137,7 +130,7 @@ def describe_tokenizer(
     }
 
 
-def rebuild_tokenizer(backbone: Backbone) -> PreTrainedTokenizerBase:
+def rebuild_tokenizer(backbone: Backbone) -> transformers.PreTrainedTokenizerBase:
     original = _respell_specials(backbone["tokenizer"], lambda piece: piece.removesuffix(" "))
     options = backbone["tokenizer_options"]
     return PreTrainedTokenizerFast(tokenizer_object=Tokenizer.from_str(original), **options)

@@ -7,15 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from mbtikit._core.ragged import (
-    bytes_of,
-    factorize,
-    fingerprints_of,
-    from_bytes,
-    offsets_of,
-    ranges,
-    sparse_rows,
-)
+from mbtikit._core import ragged
 from mbtikit.text._counting.ngrams import Counts
 
 _ENTRIES_PER_WORD_WORTH_NARROWING = 8
@@ -31,7 +23,7 @@ class Lexicon(TypedDict):
 
 
 def lexicon_of(entries: pa.Array) -> Lexicon:
-    (utf8, offsets), fingerprints = bytes_of(entries), fingerprints_of(entries)
+    (utf8, offsets), fingerprints = ragged.bytes_of(entries), ragged.fingerprints_of(entries)
     order = np.argsort(fingerprints, kind="stable").astype(np.int32)
     return Lexicon(
         utf8=utf8.copy(), offsets=offsets.copy(), fingerprints=fingerprints[order], order=order
@@ -39,7 +31,7 @@ def lexicon_of(entries: pa.Array) -> Lexicon:
 
 
 def entries_of(lexicon: Lexicon) -> pa.Array:
-    return from_bytes(lexicon["utf8"], lexicon["offsets"])
+    return ragged.from_bytes(lexicon["utf8"], lexicon["offsets"])
 
 
 def positions_in(words: pa.Array, lexicon: Lexicon) -> np.ndarray:
@@ -48,10 +40,10 @@ def positions_in(words: pa.Array, lexicon: Lexicon) -> np.ndarray:
     if len(entries) <= _ENTRIES_PER_WORD_WORTH_NARROWING * len(words):
         return pc.index_in(words, entries).fill_null(-1).to_numpy()
     # One user's words are compared with the few entries that they can be, not with them all.
-    wanted = np.sort(fingerprints_of(words))
+    wanted = np.sort(ragged.fingerprints_of(words))
     starts, stops = (lexicon["fingerprints"].searchsorted(wanted, s) for s in ("left", "right"))
     starts[1:] = np.maximum(starts[1:], stops[:-1])
-    candidates = lexicon["order"][ranges(starts, stops - starts)]
+    candidates = lexicon["order"][ragged.ranges(starts, stops - starts)]
     found = pc.index_in(words, entries.take(candidates)).fill_null(-1).to_numpy()
     return np.concatenate([candidates, [-1]])[found]
 
@@ -63,7 +55,7 @@ def choose_terms(
 
     `most` keeps the most frequent terms; ties go to the first in sorted order.
     """
-    ids, terms = factorize(pa.concat_arrays([chunk.terms for chunk in chunks]))
+    ids, terms = ragged.factorize(pa.concat_arrays([chunk.terms for chunk in chunks]))
     users = np.bincount(ids, np.concatenate([np.diff(chunk.matrix.indptr) for chunk in chunks]))
     kept = np.flatnonzero((users >= min_df) & (users <= max_df))
     kept = kept[pc.sort_indices(terms.take(kept)).to_numpy()]
@@ -72,7 +64,7 @@ def choose_terms(
         kept = kept[np.sort(np.argsort(-totals[kept], kind="stable")[:most])]
     columns = np.full(len(terms), -1)
     columns[kept] = np.arange(len(kept))
-    bounds = offsets_of(len(chunk.terms) for chunk in chunks)[1:-1]
+    bounds = ragged.offsets_of(len(chunk.terms) for chunk in chunks)[1:-1]
     return terms.take(kept), np.split(columns[ids], bounds)
 
 
@@ -82,6 +74,6 @@ def in_columns(counts: Counts, columns: np.ndarray, n_columns: int) -> sparse.cs
     kept = kept[np.argsort(columns[kept])]
     narrow = counts.matrix[:, kept].tocsr()
     indices = columns[kept].astype(narrow.indices.dtype)[narrow.indices]
-    matrix = sparse_rows(narrow.data, indices, narrow.indptr, n_columns)
+    matrix = ragged.sparse_rows(narrow.data, indices, narrow.indptr, n_columns)
     matrix.sum_duplicates()
     return matrix
