@@ -319,12 +319,16 @@ def test_the_end_of_an_essay_and_the_last_of_many_posts_are_read(fitted):
 
 
 @every_estimator
-def test_type_codes_have_no_effect(fitted, users):
-    def saying(code):
+def test_type_codes_have_no_effect(estimator, few):
+    def saying(code, X):
         words = f"{code} {code.lower()}s x{code[1:]} #{code}life @the_{code.lower()} a.org/{code}"
-        return [[*posts, f"I am {words} too"] for posts in users[2][:5]]
+        return [[posts[0][:30], f"I am {words} too"] for posts in X]
 
-    np.testing.assert_array_equal(output(fitted, saying("INTJ")), output(fitted, saying("ESFP")))
+    # The training users name their types, or a vocabulary would lack the codes even unmasked.
+    X = saying("INTJ", few[0][:12]) + saying("ESFP", few[0][12:24])
+    fit(estimator, X, np.repeat(["INTJ", "ESFP"], 12))
+    first, second = (output(estimator, saying(code, few[0][24:])) for code in ("INTJ", "ESFP"))
+    np.testing.assert_array_equal(first, second)
 
 
 @every_classifier

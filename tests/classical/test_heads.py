@@ -19,10 +19,11 @@ from mbtikit import (
     TfidfSVMClassifier,
     TfidfXGBClassifier,
 )
+from mbtikit._core.mbti import poles_of
 from mbtikit._core.rows import Rows
 from mbtikit.classical._linear import LinearHead
 from mbtikit.classical._sgd import Descent
-from mbtikit.datasets import make_users, split_posts
+from mbtikit.datasets import make_users
 from tests.estimators import ANY_LABELS, build
 
 
@@ -38,7 +39,9 @@ def letter(y, trait):
 
 @pytest.mark.parametrize("case", ANY_LABELS)
 def test_each_works_in_the_wrapper(case, backbone, users):
-    assert MultiTraitWrapper(build(case, backbone)).fit(*users[:2]).score(*users[2:]) > 0.8
+    # Two traits, because each costs a whole fit.
+    y, truth = (poles_of(types)[:, 2:] for types in users[1::2])
+    assert MultiTraitWrapper(build(case, backbone)).fit(users[0], y).score(users[2], truth) > 0.8
 
 
 def test_naive_bayes_equals_a_hand_calculation():
@@ -85,17 +88,6 @@ def test_the_automatic_cut_off_helps_a_skewed_trait():
         return model.score(X[2000:], y[2000:])
 
     assert score("auto") > max(score("balanced"), score(None)) + 0.01
-
-
-def test_groups_keep_repeated_authors_from_inflating_confidence():
-    rng = np.random.default_rng(0)
-    X = [[f"name{author} word{post}" for post in range(4)] for author in range(200)]
-    posts, labels, groups = split_posts(X, rng.choice(["a", "b"], 200))
-    leaky, honest = (
-        TfidfSVMClassifier().fit(posts, labels, groups=g).predict_proba(posts).max(axis=1).mean()
-        for g in (None, groups)
-    )
-    assert honest < 0.9 < leaky
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -160,6 +152,8 @@ def test_partial_fit_goes_on_from_fit(users):
     before = model.predict_proba(users[2])
     model.set_params(learning_rate=1e-9).partial_fit(users[0][:1], letter(users[1][:1], 1))
     np.testing.assert_allclose(model.predict_proba(users[2]), before, atol=1e-6)
+    model.set_params(learning_rate=1.0, schedule="constant").partial_fit(users[2], ["S"] * 80)
+    assert (model.predict_proba(users[2]) > before)[:, 1].mean() > 0.9
 
 
 @pytest.mark.parametrize("sizes", [(100, 9, 30), (10, 20), (1, 1000), (7, 8)])

@@ -57,13 +57,14 @@ def test_a_prior_that_is_always_wrong_is_dropped():
     assert MBTIClassifier(prior=wrong).fit(*SMALL).prior_model_ is None
 
 
-def test_the_cut_offs_are_the_new_sites(prior):
+def test_the_cut_offs_are_the_new_sites(prior, alone):
     skewed = copy.deepcopy(prior.estimator)
     skewed.raw_intercept_ += (
         2 * skewed.assess(SMALL[0]).outputs.std(0) / skewed.calibration_.slopes[-1]
     )
     moved = MBTIClassifier(prior=FrozenEstimator(skewed)).fit(*SMALL)
     assert moved.score(*UNSEEN) > skewed.score(*UNSEEN) + 0.2
+    assert moved.score(*UNSEEN) > alone + 0.03
 
 
 @pytest.mark.parametrize("words", ["zymurgy", "논리"])

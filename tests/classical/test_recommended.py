@@ -91,6 +91,8 @@ def test_five_posts_give_less_confidence_than_fifty(trained_on):
         np.abs(model.predict_trait_proba([u[:n] for u in users[200:]]) - 0.5) for n in (5, 50)
     )
     assert few.mean() < 0.9 * many.mean()
+    # Raw scores shrink with the text too, but by far less than this.
+    assert many.mean() - few.mean() > 0.06
 
 
 def test_many_labels(users):

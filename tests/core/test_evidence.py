@@ -18,7 +18,7 @@ from mbtikit import (
     TfidfSVMClassifier,
 )
 from mbtikit._core.mbti import poles_of
-from mbtikit.datasets import make_users
+from mbtikit.datasets import make_users, split_posts
 from tests.estimators import PREDICTORS, build, labels_for
 
 every_predictor = pytest.mark.parametrize("case", PREDICTORS)
@@ -63,22 +63,31 @@ def test_users_without_text_get_the_prior_and_one_warning(fitted, users):
 def test_a_few_words_give_less_confidence_than_many(fitted, users):
     few = [" ".join(posts[0].split()[:3]) for posts in users[2]]
     assert (
-        distance_from_prior(fitted, few).mean() < 0.7 * distance_from_prior(fitted, users[2]).mean()
+        distance_from_prior(fitted, few).mean() < 0.5 * distance_from_prior(fitted, users[2]).mean()
     )
 
 
 @every_calibrated
-def test_the_amount_of_text_favours_no_answer(fitted, users):
+def test_the_amount_of_text_favours_no_answer(fitted):
     def shares(X):
         predicted = fitted.predict(X)
         return (predicted > 2.75 if is_regressor(fitted) else poles_of(predicted)).mean(axis=0)
 
-    # Every excerpt of 20 words, so that there are enough to compare.
-    words = [" ".join(posts).split() for posts in users[2]]
+    # With fewer users, chance alone would use up most of the bound.
+    X, _ = make_users(240, n_posts=6, signal=0.4, random_state=1)
+    words = [" ".join(posts).split() for posts in X]
     short = [" ".join(user[start : start + 20]) for user in words for start in (0, 20, 40)]
-    # Trees give many short texts the very same score, so their shares move in jumps.
-    bound = 0.25 if "XGB" in repr(fitted) else 0.15
-    assert np.abs(shares(short) - shares(users[2])).max() < bound
+    assert np.abs(shares(short) - shares(X)).max() < 0.15
+
+
+@pytest.mark.parametrize(
+    "case", ["MBTIClassifier", "MultiTraitWrapper", "TransformerMDClassifier-cpu"]
+)
+@pytest.mark.parametrize("n_words", [20, None])
+def test_a_letter_is_right_about_as_often_as_its_probability_says(fitted, users, n_words):
+    shares = fitted.predict_trait_proba([" ".join(" ".join(u).split()[:n_words]) for u in users[2]])
+    accuracy = np.mean((shares > 0.5) == poles_of(users[3]))
+    assert np.maximum(shares, 1 - shares).mean() == pytest.approx(accuracy, abs=0.08)
 
 
 @every_predictor
@@ -136,6 +145,20 @@ def test_oversampling_adds_no_confidence(model):
     assert np.abs(model.predict_trait_proba(X[200:]) - 0.5).mean() < 0.06
 
 
+@pytest.mark.parametrize(
+    "case", ["MBTIClassifier", "MultiTraitWrapper", "TfidfSVMClassifier", "TraitRegressor"]
+)
+def test_groups_keep_repeated_authors_from_inflating_confidence(case, backbone):
+    X = [[f"name{author} word{post}" for post in range(4)] for author in range(200)]
+    posts, types, authors = split_posts(X, np.random.default_rng(0).choice(["INTJ", "ESFP"], 200))
+    model = clone(build(case, backbone))
+    leaky, honest = (
+        distance_from_prior(model.fit(posts, labels_for(model, types), groups=groups), posts).mean()
+        for groups in (None, authors)
+    )
+    assert honest < leaky / 3
+
+
 def test_naive_bayes_does_not_collapse_onto_a_rare_type():
     X, y = chatty_and_terse()
     predicted = NaiveBayesClassifier().fit(X[:1000], y[:1000]).predict(X[1000:])
@@ -150,11 +173,14 @@ def test_a_script_that_many_training_users_write_is_read():
 
 
 def test_labels_that_alternate_do_not_bias_short_users():
-    X, y = make_users(2400, n_posts=12, signal=0.1, random_state=0)
+    # Users without a cue word all get about the same score, and so the same answer. With this
+    # much signal they are too few to move the shares.
+    X, y = make_users(2400, n_posts=12, signal=0.3, random_state=0)
     by_letter = [[u for u, code in zip(X, y, strict=True) if code[2] == c][:700] for c in "TF"]
     pairs = [user for pair in zip(*by_letter, strict=True) for user in pair]
     model = MBTIClassifier().fit(pairs[:800], ["T", "F"] * 400)
     short = model.predict_proba([user[:2] for user in pairs[800:]])
+    assert short.argmax(axis=1).mean() == pytest.approx(0.5, abs=0.08)
     assert short[:, 0].mean() == pytest.approx(0.5, abs=0.03)
 
 

@@ -58,6 +58,8 @@ def test_given_validation_users_are_scored_but_never_learned_from(model):
     np.testing.assert_array_equal(right.transform(X[:5]), wrong.transform(X[:5]))
     alone = clone(right).set_params(validation_fraction=None).fit(*TRAIN)
     np.testing.assert_array_equal(right.transform(X[:5]), alone.transform(X[:5]))
+    # The training users' labels, on the other hand, do shape the vectors.
+    assert not np.array_equal(alone.fit(X[:40], Y[39::-1]).transform(X[:5]), right.transform(X[:5]))
 
 
 def test_validation_labels_take_every_form_of_y():

@@ -5,7 +5,7 @@ import pytest
 import torch
 from sklearn.base import clone
 
-from mbtikit import TRAITS, TransformerMDClassifier
+from mbtikit import TRAITS, LSTMClassifier, TransformerMDClassifier
 from mbtikit._engine import cache, devices
 from mbtikit._engine.trainer import Trainer
 from mbtikit._engine.transformer import TransformerNetwork
@@ -39,13 +39,6 @@ def script_scores(monkeypatch, scores):
 
     monkeypatch.setattr(Trainer, "_record", scripted)
     return snapshots
-
-
-def test_gradient_descent_alone_learns_the_signal(model, users):
-    model.set_params(head_init="random", frozen_layers=0, learning_rate=3e-3, max_epochs=12)
-    model.set_params(dropout=0.1, patience=None).fit(*users[:2])
-    assert model.history_[-1]["train_loss"] < model.history_[0]["train_loss"] / 2
-    assert model.score(*users[2:]) > 0.85
 
 
 def test_history_has_each_trait_and_the_probe(model, train):
@@ -91,6 +84,7 @@ def test_accumulating_under_a_token_budget_changes_nothing(model, train, monkeyp
         monkeypatch.setattr(devices, "_CPU_TOKENS", budget)
         results.append(model.fit(*train).predict_trait_proba(train[0]))
     np.testing.assert_allclose(*results, atol=1e-3)
+    assert model.history_[1]["train_loss"] < model.history_[0]["train_loss"] - 0.01
 
 
 def test_frozen_layers_run_once_a_post(model, train, monkeypatch):
@@ -122,15 +116,18 @@ def test_the_cache_spills_to_disk_then_gives_way(model, train, monkeypatch, tmp_
     np.testing.assert_allclose(probabilities(), in_memory, atol=0.02)
 
 
-def test_groups_stay_on_one_side_of_the_validation_split(model, train, monkeypatch):
-    splits, run = [], Trainer.restore_best
-    monkeypatch.setattr(Trainer, "restore_best", lambda t: splits.append(t) or run(t))
-    groups = np.array([f"author {row % 60}" for row in range(180)])
-    model.set_params(max_epochs=0).fit(train[0] * 3, np.tile(train[1], 3), groups=groups)
-    (trainer,) = splits
-    authors = trainer.heads[0].rows.groups
-    assert len(trainer.validation) == 3 * len(set(authors[trainer.validation])) > 0
-    assert not set(authors[trainer.train]) & set(authors[trainer.validation])
+@pytest.mark.parametrize("told_by", ["groups", "copies"])
+def test_an_author_stays_on_one_side_of_the_validation_split(told_by):
+    # The labels are arbitrary, so only an author who is on both sides can be told.
+    authors = np.tile(np.arange(80), 4)
+    y = np.random.default_rng(0).integers(2, size=80)[authors]
+    model = LSTMClassifier(embedding_size=16, hidden_size=16, validation_fraction=0.25, verbose=0)
+    model.set_params(head_init="random", learning_rate=0.03, max_epochs=4, batch_size=48)
+    names = [f"name{author}" for author in authors]
+    distinct = [f"{name} word{row // 80}" for row, name in enumerate(names)]
+    honest = (names, y) if told_by == "copies" else (distinct, y, None, authors)
+    assert model.fit(*honest).history_[-1]["validation_f1"] < 0.75
+    assert model.fit(distinct, y).history_[-1]["validation_f1"] > 0.9
 
 
 def test_a_non_finite_loss_is_an_error(model, train):
@@ -141,4 +138,5 @@ def test_a_non_finite_loss_is_an_error(model, train):
 
 def test_trains_under_no_grad(model, train):
     with torch.no_grad():
-        assert len(model.fit(*train).history_) == 3
+        history = model.set_params(head_init="random", learning_rate=1e-3).fit(*train).history_
+    assert history[1]["train_loss"] < history[0]["train_loss"] - 0.01

@@ -15,6 +15,8 @@ from mbtikit.datasets import make_users
 from tests.tiny_models import DEVICES, KINDS, needs_cuda
 
 FEW = make_users(12, n_posts=2, random_state=0)
+# A probe would find the signal without a single gradient step.
+NO_PROBE = {"head_init": "random", "learning_rate": 5e-3, "validation_fraction": None}
 
 
 def quick(folder, **params):
@@ -28,16 +30,39 @@ def windows(model, user):
     return [ids.tolist() for ids in np.split(corpus.token_ids, corpus.window_offsets[1:-1])]
 
 
+def has_learned_to_attend(model):
+    """Attention starts uniform, and only gradient steps change it."""
+    return model.token_attention(FEW[0][:1])[0].EI.nunique() > 1
+
+
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_architecture_learns_the_signal(backbone, users, kind, device):
-    model = quick(backbone(kind), device=device).fit(*users[:2])
-    assert model.score(*users[2:]) > (0.65 if kind == "roberta" else 0.75)  # it only has letters
+@pytest.mark.parametrize(
+    ("kind", "frozen_layers"), [*((kind, "auto") for kind in KINDS), ("bert", 0)]
+)
+def test_every_architecture_learns_the_signal(backbone, kind, frozen_layers, device):
+    rng, fillers = np.random.default_rng(0), ["the", "a", "day", "time", "go", "we"]
+    y = rng.choice(["logic", "hug"], 100)
+    X = [[" ".join(rng.permutation([word, *rng.choice(fillers, 2)])) for _ in "ab"] for word in y]
+    model = quick(backbone(kind), device=device, frozen_layers=frozen_layers, **NO_PROBE)
+    history = model.set_params(max_epochs=5, dropout=0.1).fit(X[:64], y[:64]).history_
+    assert history[-1]["train_loss"] < history[0]["train_loss"] / 2
+    assert model.score(X[64:], y[64:]) > 0.9
 
 
 def test_real_minilm_weights_with_default_settings(users):
     model = TransformerMDClassifier(max_epochs=1).fit(users[0][:50], users[1][:50])
     assert model.score(users[2][:40], users[3][:40]) > 0.7
+    assert has_learned_to_attend(model)
+
+
+@pytest.mark.parametrize("fusion_layers", [0, 2])
+def test_a_post_is_read_in_the_light_of_the_others_only_with_fusion(backbone, fusion_layers):
+    # Unfused, the vector of two posts is just the mean of each one's.
+    model = quick(backbone(), fusion_layers=fusion_layers, pooling="cls_mean", max_epochs=0)
+    posts = ["logic and proof", "a party with friends"]
+    model.set_params(precision="float32").fit(*FEW)
+    gap = np.abs(model.transform([posts]) - model.transform(posts).mean(axis=0)).max()
+    assert gap > 1e-2 if fusion_layers else gap < 1e-4
 
 
 @pytest.mark.parametrize("kind", ["bert", "xlnet"])
@@ -103,7 +128,7 @@ def test_unusable_models_are_refused_by_name(backbone, tmp_path):
 @pytest.mark.parametrize("device", DEVICES)
 def test_loads_on_a_cpu_without_the_backbone_or_transformers(backbone, users, tmp_path, device):
     folder = shutil.copytree(backbone(), tmp_path / "backbone")
-    model = quick(str(folder), device=device).fit(*users[:2])
+    model = quick(str(folder), device=device).fit(users[0][:40], users[1][:40])
     expected = model.set_params(precision="float32").predict_trait_proba(users[2])
     joblib.dump((model, users[2]), tmp_path / "saved.joblib")
     shutil.rmtree(folder)
@@ -136,6 +161,7 @@ def test_bfloat16_trains_and_stays_close_to_float32(backbone, users, kind, devic
     rough = model.fit(users[0][:40], users[1][:40]).predict_trait_proba(users[2])
     exact = model.set_params(precision="float32").predict_trait_proba(users[2])
     assert 0 < np.abs(rough - exact).mean() < 0.02
+    assert has_learned_to_attend(model)
 
 
 @needs_cuda
