@@ -69,7 +69,7 @@ def shrink(name, model):
         return model.set_params(estimator__class_weight="auto")
     defaults = type(model)().get_params()
     kept = {"pooling", "n_orders", "shared_position", "segment_embedding", "vectors"}
-    kept |= {"truncate", "validation_fraction", "max_posts"}
+    kept |= {"truncate", "validation_fraction", "max_posts", "word_features"}
     if name.startswith("depth") or getattr(model, "fusion_layers", None) == 0:
         kept.add("fusion_layers")
     model.set_params(**{key: value for key, value in defaults.items() if key not in kept})

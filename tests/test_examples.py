@@ -59,6 +59,7 @@ def test_the_reproduction_resumes_after_an_interruption(file, backbone, monkeypa
     reproduce.main(arguments)
     first = capsys.readouterr().out
     assert len(fitted) == 12  # with one backbone, four rows repeat others
+    assert not any(getattr(model, "word_features", False) for model in fitted)
     assert "transformer_md, order" in first
     assert "letters changed 0.0" in first
     output.write_bytes(output.read_bytes()[:-20])
