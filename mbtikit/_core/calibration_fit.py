@@ -2,8 +2,8 @@
 
 Scores are modelled as normal, because at a few hundred users their own best cut-off is mostly
 noise. Everything is worked out for *standard* scores, of mean 0 and *spread* (standard
-deviation) 1 at their own length. So one cut-off gives each answer the same share of the users at
-every length.
+deviation) 1 at their own length. So one cut-off gives each answer about the same share of the
+users at every length, unless many short texts have nearly the same score.
 """
 
 from typing import Literal, NamedTuple
@@ -17,9 +17,9 @@ from mbtikit._core.out_of_fold import TEXT_SHARES, HeldOutScores
 from mbtikit._core.rows import Rows
 from mbtikit._core.target import Target
 
-#: Where the cut-offs lie: where macro-F1 is "best", at "even" odds before the base rate is added,
-#: or at the model's "own" zero.
-Cutoffs = Literal["best", "even", "own"]
+#: Where the cut-offs lie: where macro-F1 is best; midway between the classes, before the base rate
+#: is added; or at the model's own zero.
+Cutoffs = Literal["max_f1", "midpoint", "raw_zero"]
 
 _FEWEST_AUTHORS = 8
 _FEWEST_AUTHORS_PER_CLASS = 3
@@ -55,7 +55,7 @@ def fit_calibration(
     target: Target,
     rows: Rows,
     base_rate: np.ndarray,
-    cutoffs: Cutoffs = "best",
+    cutoffs: Cutoffs = "max_f1",
 ) -> Calibration:
     """Calibrate ``target.columns()``. `base_rate` is the output for a user without any text."""
     exclusive = target.kind == "labels" and len(target.classes) > 2
@@ -65,7 +65,7 @@ def fit_calibration(
     held_out = held_out._replace(values=values).where(held_out.evidence > 0)
     whole = held_out.whole()
     tested, truth = rows.take(whole.rows), target.columns()[whole.rows]
-    offset = base_rate if cutoffs == "even" else np.zeros_like(base_rate)
+    offset = base_rate if cutoffs == "midpoint" else np.zeros_like(base_rate)
     ceilings = np.full(
         (1, len(base_rate)), np.log(1.5 + rows.n_authors / _AUTHORS_PER_UNTESTED_ODDS)
     )
@@ -87,7 +87,7 @@ def fit_calibration(
         thresholds, slopes, is_tested = _fit_traits(standard, truth, tested, lengths, cutoffs)
         ceilings[:, is_tested] = tested_ceiling
     ceilings = np.clip(_FARTHEST_SPREADS * slopes, _SMALLEST_SPREAD, ceilings)
-    centers = (lengths.means + thresholds * lengths.spreads) * (cutoffs != "own")
+    centers = (lengths.means + thresholds * lengths.spreads) * (cutoffs != "raw_zero")
     slopes = slopes / lengths.spreads
     return Calibration(lengths.evidence, centers, slopes, ceilings, offset, base_rate, exclusive)
 
@@ -205,12 +205,12 @@ def _fit_traits(
         if whole:
             by_length = whole._replace(gap=whole.gap * lengths.fidelity[:, trait])
             midpoints = (0.5 - whole.share) * by_length.gap
-            thresholds[:, trait] = whole.best_threshold() if cutoffs == "best" else midpoints
+            thresholds[:, trait] = whole.best_threshold() if cutoffs == "max_f1" else midpoints
             slopes[:, trait] = by_length.gap / by_length.spread**2
     # Short text has lopsided scores, so where there are enough of them, the shares are counted.
     below = np.mean(standard <= thresholds[-1], axis=0)
     for length, short in enumerate(lengths.standard[:-1]):
-        if cutoffs == "best" and len(short) >= _FEWEST_TEXTS_TO_COUNT:
+        if cutoffs == "max_f1" and len(short) >= _FEWEST_TEXTS_TO_COUNT:
             thresholds[length] = list(map(np.quantile, short.T, below))
     return thresholds, slopes, np.array(list(map(bool, separations)))
 
@@ -225,8 +225,8 @@ def _fit_classes(
 ) -> tuple[np.ndarray, float]:
     """Return a threshold for each of more than two classes, and their one slope."""
     rows = rows.relabel(truth.argmax(axis=1))
-    weights = rows.class_weights("balanced" if cutoffs == "best" else None)
-    scores = standard + lengths.means[-1] / lengths.spreads[-1] * (cutoffs == "own")
+    weights = rows.class_weights("balanced" if cutoffs == "max_f1" else None)
+    scores = standard + lengths.means[-1] / lengths.spreads[-1] * (cutoffs == "raw_zero")
     power = minimize_scalar(
         lambda power: log_loss(offset + scores * np.exp(power), rows.labels, weights),
         bounds=(-5, 3),
@@ -234,7 +234,7 @@ def _fit_classes(
     # As with two classes, so few authors may have shown some of this correlation by luck.
     correlation = max(_correlation(standard, truth, rows.weights).mean(), _LEAST_CORRELATION)
     trust = _shrunk(correlation, rows.n_authors * (truth.shape[1] - 1)) / correlation
-    thresholds = _matching_shares(standard, truth, rows) if cutoffs == "best" else 0 * offset
+    thresholds = _matching_shares(standard, truth, rows) if cutoffs == "max_f1" else 0 * offset
     return thresholds, float(np.exp(power) * trust)
 
 

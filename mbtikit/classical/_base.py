@@ -196,7 +196,7 @@ class FeatureClassifier(TextModelMixin, LabelClassifierMixin, Estimator):
         held_out = texts.score_out_of_fold(
             *unseen, len(base_rate), folds, self.fitted_head().scores
         )
-        cutoffs: Cutoffs = "best" if class_weight == "auto" else "own"
+        cutoffs: Cutoffs = "max_f1" if class_weight == "auto" else "raw_zero"
         self.calibration_ = fit_calibration(held_out, target, rows, base_rate, cutoffs)
         return self
 

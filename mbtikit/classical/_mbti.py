@@ -134,7 +134,7 @@ class MBTIClassifier(LinearModelMixin, TextModelMixin, TraitClassifierMixin, Est
             held_out = self._blend_with_prior(held_out, texts.as_users(users), target, rows)
 
         base_rate = base_log_odds(self.class_weight, target, rows.weights)
-        cutoffs: Cutoffs = "best" if self.class_weight == "auto" else "even"
+        cutoffs: Cutoffs = "max_f1" if self.class_weight == "auto" else "midpoint"
         self.calibration_ = fit_calibration(held_out, target, rows, base_rate, cutoffs)
         return self
 

@@ -92,7 +92,7 @@ class TraitRegressor(RegressorMixin, LinearModelMixin, TextModelMixin, Estimator
         self.keep_head(head)
 
         means = np.average(target.matrix, 0, rows.weights)
-        self.calibration_ = fit_calibration(held_out, target, rows, means, "even").times(units)
+        self.calibration_ = fit_calibration(held_out, target, rows, means, "midpoint").times(units)
         return self
 
     def _scores(self, users: Users) -> Scores:

@@ -59,7 +59,7 @@ def fit_probe(
     best = int(np.argmax([mean_correlation(scores, target, rows) for scores in by_alpha]))
 
     # They also give the slope and the shift that turn a regression's output into log-odds.
-    typical = fit_calibration(by_alpha[best], target, rows, base_rate, "even")
+    typical = fit_calibration(by_alpha[best], target, rows, base_rate, "midpoint")
     slope, shift = typical.slopes[-1], base_rate - typical.slopes[-1] * typical.centers[-1]
     first_heads, final_heads = (
         _head_arrays(

@@ -35,7 +35,9 @@ def test_the_cut_off_is_about_the_best_one():
     everyone, ones = np.arange(len(scores)), np.ones(len(scores))
     held_out = HeldOutScores(everyone, 0 * everyone, scores[:, None], ones)
     labels = Target.read(positive), Rows(positive, ones, everyone), np.zeros(1)
-    tuned, even = (fit_calibration(held_out, *labels, cutoffs) for cutoffs in ("best", "even"))
+    tuned, even = (
+        fit_calibration(held_out, *labels, cutoffs) for cutoffs in ("max_f1", "midpoint")
+    )
     best = max(f1_score(positive, scores > c, average="macro") for c in np.linspace(0, 2, 21))
     assert f1_score(positive, scores > tuned.centers.item(), average="macro") > best - 0.003
     assert even.centers.item() == pytest.approx(0.5, abs=0.05)
