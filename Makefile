@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Compiling all of torch at the install takes minutes, so modules are compiled on first use and kept.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: bench demo docs test
 
