@@ -49,7 +49,7 @@ class TransformerMDClassifier(PretrainedClassifier):
     vector for each trait. Given one column of other labels than types, it has one head. By
     default its log-odds are mixed with `MBTIClassifier`'s, which the paper did not do.
 
-    On two CPU cores with bfloat16, a default fit takes 2 to 4 minutes for each 1,000 users of
+    On two CPU cores with bfloat16, a default fit takes 2 to 5 minutes for each 1,000 users of
     50 posts, and a five-fold run four times that.
 
     Parameters
